@@ -1,0 +1,74 @@
+AC_PREREQ([2.69])
+AC_INIT([ptkit], [0.1.0])
+AC_CONFIG_SRCDIR([libcommon/base/cli.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_CANONICAL_HOST
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([capture-only],
+	[AS_HELP_STRING([--enable-capture-only],
+		[build only ptk-capture, ptk-probe and ptk-mark, static])])
+AM_CONDITIONAL([WORKSTATION], [test "$enable_capture_only" != yes])
+AS_IF([test "$enable_capture_only" = yes],
+	[AC_DEFINE([CAPTURE_ONLY], [1], [There is no decoder in this build.])
+	 LDFLAGS="$LDFLAGS -static"])
+
+AC_ARG_ENABLE([werror],
+	[AS_HELP_STRING([--enable-werror], [make warnings in the product errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+	[AC_SUBST([SANITIZE],
+		['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
+
+# PTK_NEED(HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, [OTHER-LIBRARIES])
+AC_DEFUN([PTK_NEED],
+	[AC_CHECK_HEADER([$1],
+		[m4_ifval([$2], [AC_SEARCH_LIBS([$3], [$2],
+			[m4_ifval([$5], [LIBS="$LIBS $5"], [:])],
+			[missing="$missing $4"], [$5])], [:])],
+		[missing="$missing $4"], [AC_INCLUDES_DEFAULT])])
+
+missing=
+PTK_NEED([zstd.h], [zstd], [ZSTD_compress2], [libzstd-dev])
+PTK_NEED([xxhash.h], [], [], [libxxhash-dev])
+PTK_NEED([gelf.h], [elf], [elf_memory], [libelf-dev], [-lz])
+AS_IF([test "$enable_capture_only" != yes], [
+	PTK_NEED([elfutils/libdw.h], [dw], [dwarf_begin_elf], [libdw-dev])
+	PTK_NEED([libiberty/demangle.h], [iberty], [cplus_demangle],
+		[libiberty-dev])
+	PTK_NEED([intel-pt.h], [ipt], [pt_blk_next], [libipt-dev])
+	PTK_NEED([Zydis/Zydis.h], [Zydis], [ZydisDecoderDecodeInstruction],
+		[libzydis-dev])
+])
+AS_IF([test -n "$missing"],
+	[AC_MSG_ERROR([libraries are missing; on Debian install:$missing])])
+
+AC_ARG_WITH([libpfm],
+	[AS_HELP_STRING([--without-libpfm], [no model-specific event names])])
+have_libpfm=no
+AS_IF([test "$with_libpfm" != no],
+	[AC_CHECK_HEADER([perfmon/pfmlib.h],
+		[AC_SEARCH_LIBS([pfm_initialize], [pfm], [have_libpfm=yes])])])
+AS_IF([test $have_libpfm = yes],
+	[AC_DEFINE([HAVE_LIBPFM], [1], [libpfm4 gives event names.])],
+	[AS_IF([test "$with_libpfm" = yes],
+		[AC_MSG_ERROR([libpfm4 is missing; on Debian install: libpfm4-dev])])])
+
+m4_include([m4/tracer.m4])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([model-specific event names (libpfm4-dev): $have_libpfm])
+AC_MSG_NOTICE([software tracer (valgrind): $have_tracer])

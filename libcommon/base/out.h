@@ -1,0 +1,30 @@
+/* out.h - buffered output whose failures count.
+ *
+ * Append to out->buf with the ptk_buf functions, and call ptk_out_tick()
+ * after each line or batch of lines.
+ */
+#ifndef PTK_BASE_OUT_H
+#define PTK_BASE_OUT_H
+
+#include "base/buf.h"
+
+#define PTK_OUT_BATCH ((size_t)64 << 10)
+
+struct ptk_out {
+	struct ptk_buf buf;
+	int fd;
+	int error; /* errno of the first failed write; later data is dropped */
+};
+
+/* Both return false once a write has failed: the caller should stop. */
+bool ptk_out_flush(struct ptk_out *out);
+
+static inline bool ptk_out_tick(struct ptk_out *out)
+{
+	return out->buf.len < PTK_OUT_BATCH ? !out->error : ptk_out_flush(out);
+}
+
+/* Flushes and frees the buffer; the descriptor stays open. */
+bool ptk_out_finish(struct ptk_out *out);
+
+#endif

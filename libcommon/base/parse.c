@@ -1,0 +1,110 @@
+/* parse.c - numbers and times, as options and lines spell them. */
+#include "base/parse.h"
+
+#include "base/escape.h"
+
+static bool parse_digits(struct ptk_str text, int base, uint64_t *value)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < text.len; i++) {
+		int digit = ptk_hex_digit(text.at[i]);
+
+		if (digit < 0 || digit >= base ||
+		    __builtin_mul_overflow(sum, base, &sum) ||
+		    __builtin_add_overflow(sum, digit, &sum))
+			return false;
+	}
+	*value = sum;
+	return text.len > 0;
+}
+
+static bool cut_hex_prefix(struct ptk_str *text)
+{
+	if (text->len < 2 || text->at[0] != '0' || (text->at[1] | 32) != 'x')
+		return false;
+	text->at += 2;
+	text->len -= 2;
+	return true;
+}
+
+static bool cut_suffix(struct ptk_str *text, const char *suffix)
+{
+	size_t len = strlen(suffix);
+
+	if (text->len < len ||
+	    strncasecmp(text->at + text->len - len, suffix, len) != 0)
+		return false;
+	text->len -= len;
+	return true;
+}
+
+bool ptk_parse_number(struct ptk_str text, uint64_t *value)
+{
+	int base = cut_hex_prefix(&text) ? 16 : 10;
+
+	return parse_digits(text, base, value);
+}
+
+bool ptk_parse_hex(struct ptk_str text, uint64_t *value)
+{
+	cut_hex_prefix(&text);
+	return parse_digits(text, 16, value);
+}
+
+bool ptk_parse_size(struct ptk_str text, uint64_t *value)
+{
+	int unit = cut_suffix(&text, "k") ? 1 << 10 :
+		   cut_suffix(&text, "m") ? 1 << 20 :
+		   cut_suffix(&text, "g") ? 1 << 30 :
+					    1;
+
+	return ptk_parse_number(text, value) &&
+	       !__builtin_mul_overflow(*value, unit, value);
+}
+
+/* A decimal fraction of a unit that is a power of ten. */
+static bool parse_scaled(struct ptk_str text, uint64_t unit, uint64_t *value)
+{
+	struct ptk_str whole;
+	uint64_t part = 0;
+
+	*value = 0;
+	if (!ptk_parse_field(&text, '.', &whole) || (!whole.len && !text.len))
+		return false;
+	if ((whole.len && !parse_digits(whole, 10, value)) ||
+	    (text.len && !parse_digits(text, 10, &part)) ||
+	    __builtin_mul_overflow(*value, unit, value))
+		return false;
+	for (size_t i = 0; i < text.len; i++)
+		unit /= 10;
+	return unit && !__builtin_add_overflow(*value, part * unit, value);
+}
+
+bool ptk_parse_seconds(struct ptk_str text, uint64_t *ns)
+{
+	return parse_scaled(text, PTK_SECOND, ns);
+}
+
+bool ptk_parse_duration(struct ptk_str text, uint64_t *ns)
+{
+	if (cut_suffix(&text, "ns"))
+		return parse_scaled(text, 1, ns);
+	if (cut_suffix(&text, "us"))
+		return parse_scaled(text, 1000, ns);
+	if (cut_suffix(&text, "ms"))
+		return parse_scaled(text, 1000000, ns);
+	cut_suffix(&text, "s");
+	return ptk_parse_seconds(text, ns);
+}
+
+bool ptk_parse_span(struct ptk_str text, struct ptk_span *span)
+{
+	struct ptk_str first;
+
+	*span = (struct ptk_span){ 0, PTK_END_OF_TIME };
+	return ptk_parse_field(&text, ',', &first) && text.at &&
+	       (!first.len || ptk_parse_seconds(first, &span->begin)) &&
+	       (!text.len || ptk_parse_seconds(text, &span->end)) &&
+	       span->begin < span->end;
+}

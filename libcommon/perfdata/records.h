@@ -1,0 +1,92 @@
+/* records.h - perf events and ring records, which containers and perf.data
+ * files share. */
+#ifndef PTK_PERFDATA_RECORDS_H
+#define PTK_PERFDATA_RECORDS_H
+
+#include "container/payload.h"
+
+#include <linux/perf_event.h>
+
+/* The payload of an EVENT chunk. The attr is stored at its own size. */
+struct ptk_event {
+	struct perf_event_attr attr; /* as granted; zero-extended or cut */
+	const char *name; /* of what was granted */
+	const char *asked; /* what the user asked for, or "" */
+	const uint64_t *ids;
+	size_t id_count;
+};
+
+void ptk_event_put(struct ptk_buf *payload, const struct ptk_event *event);
+
+/* The events of one recording. */
+struct ptk_events;
+
+struct ptk_events *ptk_events_new(void);
+void ptk_events_free(struct ptk_events *events);
+/* Takes an EVENT chunk. One that is known already only adds its ids. */
+int ptk_events_add(struct ptk_events *events, const struct ptk_chunk *chunk,
+		   struct ptk_error *err);
+/* NULL past the last one. An event keeps its address. */
+const struct ptk_event *ptk_events_at(const struct ptk_events *events,
+				      size_t index);
+
+/* PERF_RECORD_MMAP or MMAP2. The kernel's own have pid -1. */
+struct ptk_mmap {
+	int32_t pid, tid;
+	uint64_t start, size, offset;
+	uint64_t inode; /* 0: unknown */
+	struct ptk_build_id build_id;
+	bool executable;
+	bool kernel;
+	const char *path;
+};
+
+/* What every record has, and the body of those that are sideband. */
+struct ptk_record {
+	uint32_t type; /* PERF_RECORD_* */
+	uint16_t misc;
+	const uint8_t *raw; /* the whole record; strings point into it */
+	size_t size;
+	const struct ptk_event *event; /* NULL if it cannot be told */
+	uint64_t time; /* or PTK_NO_TIME */
+	int32_t cpu, pid, tid; /* -1 where unknown */
+	union {
+		struct ptk_mmap mmap; /* type is MMAP2 for both kinds */
+		struct {
+			int32_t pid, tid;
+			const char *name;
+			bool exec;
+		} comm;
+		struct {
+			int32_t pid, parent_pid, tid, parent_tid;
+		} task; /* FORK, EXIT */
+		struct {
+			bool out;
+			int32_t other_pid, other_tid; /* -1 unless CPU-wide */
+		} context_switch; /* type is SWITCH for both kinds */
+		struct {
+			int32_t pid, tid;
+		} itrace_start;
+		struct {
+			uint64_t offset, size, flags;
+		} aux;
+		uint64_t lost; /* LOST, LOST_SAMPLES */
+	};
+};
+
+/* Takes the next record off a SIDEBAND or SAMPLES payload. Returns 1, 0 at
+ * the end, or -1 (err filled) for a malformed record; the cursor has then
+ * moved past it, or to the end. */
+int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
+		    struct ptk_record *rec, struct ptk_error *err);
+
+/* The event for records that no kernel wrote: a software dummy with
+ * sample_id_all, TID, TIME, CPU and IDENTIFIER, and one id of its own. */
+const struct ptk_event *ptk_event_synthetic(void);
+
+/* Appends rec as the kernel would write it for rec->event, or for the
+ * synthetic event if that is NULL. For MMAP2, COMM, FORK, EXIT, SWITCH,
+ * ITRACE_START, AUX and LOST. */
+void ptk_record_put(struct ptk_buf *out, const struct ptk_record *rec);
+
+#endif
