@@ -7,7 +7,8 @@
 
 #include <linux/perf_event.h>
 
-/* The payload of an EVENT chunk. The attr is stored at its own size. */
+/* The payload of an EVENT chunk: the attr's size and the number of ids, 32
+ * bits each; the attr; the ids, 64 bits each; name and asked, with NULs. */
 struct ptk_event {
 	struct perf_event_attr attr; /* as granted; zero-extended or cut */
 	const char *name; /* of what was granted */
@@ -29,6 +30,14 @@ int ptk_events_add(struct ptk_events *events, const struct ptk_chunk *chunk,
 /* NULL past the last one. An event keeps its address. */
 const struct ptk_event *ptk_events_at(const struct ptk_events *events,
 				      size_t index);
+/* NULL if no event has that id. */
+const struct ptk_event *ptk_events_by_id(const struct ptk_events *events,
+					 uint64_t id);
+/* The event that wrote a whole record, or NULL if that cannot be told. Sets
+ * *layout to the attr to read the record by, or NULL if there is none. */
+const struct ptk_event *ptk_events_owner(const struct ptk_events *events,
+					 const uint8_t *record, size_t size,
+					 const struct perf_event_attr **layout);
 
 /* PERF_RECORD_MMAP or MMAP2. The kernel's own have pid -1. */
 struct ptk_mmap {
@@ -86,7 +95,8 @@ const struct ptk_event *ptk_event_synthetic(void);
 
 /* Appends rec as the kernel would write it for rec->event, or for the
  * synthetic event if that is NULL. For MMAP2, COMM, FORK, EXIT, SWITCH,
- * ITRACE_START, AUX and LOST. */
+ * ITRACE_START, AUX, LOST and LOST_SAMPLES. An MMAP2 has room for a build-id
+ * or an inode, and the build-id wins. */
 void ptk_record_put(struct ptk_buf *out, const struct ptk_record *rec);
 
 #endif
