@@ -4,6 +4,10 @@
 
 #include "base/parse.h"
 
+#define PTK_LINES_VERSION 1
+/* Readers refuse a line of more bytes than this. */
+#define PTK_LINE_LIMIT ((size_t)16 << 20)
+
 /* Columns 2 to 5. PTK_NO_TIME and -1 are unknown. */
 struct ptk_stamp {
 	uint64_t time;

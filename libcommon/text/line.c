@@ -1,0 +1,344 @@
+/* line.c - split one line, and say what is wrong with it. */
+#include "text/line.h"
+
+#include "base/escape.h"
+
+/* How much of a bad value a message quotes. */
+#define QUOTED 60
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static bool is_word(char c)
+{
+	return ((c | 32) >= 'a' && (c | 32) <= 'z') || is_digit(c) ||
+	       c == '_' || c == '-' || c == '.';
+}
+
+static bool is_unknown(struct ptk_str text)
+{
+	return text.len == 1 && text.at[0] == '-';
+}
+
+/* Each take_ function reads one column of the head. It returns where the next
+ * one starts, or NULL. */
+
+static const char *take_tab(const char *at)
+{
+	return *at == '\t' ? at + 1 : NULL;
+}
+
+static const char *take_kind(const char *at)
+{
+	const char *start = at;
+
+	while (is_word(*at))
+		at++;
+	return at > start ? take_tab(at) : NULL;
+}
+
+static const char *take_time(const char *at, uint64_t *time)
+{
+	const char *start = at;
+	uint64_t unit = PTK_SECOND, part = 0;
+
+	*time = PTK_NO_TIME;
+	if (*at == '-')
+		return take_tab(at + 1);
+	while (is_digit(*at) && *time <= UINT64_MAX / PTK_SECOND)
+		*time = *time * 10 + (uint64_t)(*at++ - '0');
+	if (at == start)
+		return NULL;
+	if (*at == '.') {
+		for (start = ++at; is_digit(*at) && at < start + 9; at++)
+			part = part * 10 + (uint64_t)(*at - '0');
+		for (const char *pad = at; pad < start + 9; pad++)
+			part *= 10;
+	}
+	if (__builtin_mul_overflow(*time, unit, time) ||
+	    __builtin_add_overflow(*time, part, time))
+		return NULL;
+	return take_tab(at);
+}
+
+static const char *take_id(const char *at, int32_t *id)
+{
+	const char *start = at;
+	int64_t value = 0;
+
+	*id = -1;
+	if (*at == '-')
+		return take_tab(at + 1);
+	while (is_digit(*at) && value <= INT32_MAX)
+		value = value * 10 + (*at++ - '0');
+	if (at == start || value > INT32_MAX)
+		return NULL;
+	*id = (int32_t)value;
+	return take_tab(at);
+}
+
+/* Returns the first column that is not valid, and moves *at to its start. */
+static enum ptk_column take_head(const char **at, struct ptk_stamp *stamp)
+{
+	int32_t *ids[] = { &stamp->cpu, &stamp->pid, &stamp->tid };
+	enum ptk_column col;
+
+	for (col = PTK_COL_KIND; col < PTK_COL_WHAT; col++) {
+		const char *next = col == PTK_COL_KIND ?
+					   take_kind(*at) :
+				   col == PTK_COL_TIME ?
+					   take_time(*at, &stamp->time) :
+					   take_id(*at, ids[col - PTK_COL_CPU]);
+
+		if (!next)
+			break;
+		*at = next;
+	}
+	return col;
+}
+
+size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
+			   struct ptk_stamp *stamp)
+{
+	const char *at = text;
+
+	if (take_head(&at, stamp) != PTK_COL_WHAT)
+		return 0;
+	*kind = (struct ptk_str){ text, 0 };
+	while (text[kind->len] != '\t')
+		kind->len++;
+	return (size_t)(at - text);
+}
+
+/* The length of the "0x" and 1 to 16 hex digits that text ends with, or 0. */
+static size_t hex_suffix(struct ptk_str text)
+{
+	size_t at = text.len;
+
+	while (at && ptk_hex_digit(text.at[at - 1]) >= 0)
+		at--;
+	if (at < 2 || at == text.len || text.len - at > 16 ||
+	    (text.at[at - 1] | 32) != 'x' || text.at[at - 2] != '0')
+		return 0;
+	return text.len - at + 2;
+}
+
+/* Sets all but the offset, and returns the length of that; or 0. */
+static size_t split_place(struct ptk_str text, struct ptk_place_text *place)
+{
+	size_t hex = hex_suffix(text);
+
+	if (!hex || text.len < hex + 2 || text.at[text.len - hex - 1] != '+')
+		return 0;
+	place->function = (struct ptk_str){ text.at, text.len - hex - 1 };
+	place->symbol = place->function;
+	ptk_parse_field(&place->symbol, '!', &place->module);
+	if (!place->module.len || (place->symbol.at && !place->symbol.len))
+		return 0;
+	return hex;
+}
+
+bool ptk_place_parse(struct ptk_str text, struct ptk_place_text *place)
+{
+	size_t hex = split_place(text, place);
+
+	if (!hex)
+		return false;
+	place->offset = 0;
+	for (size_t i = text.len - hex + 2; i < text.len; i++)
+		place->offset = place->offset << 4 |
+				(uint64_t)ptk_hex_digit(text.at[i]);
+	return true;
+}
+
+/* Lowers the last count bytes of text, which is part of the caller's
+ * writable line. Digits have that bit set already. */
+static void lower_end(struct ptk_str text, size_t count)
+{
+	for (size_t i = text.len - count; i < text.len; i++)
+		((char *)text.at)[i] |= 32;
+}
+
+static bool check_address(struct ptk_str text)
+{
+	if (hex_suffix(text) != text.len)
+		return is_unknown(text);
+	lower_end(text, text.len);
+	return text.len > 0;
+}
+
+static bool check_place(struct ptk_str text)
+{
+	struct ptk_place_text place;
+	size_t hex = split_place(text, &place);
+
+	lower_end(text, hex);
+	return hex || is_unknown(text);
+}
+
+static int quoted(struct ptk_str text)
+{
+	return (int)PTK_MIN(text.len, QUOTED);
+}
+
+static int refuse_column(const struct ptk_line *line, enum ptk_column col,
+			 struct ptk_error *err)
+{
+	static const char *const columns[PTK_COLUMNS][2] = {
+		{ "kind", "one word" },
+		{ "time", "seconds with up to nine decimals" },
+		{ "cpu", "a decimal number below 2^31" },
+		{ "pid", "a decimal number below 2^31" },
+		{ "tid", "a decimal number below 2^31" },
+		{ "what", "a name" },
+		{ "ip", "0x and up to 16 hex digits" },
+		{ "place", "MODULE+0xOFFSET" },
+		{ "target", "0x and up to 16 hex digits" },
+		{ "target's place", "MODULE+0xOFFSET" },
+	};
+
+	return ptk_error_set(
+		err, "column %u (%s) is '%.*s', not %s%s", (unsigned)col + 1,
+		columns[col][0], quoted(line->col[col]), line->col[col].at,
+		columns[col][1], col == PTK_COL_KIND ? "" : " or -");
+}
+
+bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places)
+{
+	size_t key = 0;
+
+	if (tag.len >= 6 && memcmp(tag.at, "chain=", 6) == 0)
+		key = 6;
+	else if (tag.len >= 4 && (memcmp(tag.at, "lbr=", 4) == 0 ||
+				  memcmp(tag.at, "via=", 4) == 0))
+		key = 4;
+	*places = (struct ptk_str){ tag.at + key, tag.len - key };
+	return key > 0;
+}
+
+static int check_tag(struct ptk_str tag, struct ptk_error *err)
+{
+	struct ptk_str places, place;
+	size_t key = 0;
+
+	while (key < tag.len && tag.at[key] != '=')
+		key++;
+	if (!tag.len)
+		return ptk_error_set(err, "a tag is empty; is there a TAB "
+					  "too many?");
+	if (!key || key == tag.len)
+		return ptk_error_set(err, "the tag '%.*s' is not KEY=VALUE",
+				     quoted(tag), tag.at);
+	if (!ptk_tag_places(tag, &places))
+		return 0;
+	while (ptk_parse_field(&places, ';', &place))
+		if (!check_place(place))
+			return ptk_error_set(
+				err, "%.*s= holds '%.*s', not MODULE+0xOFFSET",
+				(int)key, tag.at, quoted(place), place.at);
+	return 0;
+}
+
+static int check_record(struct ptk_line *line, struct ptk_error *err)
+{
+	struct ptk_str rest = line->tags, tag;
+	const char *at = line->text.at;
+	enum ptk_column col = take_head(&at, &line->stamp);
+
+	if (col != PTK_COL_WHAT || !line->col[col].len)
+		return refuse_column(line, col, err);
+	for (col = PTK_COL_IP; col < PTK_COLUMNS; col += 2) {
+		if (!check_address(line->col[col]))
+			return refuse_column(line, col, err);
+		if (!check_place(line->col[col + 1]))
+			return refuse_column(line, col + 1, err);
+	}
+	while (ptk_parse_field(&rest, '\t', &tag))
+		if (check_tag(tag, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int check_characters(struct ptk_str text, struct ptk_error *err)
+{
+	struct ptk_buf safe = { 0 };
+	size_t at = 0;
+	uint8_t byte;
+
+	ptk_escape_controls(&safe, text);
+	while (at < text.len && safe.data[at] == text.at[at])
+		at++;
+	ptk_buf_free(&safe);
+	if (at == text.len)
+		return 0;
+	byte = (uint8_t)text.at[at];
+	return ptk_error_set(
+		err, "byte %zu is 0x%02x, %s; %s", at + 1, byte,
+		byte < 0x80 ? "a control character" : "not printable UTF-8",
+		byte == 0x1b ? "was the text coloured (grep --color=always)?" :
+			       "a field spells such a byte as \\xHH");
+}
+
+static int refuse_columns(struct ptk_str text, size_t columns,
+			  struct ptk_error *err)
+{
+	size_t words = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		words += (uint8_t)text.at[i] > ' ' &&
+			 (!i || (uint8_t)text.at[i - 1] <= ' ');
+	return ptk_error_set(
+		err, "%zu TAB-separated column%s where a record has %d; %s",
+		columns, columns == 1 ? "" : "s", PTK_COLUMNS,
+		words >= PTK_COLUMNS ? "were its TABs turned into spaces?" :
+		columns > 1 ? "was the line cut, or were columns removed?" :
+			      "this is not the text that ptk-decode writes");
+}
+
+int ptk_line_parse(struct ptk_line *line, char *text, size_t len,
+		   const struct ptk_scanner *scanner, struct ptk_error *err)
+{
+	uint32_t ends[PTK_COLUMNS + 1];
+	size_t tabs, at = 0;
+	bool plain;
+
+	line->text = (struct ptk_str){ text, len };
+	tabs = scanner->tabs(line->text, ends, PTK_COLUMNS, &plain);
+	if (!plain && check_characters(line->text, err) < 0)
+		return -1;
+	for (size_t i = 0; i < PTK_COLUMNS; i++) {
+		size_t end = i < tabs ? ends[i] : len;
+
+		line->col[i] = (struct ptk_str){ text + at, end - at };
+		at = PTK_MIN(end + 1, len);
+	}
+	line->tags = tabs == PTK_COLUMNS ?
+			     (struct ptk_str){ text + at, len - at } :
+			     (struct ptk_str){ 0 };
+	line->stamp = PTK_NO_STAMP;
+	line->note = text[0] == '#';
+	if (line->note)
+		return 0;
+	if (tabs < PTK_COLUMNS - 1)
+		return refuse_columns(line->text, tabs + 1, err);
+	return check_record(line, err);
+}
+
+bool ptk_line_tag(const struct ptk_line *line, const char *key,
+		  struct ptk_str *value)
+{
+	struct ptk_str rest = line->tags, tag;
+	size_t len = strlen(key);
+
+	while (ptk_parse_field(&rest, '\t', &tag)) {
+		if (tag.len > len && tag.at[len] == '=' &&
+		    memcmp(tag.at, key, len) == 0) {
+			*value = (struct ptk_str){ tag.at + len + 1,
+						   tag.len - len - 1 };
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,73 @@
+/* line.h - one line of the line format, in parts. */
+#ifndef PTK_TEXT_LINE_H
+#define PTK_TEXT_LINE_H
+
+#include "text/put.h"
+#include "text/scan.h"
+
+enum ptk_column {
+	PTK_COL_KIND,
+	PTK_COL_TIME,
+	PTK_COL_CPU,
+	PTK_COL_PID,
+	PTK_COL_TID,
+	PTK_COL_WHAT,
+	PTK_COL_IP,
+	PTK_COL_PLACE,
+	PTK_COL_TARGET,
+	PTK_COL_TARGET_PLACE,
+	PTK_COLUMNS,
+};
+
+/* All text is borrowed until the next call, and is still escaped. It has been
+ * checked: it holds no control character, each address is "-" or hex, and
+ * each place, those in chain=, lbr= and via= too, is "-" or a place. The hex
+ * of addresses and places has been put in lower case. */
+struct ptk_line {
+	struct ptk_str text; /* without the line's end */
+	uint64_t number;
+	/* A "#" line. col[0] is its key, with the "#"; its fields follow, and
+	 * those that it lacks are empty. */
+	bool note;
+	struct ptk_str col[PTK_COLUMNS];
+	struct ptk_str tags; /* after column 10's TAB; at is NULL if none */
+	struct ptk_stamp stamp;
+};
+
+/* Splits and checks a line that is not blank and that PTK_SCAN_SLACK readable
+ * bytes follow. Returns 0, or -1 with only the cause in err. */
+int ptk_line_parse(struct ptk_line *line, char *text, size_t len,
+		   const struct ptk_scanner *scanner, struct ptk_error *err);
+
+/* Parses columns 1 to 5 at the start of text, which a newline ends. Returns
+ * their length with the fifth TAB, or 0 if they are not valid. */
+size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
+			   struct ptk_stamp *stamp);
+
+/* Finds a tag. */
+bool ptk_line_tag(const struct ptk_line *line, const char *key,
+		  struct ptk_str *value);
+
+/* Whether a tag, given as KEY=VALUE, holds places; if so, sets *places. */
+bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places);
+
+/* Appends the line as it is, and a newline. */
+static inline void ptk_put_line(struct ptk_buf *buf,
+				const struct ptk_line *line)
+{
+	ptk_buf_str(buf, line->text);
+	ptk_buf_char(buf, '\n');
+}
+
+/* MODULE+0xOFFSET or MODULE!SYMBOL+0xOFFSET, in parts. */
+struct ptk_place_text {
+	struct ptk_str module;
+	struct ptk_str symbol; /* empty if none */
+	struct ptk_str function; /* all before "+0x" */
+	uint64_t offset;
+};
+
+/* False for "-" and for anything else that is not a place. */
+bool ptk_place_parse(struct ptk_str text, struct ptk_place_text *place);
+
+#endif

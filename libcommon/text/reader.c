@@ -1,0 +1,309 @@
+/* reader.c - a stream of lines: its beginning, its end and its faults. */
+#include "text/state.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* How far past a bad line's start to look for signs of a binary file. */
+#define SNIFFED 512
+
+struct ptk_text_reader *ptk_text_open(const char *path, struct ptk_out *out,
+				      struct ptk_error *err)
+{
+	int fd = ptk_file_open_input(path, err);
+	struct ptk_text_reader *r;
+
+	if (fd < 0)
+		return NULL;
+	r = PTK_NEW(struct ptk_text_reader);
+	r->name = ptk_strdup(ptk_file_input_name(path));
+	ptk_input_init(&r->in, fd, out);
+	return r;
+}
+
+void ptk_text_close(struct ptk_text_reader *r)
+{
+	if (!r)
+		return;
+	ptk_input_free(&r->in);
+	free(r->name);
+	free(r);
+}
+
+int ptk_text_error(const struct ptk_text_reader *r, struct ptk_error *err,
+		   const char *fmt, ...)
+{
+	char cause[sizeof(err->text)];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(cause, sizeof(cause), fmt, args);
+	va_end(args);
+	return ptk_error_set(err, "%s: line %" PRIu64 ": %s", r->name,
+			     r->number, cause);
+}
+
+static bool starts(struct ptk_str text, const char *prefix)
+{
+	return text.len >= strlen(prefix) &&
+	       memcmp(text.at, prefix, strlen(prefix)) == 0;
+}
+
+/* Reports the line at start. If it is no text at all, that is the cause. */
+static int refuse(const struct ptk_text_reader *r, const char *start,
+		  const char *cause, struct ptk_error *err)
+{
+	struct ptk_str rest = { start,
+				(size_t)(r->in.data + r->in.len - start) };
+
+	if (starts(rest, "\xff\xfe") || starts(rest, "\xfe\xff"))
+		cause = "the text is UTF-16; convert it with "
+			"iconv -f UTF-16 -t UTF-8";
+	else if (starts(rest, "\x1f\x8b") || starts(rest, "\x28\xb5\x2f\xfd") ||
+		 starts(rest, "\3757zXZ"))
+		cause = "this is binary, compressed data; decompress it first "
+			"(a recording then needs ptk-decode)";
+	else if (memchr(start, '\0', PTK_MIN(rest.len, SNIFFED)))
+		cause = "this is binary data, not lines of text; a recording "
+			"goes through ptk-decode first";
+	return ptk_text_error(r, err, "%s", cause);
+}
+
+static int refuse_length(const struct ptk_text_reader *r, const char *start,
+			 struct ptk_error *err)
+{
+	char cause[80];
+
+	snprintf(cause, sizeof(cause), "longer than the limit of %zu MiB",
+		 PTK_LINE_LIMIT >> 20);
+	return refuse(r, start, cause, err);
+}
+
+/* Returns 1 if a line is ready, 0 at the end, or -1. */
+static int wait_for_line(struct ptk_text_reader *r, struct ptk_error *err)
+{
+	int rc = ptk_input_ready(&r->in) ? 1 : ptk_input_wait(&r->in);
+
+	if (rc < 0 && errno != EMSGSIZE)
+		return ptk_error_sys(err, "%s: cannot read", r->name);
+	if (rc < 0) {
+		r->number++;
+		return refuse_length(r, r->in.data + r->in.at, err);
+	}
+	if (rc == 0 && !r->any)
+		return ptk_error_set(err, "%s is empty%s", r->name,
+				     r->in.may_block ?
+					     "; did the command before this "
+					     "one fail, or match nothing?" :
+					     "");
+	r->finished = rc == 0;
+	return rc;
+}
+
+/* Joining files can leave a "#ptk" right after an "#end" that had no newline.
+ * Returns the length of the line that text starts with. */
+static size_t unjoin(struct ptk_str text)
+{
+	size_t at = strlen("#end\t");
+	struct ptk_str rest;
+
+	if (!starts(text, "#end\t"))
+		return text.len;
+	while (at < text.len && text.at[at] >= '0' && text.at[at] <= '9')
+		at++;
+	rest = (struct ptk_str){ text.at + at, text.len - at };
+	return starts(rest, "#ptk") || starts(rest, BYTE_ORDER_MARK "#ptk") ?
+		       at :
+		       text.len;
+}
+
+/* Takes the line that is ready, without what editors add around it. */
+static char *take_line(struct ptk_text_reader *r, size_t *len)
+{
+	struct ptk_input *in = &r->in;
+	char *text = in->data + in->at;
+	size_t whole = in->ends[in->next] - in->at;
+
+	/* Only what is left of a joined line follows no newline. */
+	r->number += in->at == 0 || text[-1] == '\n';
+	*len = unjoin((struct ptk_str){ text, whole });
+	in->at += *len;
+	if (*len == whole) {
+		in->at++;
+		in->next++;
+	}
+	if (starts((struct ptk_str){ text, *len }, BYTE_ORDER_MARK)) {
+		text += strlen(BYTE_ORDER_MARK);
+		*len -= strlen(BYTE_ORDER_MARK);
+	}
+	while (*len && text[*len - 1] == '\r')
+		(*len)--;
+	return text;
+}
+
+static bool is_blank(const char *text, size_t len)
+{
+	while (len && (*text == ' ' || *text == '\t')) {
+		text++;
+		len--;
+	}
+	return !len;
+}
+
+/* People who type "#ptk 1" and "#end 0" use a space. */
+static void split_at_space(struct ptk_line *line)
+{
+	struct ptk_str rest = line->col[0];
+	uint64_t number;
+
+	if (!starts(rest, "#ptk ") && !starts(rest, "#end "))
+		return;
+	while (rest.len && (rest.at < line->col[0].at + 4 || *rest.at == ' ')) {
+		rest.at++;
+		rest.len--;
+	}
+	if (ptk_parse_number(rest, &number)) {
+		line->col[0].len = 4;
+		line->col[1] = rest;
+	}
+}
+
+/* Keeps count of "#ptk" and "#end". Returns 0, or -1 with the cause. */
+static int follow_note(struct ptk_text_reader *r, struct ptk_line *line,
+		       struct ptk_error *err)
+{
+	uint64_t value;
+	bool begin;
+
+	split_at_space(line);
+	begin = ptk_str_is(line->col[0], "#ptk");
+	if (!begin && !ptk_str_is(line->col[0], "#end"))
+		return 0;
+	if (!ptk_parse_number(line->col[1], &value) || (begin && !value))
+		return ptk_error_set(err, "%s",
+				     begin ? "#ptk lacks a version" :
+					     "#end lacks a status");
+	if (begin && value > PTK_LINES_VERSION)
+		return ptk_error_set(err,
+				     "version %" PRIu64 " of the line format "
+				     "needs a newer ptkit; this one reads %d",
+				     value, PTK_LINES_VERSION);
+	if (begin)
+		r->unended++;
+	else if (r->unended)
+		r->unended--;
+	if (!begin && !r->writer_status)
+		r->writer_status = value;
+	return 0;
+}
+
+/* Whether the writer died, or head -c struck, inside the latest line. */
+static bool was_cut(const struct ptk_text_reader *r)
+{
+	return r->unended && r->in.unterminated && r->in.at == r->in.len;
+}
+
+int ptk_text_next(struct ptk_text_reader *r, struct ptk_line *line,
+		  struct ptk_error *err)
+{
+	int rc;
+
+	while ((rc = wait_for_line(r, err)) > 0) {
+		size_t len;
+		char *text = take_line(r, &len);
+
+		if (is_blank(text, len))
+			continue;
+		if (len > PTK_LINE_LIMIT)
+			return refuse_length(r, text, err);
+		r->any = true;
+		line->number = r->number;
+		if (ptk_line_parse(line, text, len, r->in.scanner, err) == 0 &&
+		    (!line->note || follow_note(r, line, err) == 0))
+			return 1;
+		if (!was_cut(r))
+			return refuse(r, text, err->text, err);
+		r->dropped_last = true;
+	}
+	return rc;
+}
+
+int ptk_text_status(const struct ptk_text_reader *r, ptk_warn_fn *warn)
+{
+	if (!r->finished || (!r->unended && !r->writer_status))
+		return PTK_OK;
+	if (r->dropped_last)
+		warn("%s: cut short inside line %" PRIu64 ", which is left "
+		     "out; the results are partial",
+		     r->name, r->number);
+	else if (r->unended)
+		warn("%s: cut short (#ptk has no #end); the results are "
+		     "partial",
+		     r->name);
+	else
+		warn("%s: its writer ended with status %" PRIu64 " (%s); the "
+		     "results are partial",
+		     r->name, r->writer_status,
+		     r->writer_status == PTK_DAMAGED ? "damaged or cut input" :
+						       "a failure");
+	return PTK_DAMAGED;
+}
+
+int ptk_text_filter_next(struct ptk_text_reader *r, struct ptk_line *line,
+			 struct ptk_error *err)
+{
+	struct ptk_out *out = r->in.out;
+
+	while (ptk_out_tick(out)) {
+		int rc = ptk_text_next(r, line, err);
+
+		if (rc <= 0)
+			return rc;
+		if (!r->begun)
+			ptk_put_begin(&out->buf);
+		r->begun = true;
+		if (!line->note)
+			return 1;
+		if (!ptk_str_is(line->col[0], "#ptk") &&
+		    !ptk_str_is(line->col[0], "#end")) {
+			ptk_put_line(&out->buf, line);
+			return 1;
+		}
+	}
+	return 0;
+}
+
+int ptk_text_filter_end(struct ptk_text_reader *r, int result,
+			const struct ptk_error *err, ptk_warn_fn *warn)
+{
+	int status = PTK_FAILED;
+
+	if (result < 0)
+		warn("%s", err->text);
+	else
+		status = ptk_text_status(r, warn);
+	if (r->begun)
+		ptk_put_end(&r->in.out->buf, status);
+	return status;
+}
+
+int ptk_line_number(const struct ptk_text_reader *r,
+		    const struct ptk_line *line, const char *key,
+		    uint64_t absent, uint64_t *value, struct ptk_error *err)
+{
+	struct ptk_str text;
+
+	*value = absent;
+	if (!ptk_line_tag(line, key, &text) || ptk_str_is(text, "-") ||
+	    ptk_parse_number(text, value))
+		return 0;
+	return ptk_text_error(r, err, "%s= is '%.*s', not a number below 2^64",
+			      key, (int)PTK_MIN(text.len, 60), text.at);
+}

@@ -1,0 +1,177 @@
+/* scan.c - find newlines and TABs many bytes at a time.
+ *
+ * Each instruction set supplies two functions that turn a block of 64 bytes
+ * into a bit mask. The loops over the masks are shared.
+ */
+#include "text/scan.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define BLOCK 64
+#define INLINE static inline __attribute__((always_inline))
+
+/* Bit n is set if byte n is c; or is neither TAB nor printable ASCII. */
+typedef uint64_t equal_fn(const char *block, char c);
+typedef uint64_t unusual_fn(const char *block);
+
+INLINE uint64_t first_bits(size_t count)
+{
+	return count < BLOCK ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
+}
+
+INLINE uint32_t lowest_bit(uint64_t mask)
+{
+	return (uint32_t)__builtin_ctzll(mask | (uint64_t)1 << 63);
+}
+
+INLINE size_t find_newlines(const char *data, size_t from, size_t to,
+			    uint32_t *found, equal_fn *equal)
+{
+	size_t count = 0;
+
+	for (; from < to; from += BLOCK) {
+		uint64_t mask =
+			equal(data + from, '\n') & first_bits(to - from);
+
+		/* A block has one newline or none, in no pattern that a
+		 * branch predictor could learn. So the first is stored either
+		 * way, and only counted if it is there. */
+		do {
+			found[count] = (uint32_t)from + lowest_bit(mask);
+			count += mask != 0;
+			mask &= mask - 1;
+		} while (__builtin_expect(mask != 0, 0));
+	}
+	return count;
+}
+
+INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
+			bool *plain, equal_fn *equal, unusual_fn *unusual)
+{
+	uint64_t others = 0;
+	size_t count = 0;
+
+	for (size_t at = 0; at < line.len; at += BLOCK) {
+		uint64_t inside = first_bits(line.len - at);
+		uint64_t mask = equal(line.at + at, '\t') & inside;
+
+		others |= unusual(line.at + at) & inside;
+		for (; mask && count < most; mask &= mask - 1)
+			found[count++] = (uint32_t)at + lowest_bit(mask);
+	}
+	*plain = !others;
+	return count;
+}
+
+#define EACH_BYTE(c) (0x0101010101010101ULL * (uint8_t)(c))
+
+/* Gathers the top bits of a word's bytes into its lowest byte. */
+INLINE uint64_t top_bits(uint64_t word)
+{
+	return ((word & EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
+}
+
+INLINE uint64_t equal_portable(const char *block, char c)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < BLOCK; i += 8) {
+		uint64_t word = ptk_le(block + i, 8) ^ EACH_BYTE(c);
+		uint64_t low = (word & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f);
+
+		mask |= top_bits(~(low | word)) << i;
+	}
+	return mask;
+}
+
+INLINE uint64_t unusual_portable(const char *block)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < BLOCK; i += 8) {
+		uint64_t word = ptk_le(block + i, 8);
+		uint64_t low = word & EACH_BYTE(0x7f);
+		uint64_t control = ~(low + EACH_BYTE(0x80 - ' '));
+		uint64_t del = low + EACH_BYTE(1);
+
+		mask |= top_bits(word | control | del) << i;
+	}
+	return mask & ~equal_portable(block, '\t');
+}
+
+static size_t newlines_portable(const char *data, size_t from, size_t to,
+				uint32_t *found)
+{
+	return find_newlines(data, from, to, found, equal_portable);
+}
+
+static size_t tabs_portable(struct ptk_str line, uint32_t *found, size_t most,
+			    bool *plain)
+{
+	return find_tabs(line, found, most, plain, equal_portable,
+			 unusual_portable);
+}
+
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+
+INLINE AVX2 uint64_t join_avx2(__m256i low, __m256i high)
+{
+	return (uint32_t)_mm256_movemask_epi8(low) |
+	       (uint64_t)(uint32_t)_mm256_movemask_epi8(high) << 32;
+}
+
+INLINE AVX2 __m256i load_avx2(const char *at)
+{
+	return _mm256_loadu_si256((const void *)at);
+}
+
+INLINE AVX2 uint64_t equal_avx2(const char *block, char c)
+{
+	__m256i all = _mm256_set1_epi8(c);
+
+	return join_avx2(_mm256_cmpeq_epi8(load_avx2(block), all),
+			 _mm256_cmpeq_epi8(load_avx2(block + 32), all));
+}
+
+INLINE AVX2 uint64_t unusual_avx2(const char *block)
+{
+	/* The comparison is signed, so bytes from 0x80 up are below too. */
+	__m256i space = _mm256_set1_epi8(' ');
+	uint64_t below =
+		join_avx2(_mm256_cmpgt_epi8(space, load_avx2(block)),
+			  _mm256_cmpgt_epi8(space, load_avx2(block + 32)));
+
+	return (below & ~equal_avx2(block, '\t')) | equal_avx2(block, 0x7f);
+}
+
+static AVX2 size_t newlines_avx2(const char *data, size_t from, size_t to,
+				 uint32_t *found)
+{
+	return find_newlines(data, from, to, found, equal_avx2);
+}
+
+static AVX2 size_t tabs_avx2(struct ptk_str line, uint32_t *found, size_t most,
+			     bool *plain)
+{
+	return find_tabs(line, found, most, plain, equal_avx2, unusual_avx2);
+}
+#endif
+
+const struct ptk_scanner *ptk_scanner_get(unsigned rank)
+{
+	static const struct ptk_scanner portable = { "portable",
+						     newlines_portable,
+						     tabs_portable };
+#ifdef __x86_64__
+	static const struct ptk_scanner avx2 = { "avx2", newlines_avx2,
+						 tabs_avx2 };
+
+	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+	    __builtin_cpu_supports("bmi2") && rank-- == 0)
+		return &avx2;
+#endif
+	return rank == 0 ? &portable : NULL;
+}
