@@ -18,7 +18,8 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 # A file that has its own setup() calls this first; so does setup_file().
 common_setup() {
 	local dir=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}
-	export XDG_CACHE_HOME=$dir/.cache
+	export XDG_CACHE_HOME=$dir/.cache XDG_RUNTIME_DIR=$dir/.run
+	mkdir -p "$XDG_RUNTIME_DIR"
 	set -o pipefail
 	cd "$dir" || return
 }

@@ -39,6 +39,10 @@ void ptk_machine_put_place(const struct ptk_machine *m, int32_t pid,
 			   uint64_t time, uint64_t address,
 			   struct ptk_buf *line, struct ptk_buf *notes);
 
+/* The same for a place that is known already; a NULL module is "?". */
+void ptk_put_place(struct ptk_module *module, uint64_t offset,
+		   struct ptk_buf *line, struct ptk_buf *notes);
+
 /* NULL if unknown. */
 const char *ptk_machine_comm(const struct ptk_machine *m, int32_t tid,
 			     uint64_t time);
@@ -49,10 +53,20 @@ int32_t ptk_machine_pid(const struct ptk_machine *m, int32_t tid,
 int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 			    uint64_t time);
 
-/* A number that stays the same for as long as no mapping of the process is
- * replaced, so that what was learnt about an address stays true. */
-uint64_t ptk_machine_epoch(const struct ptk_machine *m, int32_t pid,
-			   uint64_t time);
+/* Numbers that tell whether what was learnt about a process still holds. */
+struct ptk_revision {
+	uint64_t epoch; /* changes when executable code is replaced */
+	uint64_t version; /* changes with every mapping */
+};
+
+struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
+					 int32_t pid, uint64_t time);
+
+static inline uint64_t ptk_machine_epoch(const struct ptk_machine *m,
+					 int32_t pid, uint64_t time)
+{
+	return ptk_machine_revision(m, pid, time).epoch;
+}
 
 /* Finds the executable mapping that shows a file's offset. */
 bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,
