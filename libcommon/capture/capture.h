@@ -56,6 +56,9 @@ struct ptk_capture {
 	struct ptk_writer *writer;
 	struct ptk_embedder *embedder;
 	ptk_warn_fn *warn;
+	/* Made before the writer; the back end forks the command through it. */
+	struct ptk_launch *launch;
+	const char *command_path; /* found already; NULL with no command */
 
 	/* The back end fills these. */
 	int exit_status; /* the command's, as a shell gives it; or 126, 127 */
@@ -63,8 +66,12 @@ struct ptk_capture {
 	uint64_t losses; /* lost records and full buffers */
 };
 
+/* Returns the path of the software tracer, which the caller frees; or NULL
+ * with the cause and the remedy in err. */
+char *ptk_software_find_tracer(struct ptk_error *err);
+
 /* Each runs the capture to its end. Returns 0, or -1 (err filled) if the
- * capture failed. */
+ * capture failed; the caller then waits for a command that still runs. */
 int ptk_software_capture(struct ptk_capture *cap, struct ptk_error *err);
 int ptk_hardware_capture(struct ptk_capture *cap, struct ptk_error *err);
 
