@@ -50,7 +50,8 @@ enum ptk_chunk_type {
 enum ptk_chunk_flag {
 	/* A reader that does not know the type must refuse the file. */
 	PTK_CHUNK_REQUIRED = 1 << 0,
-	/* Repeats what earlier chunks said, for a reader that lost those. */
+	/* Repeats what earlier chunks said, for a reader that lost those. On
+	 * DAMAGE: it was copied from the file that this one was made from. */
 	PTK_CHUNK_RESTATED = 1 << 1,
 	/* PT: the bytes start with a PSB. */
 	PTK_CHUNK_SYNCED = 1 << 2,
@@ -63,10 +64,17 @@ enum ptk_chunk_flag {
 	PTK_CHUNK_LOST_SIDEBAND = 1 << 4,
 	/* DAMAGE: the input ends here, early. */
 	PTK_CHUNK_TRUNCATED = 1 << 5,
+	/* The writer's own restatement. A source yields it only after a loss.
+	 */
+	PTK_CHUNK_SPARE = 1 << 6,
 };
+
+#define PTK_FORMAT_VERSION 1U
 
 /* The largest payload. */
 #define PTK_CHUNK_MAX ((size_t)32 << 20)
+/* Module numbers are below this. */
+#define PTK_MODULE_MAX ((uint32_t)1 << 20)
 
 struct ptk_chunk {
 	enum ptk_chunk_type type;
@@ -90,5 +98,21 @@ static inline struct ptk_chunk ptk_chunk_of(enum ptk_chunk_type type,
 				   .data = data,
 				   .size = size };
 }
+
+static inline struct ptk_cursor ptk_chunk_cursor(const struct ptk_chunk *chunk)
+{
+	return (struct ptk_cursor){ chunk->data, chunk->size, false };
+}
+
+/* The types that grow with the trace, and that the index lists. */
+static inline bool ptk_chunk_is_bulk(const struct ptk_chunk *chunk)
+{
+	return chunk->type == PTK_CHUNK_PT ||
+	       chunk->type == PTK_CHUNK_SAMPLES ||
+	       chunk->type == PTK_CHUNK_PEBS;
+}
+
+/* In lower case, or "unknown". */
+const char *ptk_chunk_type_name(enum ptk_chunk_type type);
 
 #endif

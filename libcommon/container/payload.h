@@ -6,7 +6,7 @@
 #ifndef PTK_CONTAINER_PAYLOAD_H
 #define PTK_CONTAINER_PAYLOAD_H
 
-#include "base/alloc.h"
+#include "base/table.h"
 #include "container/chunk.h"
 
 /* An INFO payload is pairs of NUL-terminated strings, key then value. A key
@@ -37,9 +37,13 @@ struct ptk_info {
 		char *value;
 	})
 	facts;
+	struct ptk_table pairs; /* holds their text */
 };
 
-/* Appends the pairs that are not there yet. */
+#define PTK_FACTS_MAX 65536
+
+/* Appends the pairs that are not there yet. Returns false too past
+ * PTK_FACTS_MAX pairs or PTK_CHUNK_MAX bytes in all. */
 bool ptk_info_add(struct ptk_info *info, const struct ptk_chunk *chunk);
 /* The key's last value, or NULL. */
 const char *ptk_info_text(const struct ptk_info *info, const char *key);
@@ -48,6 +52,7 @@ bool ptk_info_number(const struct ptk_info *info, const char *key,
 void ptk_info_clear(struct ptk_info *info);
 
 #define PTK_BUILD_ID_MAX 20
+#define PTK_MODULE_PATH_MAX 65535
 
 struct ptk_build_id {
 	uint8_t size; /* 0: none */

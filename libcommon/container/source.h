@@ -29,8 +29,11 @@ int ptk_source_load(struct ptk_source *src, struct ptk_chunk *chunk,
  * or the compressed bytes of a pipe, and lives until the source closes. */
 struct ptk_kept *ptk_source_keep(struct ptk_source *src,
 				 const struct ptk_chunk *chunk);
+/* Frees a handle early; in the thread that reads the source. */
+void ptk_source_drop(struct ptk_source *src, struct ptk_kept *kept);
 /* Writes the kept payload (chunk->size bytes) to data. Safe in any thread.
- * Returns 0, or -1 if it is damaged. */
+ * Returns 0, or -1 if it is damaged: err is then a DAMAGE chunk's sentence,
+ * which does not name the file. */
 int ptk_kept_load(const struct ptk_kept *kept, void *data,
 		  struct ptk_error *err);
 
@@ -46,6 +49,13 @@ void ptk_source_narrow(struct ptk_source *src, struct ptk_span span);
  * container that can seek. Returns 0 or -1. */
 int ptk_source_shard(struct ptk_source *src, uint64_t k, uint64_t n,
 		     struct ptk_span *span, struct ptk_error *err);
+
+/* From now on, also checks the chunks that it does not yield. */
+void ptk_source_verify(struct ptk_source *src);
+
+bool ptk_source_is_container(const struct ptk_source *src);
+/* Bytes that the chunk just yielded takes in a container; else 0. */
+uint64_t ptk_source_stored(const struct ptk_source *src);
 
 /* For messages. */
 const char *ptk_source_name(const struct ptk_source *src);
