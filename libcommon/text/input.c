@@ -19,6 +19,7 @@ void ptk_input_init(struct ptk_input *in, int fd, struct ptk_out *out)
 
 	in->fd = fd;
 	in->may_block = fstat(fd, &st) < 0 || !S_ISREG(st.st_mode);
+	in->total = in->may_block ? 0 : (uint64_t)st.st_size;
 	in->out = out;
 	in->scanner = ptk_scanner_get(0);
 	in->room = 2 * READ_SIZE;
@@ -65,24 +66,24 @@ static void make_room(struct ptk_input *in)
 	memset(in->data + old, 0, in->room - old + PTK_SCAN_SLACK);
 }
 
-static bool readable(int fd, int timeout)
+bool ptk_input_readable(const struct ptk_input *in, int ms)
 {
-	struct pollfd wanted = { .fd = fd, .events = POLLIN };
+	struct pollfd wanted = { .fd = in->fd, .events = POLLIN };
 
-	return poll(&wanted, 1, timeout) > 0;
+	return poll(&wanted, 1, ms) > 0;
 }
 
 static ssize_t read_some(struct ptk_input *in)
 {
 	if (in->may_block && in->out && in->out->buf.len &&
-	    !readable(in->fd, 0))
+	    !ptk_input_readable(in, 0))
 		ptk_out_flush(in->out);
 	for (;;) {
 		ssize_t got = read(in->fd, in->data + in->len, READ_SIZE);
 
 		if (got >= 0 || (errno != EINTR && errno != EAGAIN))
 			return got;
-		readable(in->fd, -1);
+		ptk_input_readable(in, -1);
 	}
 }
 
@@ -102,6 +103,9 @@ int ptk_input_wait(struct ptk_input *in)
 		if (got < 0)
 			return -1;
 		in->len += (size_t)got;
+		in->done += (size_t)got;
+		if (in->progress)
+			in->progress(in->done, in->total);
 		in->ended = got == 0;
 		if (in->ended && in->len) {
 			in->data[in->len++] = '\n';

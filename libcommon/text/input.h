@@ -16,6 +16,8 @@ struct ptk_input {
 	bool unterminated; /* the last line's newline is ours */
 	struct ptk_out *out;
 	const struct ptk_scanner *scanner;
+	void (*progress)(uint64_t done_bytes, uint64_t total_bytes);
+	uint64_t done, total; /* total is 0 if unknown */
 
 	char *data; /* PTK_SCAN_SLACK bytes after room can be read too */
 	size_t len, room;
@@ -39,6 +41,9 @@ static inline bool ptk_input_ready(struct ptk_input *in)
 {
 	return in->next < in->count || ptk_input_scan(in);
 }
+
+/* Waits up to that long, or for ever if it is -1, for a read not to block. */
+bool ptk_input_readable(const struct ptk_input *in, int ms);
 
 /* Reads until a line is ready. Returns 1, 0 at the end, or -1 and errno,
  * which is EMSGSIZE past PTK_LINE_LIMIT. */

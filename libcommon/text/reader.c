@@ -37,6 +37,23 @@ void ptk_text_close(struct ptk_text_reader *r)
 	free(r);
 }
 
+const char *ptk_text_name(const struct ptk_text_reader *r)
+{
+	return r->name;
+}
+
+void ptk_text_watch(struct ptk_text_reader *r,
+		    void (*progress)(uint64_t done_bytes, uint64_t total_bytes))
+{
+	r->in.progress = progress;
+}
+
+bool ptk_text_wait(struct ptk_text_reader *r, unsigned ms)
+{
+	return ptk_input_ready(&r->in) || r->in.ended ||
+	       ptk_input_readable(&r->in, (int)PTK_MIN(ms, INT32_MAX));
+}
+
 int ptk_text_error(const struct ptk_text_reader *r, struct ptk_error *err,
 		   const char *fmt, ...)
 {

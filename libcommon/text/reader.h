@@ -13,6 +13,15 @@ struct ptk_text_reader *ptk_text_open(const char *path, struct ptk_out *out,
 				      struct ptk_error *err);
 void ptk_text_close(struct ptk_text_reader *r);
 
+/* How messages name the input. */
+const char *ptk_text_name(const struct ptk_text_reader *r);
+/* Has progress called after each read. */
+void ptk_text_watch(struct ptk_text_reader *r,
+		    void (*progress)(uint64_t done_bytes,
+				     uint64_t total_bytes));
+/* Whether a line, more input or the end is there within that time. */
+bool ptk_text_wait(struct ptk_text_reader *r, unsigned ms);
+
 /* Returns 1 (a line, never a blank one), 0 (the end) or -1 (err filled).
  * Input without a single line is an error. */
 int ptk_text_next(struct ptk_text_reader *r, struct ptk_line *line,

@@ -1,0 +1,402 @@
+/* memo.c - skip the parsing of records that were seen before.
+ *
+ * Lines are handled in batches, in three passes: hash each and fetch its slot,
+ * fetch each entry, compare. So the cache misses of a batch overlap. Nothing
+ * branches on a tail's length up to 96 bytes, since that cannot be predicted.
+ */
+#include "text/memo.h"
+
+#include "base/alloc.h"
+#include "text/state.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define CHUNK ((size_t)16)
+#define CHUNKS ((size_t)6)
+#define TAIL_MAX 1024
+#define KIND_MAX 8
+#define FIRST_SLOTS 4096
+/* Lines that were made to collide stay out, rather than slow the rest. */
+#define PROBES_MAX 16
+#define CACHE_LINE 64
+#define HUGE_PAGE ((size_t)2 << 20)
+
+typedef uint64_t chunk_t __attribute__((vector_size(CHUNK)));
+
+/* What a key holds of the head. */
+struct prefix {
+	uint64_t kind;
+	int32_t pid;
+};
+
+/* The tail follows, and then the value. */
+struct entry {
+	uint64_t kind;
+	int32_t pid;
+	uint32_t len;
+};
+
+struct slot {
+	uint32_t hash;
+	uint32_t entry; /* its offset; 0 in an empty slot */
+};
+
+struct head {
+	chunk_t text[PTK_MEMO_HEAD_MAX / CHUNK],
+		mask[PTK_MEMO_HEAD_MAX / CHUNK];
+	size_t len; /* 0 if there is none */
+};
+
+/* Lines of a batch that share a head. */
+struct stretch {
+	struct prefix prefix;
+	struct ptk_stamp stamp;
+	size_t head_len, kind_len;
+	size_t end; /* the index of the line after them */
+};
+
+struct key {
+	const char *tail;
+	uint32_t len; /* 0 if the line cannot be in the memo */
+	uint32_t hash;
+};
+
+struct ptk_memo {
+	char *entries;
+	size_t used, limit;
+	bool full;
+	struct slot *slots;
+	size_t count, mask;
+
+	/* The batch: lines of the reader's window, from first on. */
+	uint64_t window;
+	size_t first, lines;
+	struct key keys[PTK_MEMO_RUN_MAX];
+	struct stretch stretches[PTK_MEMO_RUN_MAX + 1], *stretch, *last;
+	struct head head; /* that of the last stretch */
+	void *values[PTK_MEMO_RUN_MAX];
+};
+
+/* Lookups land all over these blocks, so ask for huge pages, but not at the
+ * start, which is all that a small input uses. */
+static void *alloc_scattered(size_t size)
+{
+	char *block = ptk_alloc(size, 1);
+	size_t skipped = HUGE_PAGE - (uintptr_t)block % HUGE_PAGE;
+
+	if (size >= skipped + HUGE_PAGE)
+		madvise(block + skipped, size - skipped, MADV_HUGEPAGE);
+	return block;
+}
+
+struct ptk_memo *ptk_memo_new(size_t limit)
+{
+	struct ptk_memo *memo = PTK_NEW(struct ptk_memo);
+
+	memo->limit = limit;
+	memo->entries = alloc_scattered(limit + CACHE_LINE + PTK_MEMO_SLACK);
+	memo->last = memo->stretches;
+	ptk_memo_clear(memo);
+	return memo;
+}
+
+void ptk_memo_free(struct ptk_memo *memo)
+{
+	if (!memo)
+		return;
+	free(memo->entries);
+	free(memo->slots);
+	free(memo);
+}
+
+void ptk_memo_clear(struct ptk_memo *memo)
+{
+	free(memo->slots);
+	memo->slots = ptk_alloc(FIRST_SLOTS, sizeof(*memo->slots));
+	memo->mask = FIRST_SLOTS - 1;
+	memo->count = 0;
+	memo->used = CACHE_LINE - (uintptr_t)memo->entries % CACHE_LINE;
+	memo->full = false;
+}
+
+bool ptk_memo_full(const struct ptk_memo *memo)
+{
+	return memo->full;
+}
+
+static inline chunk_t load_chunk(const char *at)
+{
+	chunk_t chunk;
+
+	memcpy(&chunk, at, sizeof(chunk));
+	return chunk;
+}
+
+/* Chunks past a text's end repeat its last one. */
+static inline size_t chunk_at(size_t index, size_t len)
+{
+	return PTK_MIN(index * CHUNK, len - CHUNK);
+}
+
+static inline uint64_t mix(const char *at, uint64_t seed)
+{
+	uint64_t a = ptk_le(at, 8) ^ seed;
+	uint64_t b = ptk_le(at + 8, 8) ^ 0xe7037ed1a0b428dbULL;
+#ifdef __SIZEOF_INT128__
+	__uint128_t product = (__uint128_t)a * b;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+	return (a ^ a >> 32) * (b | 1) + (b ^ b >> 32) * (a | 1);
+#endif
+}
+
+static inline struct key key_of(const char *tail, size_t len,
+				const struct prefix *prefix)
+{
+	const uint64_t step = 0x9e3779b97f4a7c15ULL;
+	uint64_t sum = prefix->kind + (uint32_t)prefix->pid;
+
+	if (len < CHUNK || len > TAIL_MAX)
+		return (struct key){ 0 };
+#pragma GCC unroll 6
+	for (size_t i = 0; i < CHUNKS; i++)
+		sum += mix(tail + chunk_at(i, len), step * (i + 1));
+	for (size_t i = CHUNKS; i * CHUNK < len; i++)
+		sum += mix(tail + chunk_at(i, len), step * (i + 1));
+	return (struct key){ tail, (uint32_t)len,
+			     (uint32_t)(sum * step >> 32) };
+}
+
+static inline bool same_text(const char *a, const char *b, size_t len)
+{
+	chunk_t differ = { 0 };
+
+#pragma GCC unroll 6
+	for (size_t i = 0; i < CHUNKS; i++)
+		differ |= load_chunk(a + chunk_at(i, len)) ^
+			  load_chunk(b + chunk_at(i, len));
+	for (size_t i = CHUNKS; i * CHUNK < len; i++)
+		differ |= load_chunk(a + chunk_at(i, len)) ^
+			  load_chunk(b + chunk_at(i, len));
+	return !(differ[0] | differ[1]);
+}
+
+static inline size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
+
+static inline void *value_of(struct entry *entry)
+{
+	return (char *)(entry + 1) + round_up(entry->len, 8);
+}
+
+/* The key's slot, or the empty one where it would go; or NULL. */
+static inline struct slot *probe(const struct ptk_memo *memo,
+				 const struct key *key,
+				 const struct prefix *prefix)
+{
+	for (uint32_t i = 0; i < PROBES_MAX; i++) {
+		struct slot *slot = &memo->slots[(key->hash + i) & memo->mask];
+		const struct entry *entry;
+
+		if (!slot->entry)
+			return slot;
+		if (slot->hash != key->hash)
+			continue;
+		entry = (const void *)(memo->entries + slot->entry);
+		if (entry->len == key->len && entry->kind == prefix->kind &&
+		    entry->pid == prefix->pid &&
+		    same_text((const char *)(entry + 1), key->tail, key->len))
+			return slot;
+	}
+	return NULL;
+}
+
+static void grow_slots(struct ptk_memo *memo)
+{
+	struct slot *old = memo->slots;
+	size_t old_count = memo->mask + 1;
+
+	memo->slots = alloc_scattered(2 * old_count * sizeof(*old));
+	memo->mask = 2 * old_count - 1;
+	for (size_t i = 0; i < old_count; i++) {
+		size_t at = old[i].hash;
+
+		if (!old[i].entry)
+			continue;
+		while (memo->slots[at & memo->mask].entry)
+			at++;
+		memo->slots[at & memo->mask] = old[i];
+	}
+	free(old);
+}
+
+void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
+		   size_t size)
+{
+	struct ptk_str kind = line->col[PTK_COL_KIND];
+	const char *tail = line->col[PTK_COL_WHAT].at;
+	struct prefix prefix = { .pid = line->stamp.pid };
+	struct entry *entry;
+	struct slot *slot;
+	struct key key;
+	size_t whole;
+
+	if (line->note || kind.len > KIND_MAX || size > memo->limit / 16)
+		return NULL;
+	prefix.kind = ptk_le(kind.at, kind.len);
+	key = key_of(tail, (size_t)(line->text.at + line->text.len - tail),
+		     &prefix);
+	slot = key.len ? probe(memo, &key, &prefix) : NULL;
+	if (!slot || slot->entry)
+		return NULL;
+	whole = round_up(sizeof(*entry) + round_up(key.len, 8) + size,
+			 CACHE_LINE);
+	if (memo->used + whole > memo->limit) {
+		memo->full = true;
+		return NULL;
+	}
+	*slot = (struct slot){ key.hash, (uint32_t)memo->used };
+	entry = (void *)(memo->entries + memo->used);
+	*entry = (struct entry){ prefix.kind, prefix.pid, key.len };
+	memcpy(entry + 1, tail, key.len);
+	memo->used += whole;
+	/* A sparse index keeps most lookups to one probe. */
+	if (++memo->count > memo->mask / 4)
+		grow_slots(memo);
+	return memset(value_of(entry), 0, size);
+}
+
+static inline bool same_head(const struct head *head, const char *text)
+{
+	chunk_t differ = { 0 };
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < PTK_COUNT(head->text); i++)
+		differ |= (load_chunk(text + i * CHUNK) ^ head->text[i]) &
+			  head->mask[i];
+	return !(differ[0] | differ[1]) && head->len;
+}
+
+/* Checks a new head, and starts a stretch with it. A line with no usable head
+ * gets a stretch whose head_len is 0. */
+static void take_head(struct head *head, struct stretch *stretch,
+		      const char *text)
+{
+	struct ptk_str kind = { 0 };
+	size_t len = ptk_line_parse_head(text, &kind, &stretch->stamp);
+
+	if (len > PTK_MEMO_HEAD_MAX || kind.len > KIND_MAX)
+		len = 0;
+	stretch->head_len = len;
+	stretch->kind_len = kind.len;
+	if (len) {
+		stretch->prefix.kind = ptk_le(text, 8) &
+				       UINT64_MAX >> 8 * (KIND_MAX - kind.len);
+		stretch->prefix.pid = stretch->stamp.pid;
+	}
+	memcpy(head->text, text, sizeof(head->text));
+	if (len != head->len) {
+		memset(head->mask, 0, sizeof(head->mask));
+		memset(head->mask, 0xff, len);
+		head->len = len;
+	}
+}
+
+static void hash_batch(struct ptk_memo *memo, const struct ptk_input *in)
+{
+	const uint32_t *ends = in->ends + memo->first;
+	struct stretch *stretch = memo->stretches;
+	const char *text = in->data + in->at;
+
+	*stretch = *memo->last;
+	for (size_t i = 0; i < memo->lines; i++) {
+		const char *end = in->data + ends[i];
+		struct key key = { 0 };
+
+		if (__builtin_expect(!same_head(&memo->head, text), 0)) {
+			stretch->end = i;
+			take_head(&memo->head, ++stretch, text);
+		}
+		if (stretch->head_len) {
+			const char *tail = text + stretch->head_len;
+
+			key = key_of(tail,
+				     (size_t)(end - tail) - (end[-1] == '\r'),
+				     &stretch->prefix);
+		}
+		__builtin_prefetch(&memo->slots[key.hash & memo->mask]);
+		memo->keys[i] = key;
+		text = end + 1;
+	}
+	stretch->end = memo->lines;
+	memo->last = stretch;
+	memo->stretch = memo->stretches;
+}
+
+static void start_batch(struct ptk_memo *memo, const struct ptk_input *in)
+{
+	memo->window = in->windows;
+	memo->first = in->next;
+	memo->lines = PTK_MIN(in->count - in->next, PTK_MEMO_RUN_MAX);
+	hash_batch(memo, in);
+	for (size_t i = 0; i < memo->lines; i++) {
+		const char *entry =
+			memo->entries +
+			memo->slots[memo->keys[i].hash & memo->mask].entry;
+
+		__builtin_prefetch(entry);
+		__builtin_prefetch(entry + CACHE_LINE);
+		__builtin_prefetch(entry + 2 * CACHE_LINE);
+	}
+}
+
+/* Looks up the batch's lines from first on, up to a miss or a new head. */
+static size_t take_known(struct ptk_memo *memo, size_t first)
+{
+	const struct stretch *stretch = memo->stretch;
+	size_t count = 0;
+
+	for (size_t i = first; i < stretch->end && memo->keys[i].len; i++) {
+		const struct slot *slot =
+			probe(memo, &memo->keys[i], &stretch->prefix);
+
+		if (!slot || !slot->entry)
+			break;
+		memo->values[count++] =
+			value_of((void *)(memo->entries + slot->entry));
+	}
+	return count;
+}
+
+bool ptk_text_run(struct ptk_text_reader *r, struct ptk_memo *memo,
+		  struct ptk_text_run *run)
+{
+	struct ptk_input *in = &r->in;
+	const char *text;
+	size_t first;
+
+	if (!memo->count || !ptk_input_ready(in))
+		return false;
+	if (memo->window != in->windows ||
+	    in->next >= memo->first + memo->lines)
+		start_batch(memo, in);
+	first = in->next - memo->first;
+	while (memo->stretch->end <= first)
+		memo->stretch++;
+	run->count = take_known(memo, first);
+	if (!run->count)
+		return false;
+	text = in->data + in->at;
+	run->head = (struct ptk_str){ text, memo->stretch->head_len };
+	run->kind = (struct ptk_str){ text, memo->stretch->kind_len };
+	run->stamp = memo->stretch->stamp;
+	run->values = memo->values;
+	r->number += run->count;
+	in->next += run->count;
+	in->at = in->ends[in->next - 1] + 1;
+	return true;
+}
