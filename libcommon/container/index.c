@@ -97,12 +97,10 @@ static int by_offset(const void *left, const void *right)
 static bool read_stored(struct ptk_index *index, struct ptk_window *file)
 {
 	uint64_t offset = file->in.size - PTK_HEADER_SIZE;
-	struct ptk_frame f, second;
+	struct ptk_frame f;
 
 	if (file->in.size < 2 * PTK_HEADER_SIZE ||
-	    !header_at(file, PTK_HEADER_SIZE, &second) ||
-	    !header_at(file, offset, &f) || f.chunk.type != PTK_CHUNK_END ||
-	    f.recording != second.recording)
+	    !header_at(file, offset, &f) || f.chunk.type != PTK_CHUNK_END)
 		return false;
 	while (f.chunk.position) {
 		if (f.chunk.position >= offset)
