@@ -7,11 +7,14 @@
 
 struct ptk_embedder;
 
-/* With identity_only, MODULE chunks are written without data. One thread at
+/* With identity_only, files get a MODULE chunk and no data; what is held in
+ * memory is stored all the same, since no disk can supply it. One thread at
  * a time may use an embedder. */
 struct ptk_embedder *ptk_embedder_new(struct ptk_writer *w, bool identity_only,
 				      ptk_warn_fn *warn);
 void ptk_embedder_free(struct ptk_embedder *e);
+/* For files that are copies of those that were mapped. */
+void ptk_embedder_omit_inodes(struct ptk_embedder *e);
 
 /* Each writes a module unless it is in the file already. Each returns 0, or
  * -1 if writing failed; a file that cannot be read is only a warning. */

@@ -1,0 +1,36 @@
+/* find.h - look on disk for a module's file and its debug file.
+ *
+ * Only regular files are ever opened, whatever the paths say.
+ */
+#ifndef PTK_SYMBOLS_FIND_H
+#define PTK_SYMBOLS_FIND_H
+
+#include "symbols/identity.h"
+#include "symbols/modules.h"
+
+#define PTK_SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+/* The caller closes fd, unless it is -1, and frees path. */
+struct ptk_found {
+	int fd;
+	/* With no fd: a file that would have done but for its identity, or
+	 * NULL. */
+	char *path;
+};
+
+void ptk_found_close(struct ptk_found *found);
+
+/* Finds the file with want's build-id, which is trimmed. With no build-id,
+ * takes whatever is at its path. */
+struct ptk_found ptk_find_file(const struct ptk_search *search,
+			       const struct ptk_module_desc *want);
+
+/* Finds the debug file of elf, which was recorded as want. */
+struct ptk_found ptk_find_debug(const struct ptk_search *search,
+				const struct ptk_module_desc *want, Elf *elf);
+
+/* The path, to be freed, of a build-id's entry in perf's cache, followed by
+ * suffix; NULL if there is no such cache. */
+char *ptk_find_in_perf_cache(const struct ptk_build_id *id, const char *suffix);
+
+#endif
