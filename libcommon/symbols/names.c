@@ -13,6 +13,9 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
+/* In a real file the very next alias decides. */
+#define ALIASES_COMPARED 64
+
 /* The links are 1 plus a symbol's index, and 0 for none. */
 struct member {
 	const char *text; /* NULL until it is worked out */
@@ -131,9 +134,10 @@ void ptk_names_free(struct ptk_names *names)
 static bool is_shown(const struct ptk_names *names, size_t index)
 {
 	const struct ptk_symbol *symbol = &names->symbols[index];
+	size_t last = PTK_MIN(names->count, index + ALIASES_COMPARED);
 
 	for (size_t i = index + 1;
-	     i < names->count && names->symbols[i].start == symbol->start; i++)
+	     i < last && names->symbols[i].start == symbol->start; i++)
 		if (names->symbols[i].end >= symbol->end)
 			return false;
 	return true;

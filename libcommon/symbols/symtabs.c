@@ -7,10 +7,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+struct entry {
+	struct ptk_symtab *tab;
+	bool loaded;
+};
+
 struct ptk_symtabs {
 	pthread_mutex_t lock;
 	bool use_debug_files;
-	struct ptk_table tables; /* module and pid to struct ptk_symtab * */
+	struct ptk_table tables; /* module and pid to struct entry */
 	size_t size;
 };
 
@@ -27,7 +32,7 @@ void ptk_symtabs_clear(struct ptk_symtabs *tabs)
 {
 	for (size_t i = 0; i < tabs->tables.values.count; i++)
 		ptk_symtab_free(
-			*(struct ptk_symtab **)tabs->tables.values.at[i]);
+			((struct entry *)tabs->tables.values.at[i])->tab);
 	ptk_table_clear(&tabs->tables);
 	tabs->size = 0;
 }
@@ -64,24 +69,40 @@ static struct ptk_symtab *load(const struct ptk_symtabs *tabs,
 	return tab;
 }
 
-const struct ptk_symtab *ptk_symtabs_get(struct ptk_symtabs *tabs,
-					 struct ptk_module *mod, int32_t pid)
+static struct entry *entry_of(struct ptk_symtabs *tabs, struct ptk_module *mod,
+			      int32_t pid)
 {
 	uint64_t key[2] = { (uintptr_t)mod, 0 };
-	struct ptk_symtab **tab;
-	bool added;
 
 	if (ptk_module_class(mod) == PTK_CLASS_JIT)
 		key[1] = (uint32_t)pid;
+	return ptk_table_put(&tabs->tables, key, sizeof(key),
+			     sizeof(struct entry), NULL);
+}
+
+const struct ptk_symtab *ptk_symtabs_get(struct ptk_symtabs *tabs,
+					 struct ptk_module *mod, int32_t pid)
+{
+	struct entry *entry;
+
 	pthread_mutex_lock(&tabs->lock);
-	tab = ptk_table_put(&tabs->tables, key, sizeof(key), sizeof(void *),
-			    &added);
-	if (added) {
-		*tab = load(tabs, mod, pid);
-		tabs->size += 4 * sizeof(key) + ptk_symtab_size(*tab);
+	entry = entry_of(tabs, mod, pid);
+	if (!entry->loaded) {
+		*entry = (struct entry){ load(tabs, mod, pid), true };
+		tabs->size += ptk_symtab_size(entry->tab);
 	}
 	pthread_mutex_unlock(&tabs->lock);
-	return *tab;
+	return entry->tab;
+}
+
+void ptk_symtabs_forget(struct ptk_symtabs *tabs, struct ptk_module *mod,
+			int32_t pid)
+{
+	struct entry *entry = entry_of(tabs, mod, pid);
+
+	tabs->size -= ptk_symtab_size(entry->tab);
+	ptk_symtab_free(entry->tab);
+	*entry = (struct entry){ 0 };
 }
 
 size_t ptk_symtabs_size(const struct ptk_symtabs *tabs)

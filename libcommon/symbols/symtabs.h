@@ -18,6 +18,10 @@ void ptk_symtabs_free(struct ptk_symtabs *tabs);
 const struct ptk_symtab *ptk_symtabs_get(struct ptk_symtabs *tabs,
 					 struct ptk_module *mod, int32_t pid);
 
+/* Frees one table, so that the next use reads the module again. */
+void ptk_symtabs_forget(struct ptk_symtabs *tabs, struct ptk_module *mod,
+			int32_t pid);
+
 /* The sum of the tables' sizes. */
 size_t ptk_symtabs_size(const struct ptk_symtabs *tabs);
 void ptk_symtabs_clear(struct ptk_symtabs *tabs);

@@ -277,24 +277,17 @@ int ptk_text_filter_next(struct ptk_text_reader *r, struct ptk_line *line,
 			 struct ptk_error *err)
 {
 	struct ptk_out *out = r->in.out;
+	int rc = ptk_out_tick(out) ? ptk_text_next(r, line, err) : 0;
 
-	while (ptk_out_tick(out)) {
-		int rc = ptk_text_next(r, line, err);
-
-		if (rc <= 0)
-			return rc;
-		if (!r->begun)
-			ptk_put_begin(&out->buf);
-		r->begun = true;
-		if (!line->note)
-			return 1;
-		if (!ptk_str_is(line->col[0], "#ptk") &&
-		    !ptk_str_is(line->col[0], "#end")) {
-			ptk_put_line(&out->buf, line);
-			return 1;
-		}
-	}
-	return 0;
+	if (rc <= 0)
+		return rc;
+	if (!r->begun)
+		ptk_put_begin(&out->buf);
+	r->begun = true;
+	if (line->note && !ptk_str_is(line->col[0], "#ptk") &&
+	    !ptk_str_is(line->col[0], "#end"))
+		ptk_put_line(&out->buf, line);
+	return 1;
 }
 
 int ptk_text_filter_end(struct ptk_text_reader *r, int result,
@@ -305,7 +298,7 @@ int ptk_text_filter_end(struct ptk_text_reader *r, int result,
 	if (result < 0)
 		warn("%s", err->text);
 	else
-		status = ptk_text_status(r, warn);
+		status = ptk_text_status(r, warn) ?: result;
 	if (r->begun)
 		ptk_put_end(&r->in.out->buf, status);
 	return status;

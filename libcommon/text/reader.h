@@ -35,13 +35,14 @@ int ptk_text_status(const struct ptk_text_reader *r, ptk_warn_fn *warn);
 /* A filter, which writes lines to the out that it gave to ptk_text_open(),
  * uses these two in place of the two above.
  *
- * The first writes "#ptk" before the first line, and swallows the input's
- * "#ptk" and "#end" lines. It copies every other "#" line to out, and yields
- * it too. It returns 0 as soon as out has failed. */
+ * The first writes "#ptk" before the first line. It yields every "#" line,
+ * and has copied it to out already unless it is "#ptk" or "#end". It returns 0
+ * as soon as out has failed. */
 int ptk_text_filter_next(struct ptk_text_reader *r, struct ptk_line *line,
 			 struct ptk_error *err);
-/* Takes the filter's result: 0, or -1 with err filled, which is then reported.
- * Writes "#end", unless nothing was written, and returns the exit status. */
+/* Takes the filter's result: PTK_OK, PTK_DAMAGED, or -1 with err filled, which
+ * is then reported. Writes "#end", unless nothing was written, and returns the
+ * exit status. */
 int ptk_text_filter_end(struct ptk_text_reader *r, int result,
 			const struct ptk_error *err, ptk_warn_fn *warn);
 

@@ -1,0 +1,98 @@
+/* ptk-symbolize - turn the offsets in lines into names. */
+#include "analysis/symbolize/symbolize.h"
+#include "base/cli.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	TRACE = PTK_LONG_ONLY,
+	SYSROOT,
+	DEBUG_DIR,
+	LINES,
+	NO_DEMANGLE
+};
+
+static const struct ptk_option options[] = {
+	{ TRACE, "trace", "FILE",
+	  "the recording that the lines came from, for when\n"
+	  "their # lines are gone; repeatable" },
+	{ SYSROOT, "sysroot", "DIR", "look for the recorded paths under DIR" },
+	{ DEBUG_DIR, "debug-dir", "DIR", "look for debug files in DIR too" },
+	{ LINES, "lines", NULL, "add line=FILE:N, and inlined frames" },
+	{ NO_DEMANGLE, "no-demangle", NULL,
+	  "leave C++ and Rust names mangled" },
+	{ 0 },
+};
+
+static const struct ptk_command command = {
+	.name = "ptk-symbolize",
+	.usage = "[OPTION]... [FILE]",
+	.summary = "Turn the offsets in ptk-decode's lines into names.",
+	.options = options,
+	.example = "ptk-decode trace.ptk | ptk-symbolize | ptk-stat\n"
+		   "ptk-decode trace.ptk | grep libc | "
+		   "ptk-symbolize --trace trace.ptk --lines",
+};
+
+static void parse_options(int argc, char **argv,
+			  struct ptk_symbolize_options *opt)
+{
+	for (int key; (key = ptk_cli_option(&command, argc, argv));) {
+		if (key == TRACE && ptk_file_is_standard(optarg))
+			ptk_cli_usage(
+				"--trace needs a file, not standard input");
+		else if (key == TRACE)
+			opt->traces[opt->trace_count++] = optarg;
+		else if (key == SYSROOT)
+			opt->search.sysroot = optarg;
+		else if (key == DEBUG_DIR)
+			opt->search.debug_dir = optarg;
+		else if (key == LINES)
+			opt->lines = true;
+		else if (key == NO_DEMANGLE)
+			opt->demangle = false;
+	}
+}
+
+static int check_directory(const char *option, const char *path,
+			   struct ptk_error *err)
+{
+	struct stat st;
+
+	if (!path)
+		return 0;
+	if (stat(path, &st) == 0) {
+		if (S_ISDIR(st.st_mode))
+			return 0;
+		errno = ENOTDIR;
+	}
+	return ptk_error_sys(err, "%s %s", option, path);
+}
+
+int main(int argc, char **argv)
+{
+	struct ptk_symbolize_options opt = {
+		.search.warn = ptk_cli_warn,
+		.traces = ptk_alloc((size_t)argc, sizeof(char *)),
+		.demangle = true,
+	};
+	struct ptk_out out = ptk_cli_stdout();
+	struct ptk_text_reader *in = NULL;
+	struct ptk_error err = { 0 };
+	const char *input;
+	int status;
+
+	parse_options(argc, argv, &opt);
+	input = ptk_cli_input(argc, argv, "lines from ptk-decode");
+	if (check_directory("--sysroot", opt.search.sysroot, &err) == 0 &&
+	    check_directory("--debug-dir", opt.search.debug_dir, &err) == 0)
+		in = ptk_text_open(input, &out, &err);
+	status = in ? ptk_symbolize(in, &out, &opt) : ptk_cli_fail(&err);
+	ptk_text_close(in);
+	free(opt.traces);
+	return ptk_cli_finish(&out, status);
+}

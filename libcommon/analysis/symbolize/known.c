@@ -1,0 +1,269 @@
+/* known.c - from the MODULE of a place to its symbols, in bounded memory. */
+#include "analysis/symbolize/known.h"
+
+#include "base/table.h"
+#include "symbols/symtabs.h"
+
+#include <stdlib.h>
+
+/* Past this size, the tables are dropped, and made again as needed. */
+#define TABLES_LIMIT ((size_t)80 << 20)
+/* What the tables that hold an entry spend on it. */
+#define ENTRY_SIZE 192
+#define WARNINGS_MAX 5
+
+struct ptk_known_set {
+	struct ptk_modules *mods;
+	const struct ptk_symbolize_options *opt;
+	struct ptk_symtabs *tabs;
+
+	struct ptk_table entries; /* by name; JIT code by name, NUL and pid */
+	struct ptk_str last_name;
+	struct ptk_known *last;
+	PTK_VEC(struct ptk_known *)
+	unsettled; /* a new "#trace" may add names */
+	size_t size, limit;
+	bool dropped; /* entries no longer tells what was looked up */
+
+	struct ptk_map missing; /* modules that were counted as such */
+	bool saw_trace, hinted;
+};
+
+struct ptk_known_set *ptk_known_new(struct ptk_modules *mods,
+				    const struct ptk_symbolize_options *opt)
+{
+	struct ptk_known_set *set = PTK_NEW(struct ptk_known_set);
+
+	set->mods = mods;
+	set->opt = opt;
+	set->tabs = ptk_symtabs_new(true);
+	set->limit = TABLES_LIMIT;
+	return set;
+}
+
+static void unload(struct ptk_known_set *set, struct ptk_known *known)
+{
+	ptk_names_free(known->names);
+	ptk_dwarf_close(known->dwarf);
+
+	set->size -= known->size;
+	*known = (struct ptk_known){ 0 };
+}
+
+static void drop_all(struct ptk_known_set *set)
+{
+	for (size_t i = 0; i < set->entries.values.count; i++)
+		unload(set, set->entries.values.at[i]);
+	ptk_table_clear(&set->entries);
+	ptk_symtabs_clear(set->tabs);
+	set->last = NULL;
+	set->unsettled.count = 0;
+	set->size = 0;
+}
+
+void ptk_known_free(struct ptk_known_set *set)
+{
+	if (!set)
+		return;
+	drop_all(set);
+	free(set->unsettled.at);
+	ptk_map_clear(&set->missing, NULL);
+	ptk_symtabs_free(set->tabs);
+	free(set);
+}
+
+/* A stream brings a "#module" line for each module as it goes, and from a pipe
+ * a "#trace" line too. Those must not cost the tables of the others. */
+bool ptk_known_take_note(struct ptk_known_set *set, const struct ptk_line *line)
+{
+	struct ptk_str name = line->col[1];
+	bool trace = ptk_str_is(line->col[0], "#trace");
+	bool any = set->unsettled.count;
+
+	set->saw_trace |= trace;
+	if (!ptk_modules_take_note(set->mods, line))
+		return false;
+	if (trace && !set->dropped) {
+		while (set->unsettled.count) {
+			struct ptk_known *known =
+				set->unsettled.at[--set->unsettled.count];
+
+			ptk_symtabs_forget(set->tabs, known->mod, known->pid);
+			unload(set, known);
+		}
+		return any;
+	}
+	if (ptk_str_is(line->col[0], "#module") && !set->dropped &&
+	    !ptk_table_get(&set->entries, name.at, name.len))
+		return false;
+	drop_all(set);
+	set->dropped = false;
+	return true;
+}
+
+static void warn_of_unknown(struct ptk_known_set *set, struct ptk_str name)
+{
+	ptk_warn_fn *warn = set->opt->search.warn;
+	int len = (int)PTK_MIN(name.len, 256);
+
+	if (set->hinted)
+		return;
+	set->hinted = true;
+	if (set->opt->trace_count)
+		warn("the --trace file does not tell which file %.*s is, so "
+		     "its offsets stay; are these lines from another "
+		     "recording?",
+		     len, name.at);
+	else
+		warn("nothing tells which file %.*s is, so offsets stay; if "
+		     "grep removed the # lines, name the recording with "
+		     "--trace FILE",
+		     len, name.at);
+}
+
+static void warn_of_missing(struct ptk_known_set *set, struct ptk_module *mod)
+{
+	ptk_warn_fn *warn = set->opt->search.warn;
+	const char *hint = set->saw_trace || set->opt->trace_count ?
+				   "" :
+				   ", or, if grep removed the #trace lines, "
+				   "the recording with --trace FILE";
+
+	if (ptk_map_get(&set->missing, (uintptr_t)mod))
+		return;
+	ptk_map_put(&set->missing, (uintptr_t)mod, mod);
+	if (set->missing.count > WARNINGS_MAX)
+		return;
+	if (ptk_module_class(mod) == PTK_CLASS_JIT)
+		warn("generated code keeps its addresses: its process left no "
+		     "/tmp/perf-PID.map");
+	else if (ptk_module_class(mod) == PTK_CLASS_KERNEL)
+		warn("%s: no symbols of that build, so its offsets stay; give "
+		     "them with --sysroot DIR or --debug-dir DIR%s",
+		     ptk_module_path(mod), hint);
+	else
+		warn("%s: not found as an ELF file, so its offsets stay; give "
+		     "it with --sysroot DIR%s",
+		     ptk_module_path(mod), hint);
+}
+
+void ptk_known_report(const struct ptk_known_set *set)
+{
+	size_t count = set->missing.count;
+
+	if (count > WARNINGS_MAX)
+		set->opt->search.warn("and %zu more without symbols; ptk-info "
+				      "lists the modules",
+				      count - WARNINGS_MAX);
+}
+
+static void load(struct ptk_known_set *set, struct ptk_known *known,
+		 int32_t pid)
+{
+	known->pid = pid;
+	known->tab = ptk_symtabs_get(set->tabs, known->mod, pid);
+	if (known->tab)
+		known->names = ptk_names_new(known->tab, set->opt->demangle);
+	else if (ptk_module_class(known->mod) != PTK_CLASS_MEMORY &&
+		 (known->per_process ||
+		  ptk_module_supply(known->mod, NULL) == PTK_SUPPLY_MISSING))
+		warn_of_missing(set, known->mod);
+	if (!known->tab || known->per_process)
+		*PTK_PUSH(set->unsettled) = known;
+}
+
+static struct ptk_known *entry_of(struct ptk_known_set *set, const char *key,
+				  size_t len)
+{
+	bool added;
+	struct ptk_known *known =
+		ptk_table_put(&set->entries, key, len, sizeof(*known), &added);
+
+	if (added)
+		set->size += len + sizeof(*known) + ENTRY_SIZE;
+	return known;
+}
+
+static struct ptk_known *get_process(struct ptk_known_set *set,
+				     struct ptk_str name,
+				     struct ptk_module *mod, int32_t pid)
+{
+	struct ptk_buf key = { 0 };
+	struct ptk_known *known;
+
+	ptk_buf_str(&key, name);
+	ptk_buf_char(&key, '\0');
+	ptk_buf_add(&key, &pid, sizeof(pid));
+	known = entry_of(set, key.data, key.len);
+	ptk_buf_free(&key);
+	if (!known->loaded) {
+		known->loaded = known->per_process = true;
+		known->mod = mod;
+		load(set, known, pid);
+	}
+	return known;
+}
+
+static bool is_plain_memory(struct ptk_str name)
+{
+	return ptk_str_is(name, "?") || ptk_str_is(name, "[heap]") ||
+	       ptk_str_is(name, "[stack]") || ptk_str_is(name, "[anon]");
+}
+
+static void look_up(struct ptk_known_set *set, struct ptk_known *known,
+		    struct ptk_str name)
+{
+	known->loaded = true;
+	if (is_plain_memory(name))
+		return;
+	known->mod = ptk_modules_by_name(set->mods, name);
+	if (!known->mod)
+		warn_of_unknown(set, name);
+	else if (ptk_module_class(known->mod) == PTK_CLASS_JIT)
+		known->per_process = true;
+	else
+		load(set, known, -1);
+}
+
+struct ptk_known *ptk_known_get(struct ptk_known_set *set, struct ptk_str name,
+				int32_t pid)
+{
+	struct ptk_known *known = set->last;
+
+	if (!known || !ptk_str_equal(name, set->last_name)) {
+		known = set->last = entry_of(set, name.at, name.len);
+		set->last_name.at = ptk_table_key(known, &set->last_name.len);
+	}
+	if (!known->loaded)
+		look_up(set, known, name);
+	return known->per_process ? get_process(set, name, known->mod, pid) :
+				    known;
+}
+
+void ptk_known_release(struct ptk_known_set *set, struct ptk_known *known)
+{
+	size_t names = known->names ? ptk_names_size(known->names) : 0;
+	size_t size = names + ptk_dwarf_size(known->dwarf);
+
+	set->size += size - known->size;
+	known->size = size;
+	if (set->size + ptk_symtabs_size(set->tabs) <= set->limit)
+		return;
+	/* The limit gives way to one huge module, or each of its places would
+	 * build its table again. */
+	set->limit = PTK_MAX(set->limit, names + ptk_symtab_size(known->tab) +
+						 TABLES_LIMIT / 2);
+	if (set->size + ptk_symtabs_size(set->tabs) > set->limit) {
+		drop_all(set);
+		set->dropped = true;
+	}
+}
+
+struct ptk_dwarf *ptk_known_dwarf(struct ptk_known_set *set,
+				  struct ptk_known *known)
+{
+	if (!known->dwarf_tried && known->tab)
+		known->dwarf = ptk_dwarf_open(known->mod, &set->opt->search);
+	known->dwarf_tried = true;
+	return known->dwarf;
+}

@@ -1,0 +1,345 @@
+/* source.c - source lines and inlined functions, from a module's DWARF. */
+#include "analysis/symbolize/source.h"
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/table.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* How deep the tree of DIEs is followed. */
+#define DEPTH_MAX 256
+/* What libdw keeps for a row of a line table. */
+#define ROW_SIZE 56
+
+struct range {
+	uint64_t start, end;
+	Dwarf_Die die;
+};
+
+typedef PTK_VEC(struct range) ranges_t;
+
+struct unit {
+	bool indexed;
+	ranges_t functions;
+};
+
+struct ptk_dwarf {
+	struct ptk_module *mod;
+	Dwarf *main;
+	Dwarf *shared; /* the file that dwz moved common parts to */
+	int shared_fd;
+	/* libdw's own index needs .debug_aranges, which clang leaves out. */
+	ranges_t units;
+	struct ptk_map opened; /* a unit's offset to its struct unit */
+	size_t size;
+};
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return PTK_ORDER(a->start, b->start) ?:
+					       PTK_ORDER((uintptr_t)b->die.addr,
+							 (uintptr_t)a->die.addr);
+}
+
+static void add_ranges(ranges_t *ranges, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+
+	/* Linkers put the code that they discarded at 0 or 1. */
+	for (ptrdiff_t at = 0;
+	     (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end)
+			*PTK_PUSH(*ranges) = (struct range){ start, end, *die };
+}
+
+static Dwarf_Die *find_range(const ranges_t *ranges, uint64_t address)
+{
+	size_t low = 0, high = ranges->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ranges->at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < ranges->at[low - 1].end ?
+		       &ranges->at[low - 1].die :
+		       NULL;
+}
+
+/* Takes over path. */
+static void try_shared(struct ptk_dwarf *dwarf, struct ptk_str id, char *path)
+{
+	int fd = dwarf->shared ? -1 : ptk_file_open_regular(path);
+	Dwarf *found = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+	const char *further;
+	const void *bytes;
+
+	free(path);
+	if (found &&
+	    dwelf_elf_gnu_build_id(dwarf_getelf(found), &bytes) ==
+		    (ssize_t)id.len &&
+	    memcmp(bytes, id.at, id.len) == 0 &&
+	    dwelf_dwarf_gnu_debugaltlink(found, &further, &bytes) == 0) {
+		dwarf->shared = found;
+		dwarf->shared_fd = fd;
+		return;
+	}
+	dwarf_end(found);
+	if (fd >= 0)
+		close(fd);
+}
+
+static void search_shared(struct ptk_dwarf *dwarf, struct ptk_str id,
+			  const char *name, const struct ptk_search *search)
+{
+	const char *root = search->sysroot ? search->sysroot : "";
+	const char *path = ptk_module_path(dwarf->mod);
+	struct ptk_buf by_id = { 0 };
+
+	ptk_buf_printf(&by_id, ".build-id/%02x/", (uint8_t)id.at[0]);
+	ptk_buf_hex_bytes(&by_id, id.at + 1, id.len - 1);
+	ptk_buf_text(&by_id, ".debug");
+	ptk_buf_cstr(&by_id);
+	if (search->debug_dir) {
+		try_shared(dwarf, id,
+			   ptk_format("%s/%s", search->debug_dir, by_id.data));
+		try_shared(dwarf, id,
+			   ptk_format("%s/%s", search->debug_dir,
+				      ptk_file_base_name(name)));
+	}
+	try_shared(dwarf, id,
+		   ptk_format("%s/usr/lib/debug/%s", root, by_id.data));
+	try_shared(dwarf, id, ptk_format("%s/%s", root, name));
+	try_shared(dwarf, id,
+		   ptk_format("%s%.*s%s", root,
+			      (int)(ptk_file_base_name(path) - path), path,
+			      name));
+	ptk_buf_free(&by_id);
+}
+
+/* libdw would open the shared file by itself, but it would neither check the
+ * build-id nor refuse a FIFO. */
+static bool attach_shared(struct ptk_dwarf *dwarf,
+			  const struct ptk_search *search)
+{
+	const char *name;
+	const void *id;
+	ssize_t len = dwelf_dwarf_gnu_debugaltlink(dwarf->main, &name, &id);
+
+	if (len <= 0)
+		return len == 0;
+	search_shared(dwarf, (struct ptk_str){ id, (size_t)len }, name, search);
+	if (dwarf->shared)
+		dwarf_setalt(dwarf->main, dwarf->shared);
+	else if (search->warn)
+		search->warn("%s: no lines, since part of its DWARF is in %s, "
+			     "which is missing or of another build; put it in "
+			     "--debug-dir",
+			     ptk_module_path(dwarf->mod), name);
+	return dwarf->shared;
+}
+
+struct ptk_dwarf *ptk_dwarf_open(struct ptk_module *mod,
+				 const struct ptk_search *search)
+{
+	Elf *elf = ptk_module_dwarf_elf(mod);
+	struct ptk_dwarf *dwarf;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	if (!elf)
+		return NULL;
+	dwarf = PTK_NEW(struct ptk_dwarf);
+	dwarf->mod = mod;
+	dwarf->main = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (!dwarf->main || !attach_shared(dwarf, search)) {
+		ptk_dwarf_close(dwarf);
+		return NULL;
+	}
+	while (dwarf_get_units(dwarf->main, unit, &unit, NULL, NULL, &die,
+			       NULL) == 0)
+		if (die.addr)
+			add_ranges(&dwarf->units, &die);
+	PTK_SORT(dwarf->units, compare_ranges);
+	return dwarf;
+}
+
+static void free_unit(void *arg)
+{
+	struct unit *unit = arg;
+
+	free(unit->functions.at);
+	free(unit);
+}
+
+void ptk_dwarf_close(struct ptk_dwarf *dwarf)
+{
+	if (!dwarf)
+		return;
+	ptk_map_clear(&dwarf->opened, free_unit);
+	free(dwarf->units.at);
+	dwarf_end(dwarf->main);
+	if (dwarf->shared) {
+		dwarf_end(dwarf->shared);
+		close(dwarf->shared_fd);
+	}
+	free(dwarf);
+}
+
+size_t ptk_dwarf_size(const struct ptk_dwarf *dwarf)
+{
+	return dwarf ? dwarf->size : 0;
+}
+
+/* The compilation unit that holds an offset, or NULL. */
+static struct unit *find_unit(struct ptk_dwarf *dwarf, uint64_t offset,
+			      uint64_t *address, Dwarf_Die **die)
+{
+	struct unit *unit;
+	Dwarf_Lines *lines;
+	size_t rows;
+
+	if (!dwarf || !ptk_module_to_address(dwarf->mod, offset, address))
+		return NULL;
+	*die = find_range(&dwarf->units, *address);
+	if (!*die)
+		return NULL;
+	unit = ptk_map_get(&dwarf->opened, dwarf_dieoffset(*die));
+	if (unit)
+		return unit;
+	unit = PTK_NEW(struct unit);
+	ptk_map_put(&dwarf->opened, dwarf_dieoffset(*die), unit);
+	if (dwarf_getsrclines(*die, &lines, &rows) == 0)
+		dwarf->size += rows * ROW_SIZE;
+	return unit;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+}
+
+bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
+			struct ptk_buf *buf)
+{
+	const char *file, *directory;
+	uint64_t address;
+	Dwarf_Line *line;
+	Dwarf_Die *die;
+	int number;
+
+	if (!find_unit(dwarf, offset, &address, &die))
+		return false;
+	line = dwarf_getsrc_die(die, address);
+	file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+	if (!file || dwarf_lineno(line, &number) < 0 || number <= 0)
+		return false;
+	directory = text_of(die, DW_AT_comp_dir);
+	/* libdw has joined them already for files in that very directory. */
+	if (directory && *directory && *file != '/' &&
+	    (strncmp(file, directory, strlen(directory)) != 0 ||
+	     file[strlen(directory)] != '/')) {
+		ptk_escape(buf, ptk_str_of(directory), "");
+		ptk_buf_char(buf, '/');
+	}
+	ptk_escape(buf, ptk_str_of(file), "");
+	ptk_buf_char(buf, ':');
+	ptk_buf_dec(buf, (uint64_t)number);
+	return true;
+}
+
+static bool may_hold_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
+	       tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
+}
+
+static void add_functions(ranges_t *functions, Dwarf_Die *parent,
+			  unsigned depth)
+{
+	Dwarf_Die die;
+
+	if (depth == DEPTH_MAX || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram)
+			add_ranges(functions, &die);
+		if (may_hold_functions(tag))
+			add_functions(functions, &die, depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* Moves from a scope to the one inside it that holds an address. */
+static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+{
+	Dwarf_Die die;
+
+	if (dwarf_child(scope, &die) != 0)
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if ((tag == DW_TAG_inlined_subroutine ||
+		     tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+		     tag == DW_TAG_catch_block) &&
+		    dwarf_haspc(&die, address) > 0) {
+			*scope = die;
+			return true;
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return false;
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+	const char *name = text_of(die, DW_AT_linkage_name) ?:
+				   text_of(die, DW_AT_MIPS_linkage_name);
+
+	/* In C, a linkage name is an assembler label such as __GI_strlen. */
+	if (name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'))
+		return name;
+	return text_of(die, DW_AT_name) ?: name;
+}
+
+size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
+			 const char *names[PTK_INLINED_MAX])
+{
+	Dwarf_Die *die, scope;
+	uint64_t address;
+	struct unit *unit = find_unit(dwarf, offset, &address, &die);
+	size_t count = 0;
+
+	if (!unit)
+		return 0;
+	if (!unit->indexed) {
+		add_functions(&unit->functions, die, 0);
+		PTK_SORT(unit->functions, compare_ranges);
+		unit->indexed = true;
+		dwarf->size += unit->functions.room * sizeof(struct range);
+	}
+	die = find_range(&unit->functions, address);
+	if (!die)
+		return 0;
+	for (scope = *die;
+	     count < PTK_INLINED_MAX && enter_scope(&scope, address);)
+		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
+			names[count] = function_name(&scope);
+			count += names[count] && *names[count];
+		}
+	return count;
+}

@@ -1,0 +1,312 @@
+/* symbolize.c - give names to the places in a stream of lines. */
+#include "analysis/symbolize/symbolize.h"
+
+#include "analysis/symbolize/places.h"
+#include "text/memo.h"
+
+#include <stdlib.h>
+
+#define MEMO_LIMIT ((size_t)48 << 20)
+/* Most tails fit in this, and a copy of a fixed size needs no branch. */
+#define SHORT_TAIL 96
+
+/* A record's output from column 6 on, with its newline. */
+struct tail {
+	uint32_t len;
+	char text[];
+};
+
+struct symbolizer {
+	const struct ptk_symbolize_options *opt;
+	struct ptk_text_reader *in;
+	struct ptk_out *out;
+	struct ptk_known_set *modules;
+	struct ptk_places *places;
+	struct ptk_memo *memo;
+
+	/* Of the record at hand: the frames that resume= lists. */
+	PTK_VEC(struct resumed {
+		uint64_t index; /* in the input */
+		uint64_t moved; /* by the inlined frames before it */
+	}) resumed;
+
+	bool saw_line, saw_named_ip, saw_plain_ip; /* for --lines */
+	bool warned_of_length;
+};
+
+static int compare_resumed(const void *left, const void *right)
+{
+	const struct resumed *a = left, *b = right;
+
+	return PTK_ORDER(a->index, b->index);
+}
+
+static int read_resumed(struct symbolizer *s, const struct ptk_line *line,
+			struct ptk_error *err)
+{
+	struct ptk_str rest, field;
+	uint64_t index;
+
+	s->resumed.count = 0;
+	if (!ptk_line_tag(line, "resume", &rest) || ptk_str_is(rest, "-") ||
+	    !ptk_line_tag(line, "chain", &field))
+		return 0;
+	while (ptk_parse_field(&rest, ',', &field)) {
+		if (!ptk_parse_number(field, &index))
+			return ptk_text_error(s->in, err,
+					      "resume= holds '%.*s', not the "
+					      "number of a frame",
+					      (int)PTK_MIN(field.len, 60),
+					      field.at);
+		*PTK_PUSH(s->resumed) = (struct resumed){ index, 0 };
+	}
+	PTK_SORT(s->resumed, compare_resumed);
+	return 0;
+}
+
+/* Each of the next functions stops early once the buffer is past limit. */
+
+static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
+		      struct ptk_buf *buf, size_t limit)
+{
+	uint64_t inlined = 0;
+	struct ptk_str frame;
+	size_t next = 0;
+
+	for (uint64_t i = 0;
+	     buf->len <= limit && ptk_parse_field(&chain, ';', &frame); i++) {
+		bool exact = i == 0 || (next < s->resumed.count &&
+					s->resumed.at[next].index == i);
+
+		if (i)
+			ptk_buf_char(buf, ';');
+		inlined += ptk_places_put(
+			s->places, frame,
+			exact ? PTK_ROLE_FRAME : PTK_ROLE_RETURN, pid, buf);
+		while (next < s->resumed.count &&
+		       s->resumed.at[next].index == i)
+			s->resumed.at[next++].moved = inlined;
+	}
+}
+
+static void put_list(struct symbolizer *s, struct ptk_str list, int32_t pid,
+		     struct ptk_buf *buf, size_t limit)
+{
+	struct ptk_str place;
+
+	while (buf->len <= limit && ptk_parse_field(&list, ';', &place)) {
+		ptk_places_put(s->places, place, PTK_ROLE_PLAIN, pid, buf);
+		if (list.at)
+			ptk_buf_char(buf, ';');
+	}
+}
+
+static bool has_key(struct ptk_str tag, const char *key)
+{
+	return tag.len >= strlen(key) && !memcmp(tag.at, key, strlen(key));
+}
+
+static void put_resumed(const struct symbolizer *s, struct ptk_buf *buf)
+{
+	for (size_t i = 0; i < s->resumed.count; i++) {
+		ptk_buf_text(buf, i ? "," : "\tresume=");
+		ptk_buf_dec(buf,
+			    s->resumed.at[i].index + s->resumed.at[i].moved);
+	}
+}
+
+static void put_tags(struct symbolizer *s, const struct ptk_line *line,
+		     struct ptk_buf *buf, size_t limit)
+{
+	struct ptk_str rest = line->tags, tag, places;
+	bool renumber = s->opt->lines && s->resumed.count;
+
+	while (ptk_parse_field(&rest, '\t', &tag)) {
+		if (renumber && has_key(tag, "resume="))
+			continue;
+		ptk_buf_char(buf, '\t');
+		if (!ptk_tag_places(tag, &places)) {
+			ptk_buf_str(buf, tag);
+			continue;
+		}
+		ptk_buf_add(buf, tag.at, tag.len - places.len);
+		if (!has_key(tag, "chain=")) {
+			put_list(s, places, line->stamp.pid, buf, limit);
+			continue;
+		}
+		put_chain(s, places, line->stamp.pid, buf, limit);
+		if (renumber)
+			put_resumed(s, buf);
+	}
+}
+
+static void put_source_line(struct symbolizer *s, const struct ptk_line *line,
+			    struct ptk_buf *buf)
+{
+	struct ptk_str place = line->col[PTK_COL_PLACE], old;
+	size_t before = buf->len;
+
+	if (ptk_line_tag(line, "line", &old)) {
+		s->saw_line = true;
+		return;
+	}
+	ptk_places_put(s->places, place, PTK_ROLE_LINE, line->stamp.pid, buf);
+	s->saw_line |= buf->len > before;
+	if (memchr(place.at, '!', place.len))
+		s->saw_named_ip = true;
+	else
+		s->saw_plain_ip |= !ptk_str_is(place, "-");
+}
+
+/* Appends the text of a line from one column up to another. */
+static void put_columns(struct ptk_buf *buf, const char *from,
+			struct ptk_str to)
+{
+	ptk_buf_add(buf, from, (size_t)(to.at - from));
+}
+
+static void put_record(struct symbolizer *s, const struct ptk_line *line,
+		       struct ptk_buf *buf)
+{
+	struct ptk_str place = line->col[PTK_COL_PLACE];
+	struct ptk_str target = line->col[PTK_COL_TARGET_PLACE];
+	size_t start = buf->len, limit = start + PTK_LINE_LIMIT;
+
+	put_columns(buf, line->text.at, place);
+	ptk_places_put(s->places, place, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_columns(buf, place.at + place.len, target);
+	ptk_places_put(s->places, target, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_tags(s, line, buf, limit);
+	if (s->opt->lines)
+		put_source_line(s, line, buf);
+	if (buf->len > limit) {
+		if (!s->warned_of_length)
+			s->opt->search.warn(
+				"%s: line %ju keeps its offsets: with names it "
+				"would pass the limit of %zu MiB",
+				ptk_text_name(s->in), (uintmax_t)line->number,
+				PTK_LINE_LIMIT >> 20);
+		s->warned_of_length = true;
+		buf->len = start;
+		ptk_buf_str(buf, line->text);
+	}
+	ptk_buf_char(buf, '\n');
+}
+
+static int take_record(struct symbolizer *s, const struct ptk_line *line,
+		       struct ptk_error *err)
+{
+	struct ptk_buf *buf = &s->out->buf;
+	size_t from =
+		buf->len + (size_t)(line->col[PTK_COL_WHAT].at - line->text.at);
+	struct tail *tail;
+
+	if (read_resumed(s, line, err) < 0)
+		return -1;
+	put_record(s, line, buf);
+	if (ptk_memo_full(s->memo))
+		ptk_memo_clear(s->memo);
+	tail = ptk_memo_add(s->memo, line, sizeof(*tail) + buf->len - from);
+	if (tail) {
+		tail->len = (uint32_t)(buf->len - from);
+		memcpy(tail->text, buf->data + from, tail->len);
+	}
+	return 0;
+}
+
+static void put_run(struct ptk_buf *buf, const struct ptk_text_run *run)
+{
+	const size_t head_len = run->head.len, count = run->count;
+	const size_t usual = PTK_MEMO_HEAD_MAX + SHORT_TAIL;
+	void *const *tails = run->values;
+	char *at = ptk_buf_reserve(buf, count * usual);
+	char head[PTK_MEMO_HEAD_MAX];
+
+	memcpy(head, run->head.at, sizeof(head));
+	for (size_t i = 0; i < count; i++) {
+		const struct tail *tail = tails[i];
+		size_t len = tail->len;
+
+		memcpy(at, head, sizeof(head));
+		at += head_len;
+		memcpy(at, tail->text, SHORT_TAIL);
+		if (len > SHORT_TAIL) {
+			buf->len = (size_t)(at - buf->data) + SHORT_TAIL;
+			at = ptk_buf_reserve(buf, len + (count - i) * usual) -
+			     SHORT_TAIL;
+			memcpy(at + SHORT_TAIL, tail->text + SHORT_TAIL,
+			       len - SHORT_TAIL);
+		}
+		at += len;
+	}
+	buf->len = (size_t)(at - buf->data);
+}
+
+static int copy_lines(struct symbolizer *s, struct ptk_error *err)
+{
+	struct ptk_text_run run;
+	struct ptk_line line;
+
+	for (;;) {
+		int rc;
+
+		while (ptk_out_tick(s->out) &&
+		       ptk_text_run(s->in, s->memo, &run))
+			put_run(&s->out->buf, &run);
+		rc = ptk_text_filter_next(s->in, &line, err);
+		if (rc <= 0)
+			return rc;
+		if (!line.note && take_record(s, &line, err) < 0)
+			return -1;
+		if (line.note && ptk_known_take_note(s->modules, &line)) {
+			ptk_places_forget(s->places);
+			ptk_memo_clear(s->memo);
+		}
+	}
+}
+
+static void explain_no_lines(const struct symbolizer *s)
+{
+	if (s->saw_line)
+		return;
+	if (s->saw_named_ip)
+		s->opt->search.warn("--lines added nothing: it needs offsets, "
+				    "and this input has names already; give it "
+				    "to the first ptk-symbolize");
+	else if (s->saw_plain_ip)
+		s->opt->search.warn("--lines found no line tables; build with "
+				    "-g, or say where the files are with "
+				    "--debug-dir or --sysroot");
+}
+
+int ptk_symbolize(struct ptk_text_reader *in, struct ptk_out *out,
+		  const struct ptk_symbolize_options *opt)
+{
+	struct ptk_modules *mods = ptk_modules_new(&opt->search);
+	struct symbolizer s = { .opt = opt, .in = in, .out = out };
+	struct ptk_error err = { 0 };
+	const char *damage;
+	int rc = 0;
+
+	s.modules = ptk_known_new(mods, opt);
+	s.places = ptk_places_new(s.modules, opt);
+	s.memo = ptk_memo_new(MEMO_LIMIT);
+	for (size_t i = 0; i < opt->trace_count && rc == 0; i++)
+		rc = ptk_modules_add_trace(mods, opt->traces[i], &err);
+	if (rc == 0)
+		rc = copy_lines(&s, &err);
+	if (rc == 0 && !out->error) {
+		ptk_known_report(s.modules);
+		explain_no_lines(&s);
+	}
+	while ((damage = ptk_modules_next_damage(mods))) {
+		opt->search.warn("%s", damage);
+		rc = rc ? rc : PTK_DAMAGED;
+	}
+	free(s.resumed.at);
+	ptk_memo_free(s.memo);
+	ptk_places_free(s.places);
+	ptk_known_free(s.modules);
+	ptk_modules_free(mods);
+	return ptk_text_filter_end(in, rc, &err, opt->search.warn);
+}
