@@ -10,9 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Until perfdata/ has its reader. */
-#pragma weak ptk_perfdata_backend
-
 struct ptk_kept {
 	const struct ptk_source *src;
 	size_t slot; /* in src->kept */
@@ -100,8 +97,6 @@ static int open_format(struct ptk_source *src, struct ptk_error *err)
 	if (memcmp(in->head, "PERFILE2", 8) == 0 ||
 	    memcmp(in->head, "2ELIFREP", 8) == 0) {
 		src->backend = &ptk_perfdata_backend;
-		if (!src->backend)
-			return ptk_error_set(err, "no perf.data reader");
 		src->state = src->backend->open(in, err);
 		return src->state ? 0 : -1;
 	}

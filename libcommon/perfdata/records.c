@@ -1,6 +1,8 @@
 /* records.c - read and write the ring records that are not samples. */
 #include "perfdata/records.h"
 
+#include "perfdata/format.h"
+
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -9,8 +11,6 @@
 #define TRAILER_FIELDS                                                         \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |                 \
 	 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-/* From here up, types are perf's own and have no trailer. */
-#define FIRST_TOOL_TYPE 64
 
 static int32_t take_i32(struct ptk_cursor *in)
 {
@@ -179,7 +179,7 @@ int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 	rec->type = (uint32_t)ptk_le(rec->raw, 4);
 	rec->misc = (uint16_t)ptk_le(rec->raw + 4, 2);
 	ptk_cursor_take(payload, size);
-	if (rec->type >= FIRST_TOOL_TYPE)
+	if (rec->type >= PTK_PERF_FIRST_TOOL_TYPE) /* these have no trailer */
 		return 1;
 
 	rec->event = ptk_events_owner(events, rec->raw, size, &attr);

@@ -1,0 +1,25 @@
+/* auxinfo.h - the AUXTRACE_INFO record of Intel PT, to and from facts. */
+#ifndef PTK_PERFDATA_AUXINFO_H
+#define PTK_PERFDATA_AUXINFO_H
+
+#include "perfdata/format.h"
+#include "perfdata/records.h"
+
+struct ptk_perf_pt_info {
+	uint64_t words[PTK_PERF_PT_WORDS];
+};
+
+/* Reads a record's body, from after its kind, and appends an INFO payload. */
+void ptk_perf_pt_info_get(struct ptk_cursor body,
+			  const struct ptk_events *events,
+			  struct ptk_perf_pt_info *pt, struct ptk_buf *facts);
+
+/* Appends the whole record. The caller sets the words that facts do not give:
+ * PMU_TYPE, SWITCHES and PER_CPU. */
+void ptk_perf_pt_info_put(struct ptk_buf *out, struct ptk_perf_pt_info *pt,
+			  const struct ptk_info *facts);
+
+/* The time of a TSC, or PTK_NO_TIME if the recording has no way to tell. */
+uint64_t ptk_perf_pt_time(const struct ptk_perf_pt_info *pt, uint64_t tsc);
+
+#endif
