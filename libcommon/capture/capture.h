@@ -69,6 +69,9 @@ struct ptk_capture {
 /* Returns the path of the software tracer, which the caller frees; or NULL
  * with the cause and the remedy in err. */
 char *ptk_software_find_tracer(struct ptk_error *err);
+/* Whether the software back end can trace that program: 0, or -1 with the cause
+ * and the remedy. */
+int ptk_software_check(const char *command_path, struct ptk_error *err);
 
 /* Each runs the capture to its end. Returns 0, or -1 (err filled) if the
  * capture failed; the caller then waits for a command that still runs. */

@@ -1,0 +1,563 @@
+/* collector.c - gathers what the tracers report, and dates and stores it. */
+#include "capture/software/collector.h"
+
+#include "base/table.h"
+#include "capture/software/backlog.h"
+#include "capture/software/channel.h"
+#include "capture/software/files.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define DEFAULT_BACKLOG ((uint64_t)4 << 20)
+/* pt, tsc and branch, as the intel_pt event spells them. */
+#define PT_CONFIG 0x2401
+
+struct thread {
+	int32_t tid;
+	bool on; /* tracing was, at the end of its last piece */
+};
+
+struct process {
+	struct ptk_channel channel;
+	uint32_t image;
+	int32_t pid; /* 0 until it has reported */
+	struct ptk_map threads; /* by tid */
+	bool crashed;
+	int32_t parent_pid, parent_tid;
+	uint64_t fork_time; /* until the child has reported */
+};
+
+struct ptk_collector {
+	struct ptk_capture *cap;
+	struct ptk_tracer_config config;
+	struct ptk_output *out;
+	struct ptk_backlog *backlog; /* NULL without --snapshot */
+	struct ptk_files *files;
+
+	int epoll;
+	PTK_VEC(struct process *) processes;
+	uint32_t images;
+	struct ptk_table untraced; /* paths that have had their warning */
+	bool started, any_trace, triggered;
+	int failed;
+	struct ptk_error error;
+
+	struct ptk_request request;
+	struct ptk_reply reply;
+	uint8_t payload[PTK_MESSAGE_MAX + 1];
+};
+
+static uint64_t now(const struct ptk_collector *c)
+{
+	return ptk_tracer_clock_read(&c->config.clock);
+}
+
+static struct process *add_process(struct ptk_collector *c, int socket)
+{
+	struct process *p = PTK_NEW(struct process);
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = p };
+
+	p->channel.socket = socket;
+	p->image = c->images++;
+	*PTK_PUSH(c->processes) = p;
+	if (epoll_ctl(c->epoll, EPOLL_CTL_ADD, socket, &event) < 0)
+		c->failed = ptk_error_sys(&c->error,
+					  "cannot watch a traced process");
+	return p;
+}
+
+static void remove_process(struct ptk_collector *c, struct process *p)
+{
+	size_t i = c->processes.count - 1;
+
+	while (c->processes.at[i] != p)
+		i--;
+	c->processes.at[i] = c->processes.at[--c->processes.count];
+	epoll_ctl(c->epoll, EPOLL_CTL_DEL, p->channel.socket, NULL);
+	ptk_channel_close(&p->channel);
+	ptk_map_clear(&p->threads, free);
+	free(p);
+}
+
+/* Tells readers how to understand the packets and the records. */
+static int describe_trace(struct ptk_collector *c, struct ptk_error *err)
+{
+	struct ptk_buf info = { 0 }, event = { 0 };
+	struct ptk_chunk chunk;
+	int rc;
+
+	ptk_info_put(&info, "tsc-shift", "0");
+	ptk_info_put(&info, "tsc-mult", "1");
+	ptk_info_put(&info, "tsc-zero", "0");
+	ptk_info_put(&info, "tsc-reference", "%" PRIu64, now(c));
+	ptk_info_put(&info, "pt-config", "%#x", PT_CONFIG);
+	if (c->backlog)
+		ptk_info_put(&info, "pt-snapshot", "1");
+	ptk_info_put(&info, "note",
+		     "traced in software: user mode only, one thread at a "
+		     "time, and times are those of the slowed run");
+	chunk = ptk_chunk_of(PTK_CHUNK_INFO, info.data, info.len);
+	rc = ptk_writer_put(c->cap->writer, &chunk, err);
+	ptk_event_put(&event, ptk_event_synthetic());
+	chunk = ptk_chunk_of(PTK_CHUNK_EVENT, event.data, event.len);
+	if (rc == 0)
+		rc = ptk_writer_put(c->cap->writer, &chunk, err);
+	ptk_buf_free(&info);
+	ptk_buf_free(&event);
+	return rc;
+}
+
+struct ptk_collector *ptk_collector_new(struct ptk_capture *cap, int socket,
+					struct ptk_error *err)
+{
+	struct ptk_collector *c = PTK_NEW(struct ptk_collector);
+	const struct ptk_capture_options *opt = cap->opt;
+
+	c->cap = cap;
+	c->config.clock = ptk_tracer_clock_start();
+	c->config.fine_timing = opt->timing == PTK_TIMING_FINE;
+	c->config.filtered = opt->only.count > 0;
+	c->out = ptk_output_new(cap);
+	c->files = ptk_files_new(cap);
+	if (opt->snapshot)
+		c->backlog = ptk_backlog_new(
+			opt->buffer_size ? opt->buffer_size : DEFAULT_BACKLOG);
+	c->epoll = epoll_create1(EPOLL_CLOEXEC);
+	add_process(c, socket);
+	if (ptk_collector_check(c, err) == 0 && describe_trace(c, err) == 0)
+		return c;
+	ptk_collector_free(c);
+	return NULL;
+}
+
+void ptk_collector_free(struct ptk_collector *c)
+{
+	if (!c)
+		return;
+	while (c->processes.count)
+		remove_process(c, c->processes.at[c->processes.count - 1]);
+	free(c->processes.at);
+	if (c->epoll >= 0)
+		close(c->epoll);
+	ptk_table_clear(&c->untraced);
+	ptk_backlog_free(c->backlog);
+	ptk_files_free(c->files);
+	ptk_output_free(c->out);
+	free(c);
+}
+
+int ptk_collector_check(const struct ptk_collector *c, struct ptk_error *err)
+{
+	if (!c->failed)
+		return ptk_output_check(c->out, err);
+	*err = c->error;
+	return -1;
+}
+
+int ptk_collector_fd(const struct ptk_collector *c)
+{
+	return c->epoll;
+}
+
+bool ptk_collector_started(const struct ptk_collector *c)
+{
+	return c->started;
+}
+
+static struct ptk_sideband sideband_of(const struct process *p, uint32_t type,
+				       int32_t tid, uint64_t time)
+{
+	return (struct ptk_sideband){ .image = p->image,
+				      .record = { .type = type,
+						  .time = time,
+						  .cpu = -1,
+						  .pid = p->pid,
+						  .tid = tid } };
+}
+
+static void put_sideband(struct ptk_collector *c, const struct ptk_sideband *s)
+{
+	if (c->backlog)
+		ptk_backlog_sideband(c->backlog, s);
+	else
+		ptk_output_sideband(c->out, s);
+}
+
+static void put_task(struct ptk_collector *c, const struct process *p,
+		     uint32_t type, int32_t tid, int32_t parent_tid,
+		     uint64_t time)
+{
+	struct ptk_sideband s = sideband_of(p, type, tid, time);
+	bool new_thread = type == PERF_RECORD_FORK && tid != p->pid;
+
+	s.record.task.pid = p->pid;
+	s.record.task.tid = tid;
+	s.record.task.parent_pid = new_thread ? p->pid : p->parent_pid;
+	s.record.task.parent_tid = parent_tid;
+	put_sideband(c, &s);
+}
+
+static void put_name(struct ptk_collector *c, const struct process *p,
+		     int32_t tid, const char *name, bool exec, uint64_t time)
+{
+	struct ptk_sideband s = sideband_of(p, PERF_RECORD_COMM, tid, time);
+
+	s.record.comm.pid = p->pid;
+	s.record.comm.tid = tid;
+	s.record.comm.exec = exec;
+	memcpy(s.name, name, strnlen(name, sizeof(s.name) - 1));
+	put_sideband(c, &s);
+}
+
+/* map has all but the process. code is NULL for a file. */
+static void put_mapping(struct ptk_collector *c, const struct process *p,
+			const struct ptk_mmap *map, const uint8_t *code,
+			uint64_t time)
+{
+	struct ptk_sideband s =
+		sideband_of(p, PERF_RECORD_MMAP2, map->tid, time);
+
+	s.record.mmap = *map;
+	s.record.mmap.pid = p->pid;
+	s.record.mmap.executable = true;
+	s.code = code;
+	put_sideband(c, &s);
+}
+
+static struct thread *thread_of(struct process *p, int32_t tid)
+{
+	struct thread *t = ptk_map_get(&p->threads, (uint32_t)tid);
+
+	if (!t) {
+		t = PTK_NEW(struct thread);
+		t->tid = tid;
+		ptk_map_put(&p->threads, (uint32_t)tid, t);
+	}
+	return t;
+}
+
+static void resync_all(struct ptk_collector *c)
+{
+	for (size_t i = 0; i < c->processes.count; i++)
+		ptk_channel_resync(&c->processes.at[i]->channel);
+}
+
+static void take_piece(struct ptk_collector *c, struct process *p,
+		       const struct ptk_message *m)
+{
+	struct ptk_piece piece = { p->image, p->pid, *m, c->payload };
+
+	thread_of(p, m->tid)->on = m->flags & PTK_MESSAGE_ON;
+	c->any_trace = true;
+	if (!c->backlog) {
+		ptk_output_piece(c->out, &piece);
+		return;
+	}
+	ptk_backlog_piece(c->backlog, &piece);
+	if (ptk_backlog_wants_psbs(c->backlog))
+		resync_all(c);
+}
+
+static void end_thread(struct ptk_collector *c, struct process *p, int32_t tid,
+		       uint64_t time)
+{
+	ptk_output_end(c->out, p->image, tid);
+	put_task(c, p, PERF_RECORD_EXIT, tid, p->parent_pid, time);
+}
+
+static void report_untraced(struct ptk_collector *c, const struct process *p,
+			    const struct ptk_message *m, const char *path)
+{
+	char *text = ptk_format("%s runs untraced: it is set-user-ID, "
+				"unreadable or not for x86-64",
+				path);
+	bool added;
+
+	ptk_table_put(&c->untraced, path, strlen(path), 1, &added);
+	if (added)
+		c->cap->warn("%s", text);
+	ptk_output_loss(c->out, m->time, p->pid, m->tid, text);
+	free(text);
+}
+
+static void take_message(struct ptk_collector *c, struct process *p,
+			 const struct ptk_message *m)
+{
+	const char *text = (const char *)c->payload;
+
+	switch (m->type) {
+	case PTK_MESSAGE_PT:
+		take_piece(c, p, m);
+		break;
+	case PTK_MESSAGE_CODE:
+		put_mapping(c, p,
+			    &(struct ptk_mmap){ .tid = m->tid,
+						.start = m->value,
+						.size = m->size,
+						.path = "[jit]" },
+			    c->payload, m->time);
+		break;
+	case PTK_MESSAGE_THREAD:
+		thread_of(p, m->tid);
+		put_task(c, p, PERF_RECORD_FORK, m->tid, (int32_t)m->value,
+			 m->time);
+		break;
+	case PTK_MESSAGE_NAME:
+		put_name(c, p, m->tid, text, false, m->time);
+		break;
+	case PTK_MESSAGE_EXIT:
+		end_thread(c, p, m->tid, m->time);
+		free(ptk_map_remove(&p->threads, (uint32_t)m->tid));
+		break;
+	case PTK_MESSAGE_CRASH:
+		p->crashed = true;
+		break;
+	case PTK_MESSAGE_UNTRACED:
+		report_untraced(c, p, m, text);
+		break;
+	}
+}
+
+static void drain(struct ptk_collector *c, struct process *p)
+{
+	uint64_t head = ptk_channel_head(&p->channel);
+	struct ptk_message m;
+	int rc;
+
+	while ((rc = ptk_channel_message(&p->channel, head, &m, c->payload)) >
+	       0)
+		take_message(c, p, &m);
+	if (rc < 0)
+		c->failed = ptk_error_set(&c->error,
+					  "process %d has overwritten the "
+					  "tracer's memory",
+					  p->pid);
+}
+
+/* Returns a time before which nothing more will come. */
+static uint64_t drain_all(struct ptk_collector *c)
+{
+	uint64_t until = now(c);
+
+	for (size_t i = 0; i < c->processes.count; i++) {
+		struct process *p = c->processes.at[i];
+		uint64_t hold =
+			p->pid ? ptk_channel_hold(&p->channel) : p->fork_time;
+
+		if (hold)
+			until = PTK_MIN(until, hold);
+		drain(c, p);
+	}
+	return until;
+}
+
+void ptk_collector_flush(struct ptk_collector *c)
+{
+	uint64_t until = drain_all(c);
+
+	if (!c->backlog)
+		ptk_output_flush(c->out, until);
+}
+
+void ptk_collector_mark(struct ptk_collector *c, const char *text)
+{
+	ptk_output_mark(c->out, now(c), false, text);
+}
+
+void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
+{
+	uint64_t until, time;
+
+	resync_all(c);
+	until = drain_all(c);
+	time = now(c);
+	ptk_backlog_save(c->backlog, c->out);
+	ptk_output_mark(c->out, time, true, text);
+	ptk_output_flush(c->out, until);
+	c->cap->snapshots++;
+}
+
+/* Ends what the tracer had no chance to. The thread numbered survivor goes on
+ * in another program. */
+static void end_image(struct ptk_collector *c, struct process *p,
+		      int32_t survivor)
+{
+	for (size_t i = 0; i < p->threads.room; i++) {
+		const struct thread *t = p->threads.slots[i].value;
+
+		if (!t)
+			continue;
+		if (t->on) {
+			ptk_output_loss(c->out, now(c), p->pid, t->tid,
+					"killed while running; its last "
+					"branches are missing");
+			p->crashed = true;
+		}
+		if (t->tid == survivor)
+			ptk_output_end(c->out, p->image, t->tid);
+		else
+			end_thread(c, p, t->tid, now(c));
+	}
+	ptk_map_clear(&p->threads, free);
+	if (c->backlog)
+		ptk_backlog_end_image(c->backlog, p->image);
+}
+
+static void end_process(struct ptk_collector *c, struct process *p)
+{
+	char text[64];
+	bool crashed;
+
+	end_image(c, p, 0);
+	crashed = p->crashed;
+	snprintf(text, sizeof(text), "fatal signal in process %d", p->pid);
+	remove_process(c, p);
+	if (crashed && c->backlog)
+		ptk_collector_snapshot(c, text);
+}
+
+static void start_image(struct ptk_collector *c, struct process *p)
+{
+	const struct ptk_request *r = &c->request;
+
+	if (p->pid) {
+		end_image(c, p, p->pid);
+		p->image = c->images++;
+	}
+	if (!c->started)
+		p->parent_pid = getpid();
+	c->started = true;
+	p->pid = r->pid;
+	thread_of(p, r->tid);
+	if (r->type == PTK_REQUEST_EXEC)
+		put_name(c, p, r->tid, r->text, true, now(c));
+	else
+		put_task(c, p, PERF_RECORD_FORK, r->tid, p->parent_tid,
+			 p->fork_time);
+	if (ptk_channel_give_ring(&p->channel, &c->config, &c->error) < 0)
+		c->failed = -1;
+}
+
+/* The child is dated now, while the parent waits and cannot change the
+ * mappings that the child is to inherit. */
+static void expect_child(struct ptk_collector *c, const struct process *p,
+			 int socket)
+{
+	struct process *child = add_process(c, socket);
+
+	child->parent_pid = p->pid;
+	child->parent_tid = c->request.tid;
+	child->fork_time = now(c);
+	if (c->backlog)
+		ptk_backlog_fork(c->backlog, p->image, child->image,
+				 child->fork_time);
+}
+
+static void map_file(struct ptk_collector *c, const struct process *p, int fd)
+{
+	const struct ptk_request *r = &c->request;
+	struct ptk_mmap map = { .tid = r->tid,
+				.start = r->start,
+				.size = r->size,
+				.offset = r->offset };
+
+	if (ptk_files_map(c->files, r, fd, &c->reply, &map, &c->error) < 0)
+		c->failed = -1;
+	else if (c->reply.is_module)
+		put_mapping(c, p, &map, NULL, now(c));
+	close(fd);
+}
+
+static void take_trigger(struct ptk_collector *c)
+{
+	char *text = ptk_format("trigger %s", c->cap->opt->trigger);
+
+	c->triggered = true;
+	ptk_collector_snapshot(c, text);
+	free(text);
+}
+
+/* Takes over fd. */
+static void answer(struct ptk_collector *c, struct process *p, int fd)
+{
+	uint32_t type = c->request.type;
+
+	c->reply.is_module = c->reply.count = 0;
+	if (c->request.protocol != PTK_TRACER_PROTOCOL)
+		c->failed = ptk_error_set(&c->error,
+					  "the software tracer is of another "
+					  "version; install ptkit again");
+	else if (type == PTK_REQUEST_EXEC || type == PTK_REQUEST_CHILD)
+		start_image(c, p);
+	else if ((type == PTK_REQUEST_FORK || type == PTK_REQUEST_MAP) &&
+		 fd < 0)
+		c->failed = ptk_error_set(&c->error,
+					  "too many processes to trace at "
+					  "once; raise ulimit -Hn");
+	else if (type == PTK_REQUEST_FORK)
+		expect_child(c, p, fd);
+	else if (type == PTK_REQUEST_MAP)
+		map_file(c, p, fd);
+	else if (type == PTK_REQUEST_TRIGGER && c->backlog)
+		take_trigger(c);
+	if (type != PTK_REQUEST_WAKE && type != PTK_REQUEST_EXEC &&
+	    type != PTK_REQUEST_CHILD)
+		ptk_channel_reply(&p->channel, &c->reply);
+}
+
+static void serve_process(struct ptk_collector *c, struct process *p)
+{
+	int fd, rc = ptk_channel_request(&p->channel, &c->request, &fd);
+
+	drain(c, p);
+	if (rc > 0)
+		answer(c, p, fd);
+	else if (rc < 0)
+		end_process(c, p);
+}
+
+void ptk_collector_serve(struct ptk_collector *c)
+{
+	struct epoll_event events[64];
+	int count = epoll_wait(c->epoll, events, PTK_COUNT(events), 0);
+
+	for (int i = 0; i < count && !c->failed; i++)
+		serve_process(c, events[i].data.ptr);
+	if (ptk_output_is_due(c->out))
+		ptk_collector_flush(c);
+}
+
+/* Ends the processes whose socket has closed, and counts the others. */
+static size_t count_survivors(struct ptk_collector *c)
+{
+	for (size_t i = c->processes.count; i-- > 0;) {
+		struct process *p = c->processes.at[i];
+
+		if (!ptk_channel_has_closed(&p->channel))
+			continue;
+		drain(c, p);
+		end_process(c, p);
+	}
+	return c->processes.count;
+}
+
+void ptk_collector_finish(struct ptk_collector *c)
+{
+	size_t left = count_survivors(c);
+
+	drain_all(c);
+	if (c->backlog &&
+	    (!c->cap->snapshots || ptk_backlog_has_trace(c->backlog)))
+		ptk_collector_snapshot(c, "exit");
+	ptk_output_end_all(c->out);
+	if (left)
+		c->cap->warn("the trace ends with the command, which has left "
+			     "%zu process%s running",
+			     left, left == 1 ? "" : "es");
+	if (c->started)
+		ptk_files_report(c->files, c->any_trace, c->triggered);
+}

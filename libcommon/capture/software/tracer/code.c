@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* code.c - make sure that the collector has every instruction that runs.
+ *
+ * Code that is mapped from an ELF file is sent as that file, when it is mapped.
+ * Any other is sent instruction by instruction, when it is translated.
+ */
+#include "tracer.h"
+
+#include "pub_tool_hashtable.h"
+#include "pub_tool_rangemap.h"
+
+enum origin {
+	GENERATED, /* and all that is not code */
+	SHARED, /* another mapping can change it, so it counts as generated */
+	MODULE,
+	PATCHABLE, /* a module that has been writable */
+};
+
+static RangeMap *origins, *selected, *triggers;
+
+enum byte_state {
+	NOT_SENT,
+	SENT,
+	SENT_FIRST, /* a mapping starts here */
+};
+
+/* The generated code that the collector believes a page to hold. */
+struct sent_page {
+	VgHashNode node;
+	UChar bytes[VKI_PAGE_SIZE];
+	UChar state[VKI_PAGE_SIZE];
+};
+
+static VgHashTable *sent_pages;
+static Addr stale_start, stale_end;
+
+static RangeMap *new_map(void)
+{
+	return VG_(newRangeMap)(VG_(malloc), "ptk.ranges", VG_(free), 0);
+}
+
+void code_init(void)
+{
+	origins = new_map();
+	selected = new_map();
+	triggers = new_map();
+	sent_pages = VG_(HT_construct)("ptk.pages");
+}
+
+static void bind(RangeMap *map, Addr start, SizeT size, UWord value)
+{
+	if (size)
+		VG_(bindRangeMap)(map, start, start + size - 1, value);
+}
+
+/* last is set to the last address that has the same value. */
+static UWord look_up(const RangeMap *map, Addr address, Addr *last)
+{
+	UWord first, value;
+
+	VG_(lookupRangeMap)(&first, last, &value, map, address);
+	return value;
+}
+
+static UWord value_at(const RangeMap *map, Addr address)
+{
+	Addr last;
+
+	return look_up(map, address, &last);
+}
+
+Bool code_is_selected(Addr address)
+{
+	return !config.filtered || value_at(selected, address);
+}
+
+Bool code_is_trigger(Addr address)
+{
+	return value_at(triggers, address) != 0;
+}
+
+Bool code_may_change(Addr start, SizeT size)
+{
+	Addr last;
+
+	return look_up(origins, start, &last) != MODULE ||
+	       start + size > last + 1;
+}
+
+static Bool is_file_of(const NSegment *segment, Int fd)
+{
+	struct vg_stat st;
+
+	return fd >= 0 && VG_(fstat)(fd, &st) == 0 && VKI_S_ISREG(st.mode) &&
+	       st.dev == segment->dev && st.ino == segment->ino;
+}
+
+/* The path may lead to another file by now. Returns a descriptor, or -1. */
+static Int open_file_of(const NSegment *segment)
+{
+	const HChar *path = VG_(am_get_filename)(segment);
+	Int fd = path ? VG_(fd_open)(path, VKI_O_RDONLY | VKI_O_NONBLOCK, 0) :
+			-1;
+
+	if (is_file_of(segment, fd))
+		return fd;
+	if (fd >= 0)
+		VG_(close)(fd);
+	return -1;
+}
+
+static ULong file_offset(const NSegment *segment, Addr address)
+{
+	return (ULong)segment->offset + (address - segment->start);
+}
+
+static void forget_sent(Addr start, SizeT size)
+{
+	if (!VG_(HT_count_nodes)(sent_pages))
+		return;
+	for (Addr at = start; at < start + size; at += VKI_PAGE_SIZE)
+		VG_(free)(VG_(HT_remove)(sent_pages, at / VKI_PAGE_SIZE));
+}
+
+static void send_module(const NSegment *segment, Addr start, SizeT size, Int fd,
+			enum origin origin)
+{
+	const HChar *path = VG_(am_get_filename)(segment);
+	struct ptk_request request = { .type = PTK_REQUEST_MAP,
+				       .start = start,
+				       .size = size,
+				       .offset = file_offset(segment, start) };
+	const struct ptk_reply *reply;
+
+	VG_(strncpy)(request.text, path ? path : "", sizeof(request.text) - 1);
+	reply = link_ask(&request, fd);
+	if (!reply->is_module)
+		return;
+	forget_sent(start, size);
+	bind(origins, start, size, origin);
+	for (UInt i = 0; i < reply->count; i++)
+		bind(reply->ranges[i].is_trigger ? triggers : selected,
+		     reply->ranges[i].start, reply->ranges[i].size, 1);
+}
+
+/* The range has become executable. hint may be the file's descriptor. */
+static void add_module(Addr start, SizeT size, Int hint, enum origin origin)
+{
+	const NSegment *segment = VG_(am_find_nsegment)(start);
+	Addr own_code = (Addr)VG_(trampoline_stuff_start);
+	Int fd;
+
+	if (!segment || segment->kind != SkFileC || own_code - start < size)
+		return;
+	fd = is_file_of(segment, hint) ? hint : open_file_of(segment);
+	if (fd < 0)
+		return;
+	send_module(segment, start, size, fd, origin);
+	if (fd != hint)
+		VG_(close)(fd);
+}
+
+static void replace(Addr start, SizeT size, Int fd, enum origin was)
+{
+	const NSegment *segment = VG_(am_find_nsegment)(start);
+
+	bind(origins, start, size, was == SHARED ? SHARED : GENERATED);
+	bind(selected, start, size, 0);
+	bind(triggers, start, size, 0);
+	if (segment && segment->hasX && was != SHARED)
+		add_module(start, size, fd, segment->hasW ? PATCHABLE : was);
+}
+
+void code_mapped(Addr start, SizeT size, Int fd, Bool shared)
+{
+	replace(start, VG_PGROUNDUP(size), fd, shared ? SHARED : MODULE);
+}
+
+void code_moved(Addr from, Addr to, SizeT size)
+{
+	replace(to, VG_PGROUNDUP(size), -1,
+		value_at(origins, from) == SHARED ? SHARED : PATCHABLE);
+}
+
+void code_protected(Addr start, SizeT size, Bool writable, Bool executable)
+{
+	Addr end = start + VG_PGROUNDUP(size), last;
+
+	for (; start < end; start = last + 1) {
+		const NSegment *segment = VG_(am_find_nsegment)(start);
+		enum origin origin = look_up(origins, start, &last);
+
+		if (segment && segment->end < last)
+			last = segment->end;
+		if (last >= end)
+			last = end - 1;
+		size = last + 1 - start;
+		if (origin == GENERATED && executable) {
+			add_module(start, size, -1, PATCHABLE);
+		} else if (origin == MODULE && writable) {
+			bind(origins, start, size, PATCHABLE);
+			/* These do not check their bytes. */
+			VG_(discard_translations)(start, size, "ptk");
+		}
+	}
+}
+
+static struct sent_page *page_of(Addr address, Bool create)
+{
+	UWord key = address / VKI_PAGE_SIZE;
+	struct sent_page *page = VG_(HT_lookup)(sent_pages, key);
+
+	if (page || !create)
+		return page;
+	page = VG_(calloc)("ptk.page", 1, sizeof(*page));
+	page->node.key = key;
+	VG_(HT_add_node)(sent_pages, page);
+	return page;
+}
+
+static Bool equals_file(Addr address, UInt length)
+{
+	const NSegment *segment = VG_(am_find_nsegment)(address);
+	Int fd = segment ? open_file_of(segment) : -1;
+	UChar bytes[32];
+	Bool equal;
+
+	if (fd < 0)
+		return False;
+	equal = length <= sizeof(bytes) &&
+		raw_syscall(__NR_pread64, (UWord)fd, (UWord)bytes, length,
+			    file_offset(segment, address)) == length &&
+		VG_(memcmp)(bytes, guest_memory(address), length) == 0;
+	VG_(close)(fd);
+	return equal;
+}
+
+/* Whether the decoder would find this instruction, whole in one mapping. */
+static Bool is_known(Addr address, UInt length)
+{
+	const UChar *bytes = guest_memory(address);
+	UInt sent = 0;
+	enum origin origin;
+
+	for (UInt i = 0; i < length; i++) {
+		const struct sent_page *page = page_of(address + i, False);
+		UWord at = (address + i) % VKI_PAGE_SIZE;
+
+		if (!page || page->state[at] == NOT_SENT)
+			continue;
+		if (page->bytes[at] != bytes[i] ||
+		    (i && page->state[at] == SENT_FIRST))
+			return False;
+		sent++;
+	}
+	if (sent)
+		return sent == length;
+	origin = value_at(origins, address);
+	return (origin == MODULE || origin == PATCHABLE) &&
+	       equals_file(address, length);
+}
+
+static void remember(Addr start, Addr end)
+{
+	Bool replaces = value_at(origins, start) == PATCHABLE;
+	struct sent_page *page;
+
+	for (Addr address = start; address < end; address++) {
+		UWord at = address % VKI_PAGE_SIZE;
+
+		page = page_of(address, True);
+		replaces |= page->state[at] != NOT_SENT;
+		page->bytes[at] = *(const UChar *)guest_memory(address);
+		page->state[at] = address == start ? SENT_FIRST : SENT;
+	}
+	page = page_of(end, False);
+	if (page && page->state[end % VKI_PAGE_SIZE] == SENT)
+		page->state[end % VKI_PAGE_SIZE] = SENT_FIRST;
+	/* If the old bytes came back, their translation would pass its check
+	 * and run with the decoder none the wiser. */
+	if (replaces) {
+		stale_start = start;
+		stale_end = end;
+	}
+}
+
+void code_announce(const IRSB *block, Addr ip)
+{
+	Addr start = 0, end = 0;
+
+	for (Int i = 0; i < block->stmts_used; i++) {
+		const IRStmt *s = block->stmts[i];
+		Addr address = s->Ist.IMark.addr;
+
+		if (s->tag != Ist_IMark || !s->Ist.IMark.len ||
+		    !code_is_selected(address) ||
+		    is_known(address, s->Ist.IMark.len))
+			continue;
+		start = end ? start : address;
+		end = address + s->Ist.IMark.len;
+	}
+	if (!end)
+		return;
+	remember(start, end);
+	encoder_commit();
+	link_event(PTK_MESSAGE_CODE, VG_(gettid)(), start, guest_memory(start),
+		   end - start);
+	/* The decoder picks its mappings by the time of a PSB or TIP.PGE. */
+	if (flow.on)
+		encode_psb(ip);
+}
+
+void code_discard_stale(void)
+{
+	if (stale_end)
+		VG_(discard_translations)(stale_start, stale_end - stale_start,
+					  "ptk");
+	stale_end = 0;
+}

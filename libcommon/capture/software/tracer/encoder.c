@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* encoder.c - control flow to Intel PT packets, as a CPU would send them for
+ * user mode with RET compression. */
+#include "tracer.h"
+
+#define PSB_PERIOD (8 << 10)
+#define RETURN_STACK 64
+/* The CBR of a clock that counts nanoseconds: 10 times 100 MHz. */
+#define BUS_RATIO 10
+
+enum {
+	TIP_PGD = 0x01,
+	TIP = 0x0d,
+	TIP_PGE = 0x11,
+	TSC = 0x19,
+	FUP = 0x1d,
+	MODE_64_BIT = 0x0199,
+	CBR = 0x0302,
+	PSBEND = 0x2302,
+};
+
+#define PSB_HALF 0x8202820282028202ULL
+
+struct flow flow = { .tnt = 1 };
+
+static struct stream *stream;
+
+/* The packets since the last commit. A PSB is due at psb_at, and little more
+ * than that is written before it is checked. */
+static UChar packets[PTK_MESSAGE_MAX];
+static UChar *next = packets, *psb_at = packets;
+static struct ptk_message pending;
+
+static Addr last_ip;
+static Bool last_ip_known;
+
+/* The decoder's stack may hold more below these. */
+static Addr returns[RETURN_STACK];
+static UInt return_top, return_depth;
+
+static inline void put(ULong bytes, UInt count)
+{
+	__builtin_memcpy(next, &bytes, sizeof(bytes));
+	next += count;
+}
+
+static inline void put_tnt(void)
+{
+	ULong tnt = flow.tnt;
+	UInt count = 63 - (UInt)__builtin_clzll(tnt);
+	UChar *out = next;
+
+	if (!count)
+		return;
+	for (; count > 6; count -= 6)
+		*out++ = (UChar)(0x80 | (tnt >> (count - 6) & 0x3f) << 1);
+	*out++ = (UChar)((1U << count | (tnt & ((1U << count) - 1))) << 1);
+	next = out;
+	flow.tnt = 1;
+}
+
+static inline void put_ip(UInt opcode, Addr ip)
+{
+	Addr changed = last_ip_known ? ip ^ last_ip : ~0UL;
+
+	if (changed >> 16 == 0) {
+		put(opcode | 1 << 5 | ip << 8, 3);
+	} else if (changed >> 32 == 0) {
+		put(opcode | 2 << 5 | ip << 8, 5);
+	} else if ((Long)(ip << 16) >> 16 == (Long)ip) {
+		put(opcode | 3 << 5 | ip << 8, 7);
+	} else {
+		put(opcode | 6 << 5, 1);
+		put(ip, 8);
+	}
+	last_ip = ip;
+	last_ip_known = True;
+}
+
+static void put_tsc(void)
+{
+	pending.time = link_now();
+	if (!pending.value)
+		pending.value = pending.time;
+	put(TSC | pending.time << 8, 8);
+}
+
+/* Sends the packets so far. Outcomes that are in no packet yet stay. */
+static void send_packets(void)
+{
+	if (next == packets)
+		return;
+	pending.size = (UInt)(next - packets);
+	pending.tid = stream->tid;
+	pending.flags |= flow.on ? PTK_MESSAGE_ON : 0;
+	link_send(&pending, packets);
+	psb_at -= next - packets;
+	if (psb_at < packets)
+		psb_at = packets;
+	next = packets;
+	pending.flags = 0;
+	pending.value = flow.on ? pending.time : 0;
+}
+
+void encoder_commit(void)
+{
+	put_tnt();
+	send_packets();
+	if (stream && stream->resync != link_resync())
+		psb_at = packets;
+}
+
+void encoder_switch(struct stream *to)
+{
+	encoder_commit();
+	if (stream)
+		stream->until_psb = psb_at - packets;
+	stream = to;
+	psb_at = packets + (to ? to->until_psb : 0);
+	last_ip_known = False;
+}
+
+void encode_psb(Addr ip)
+{
+	encoder_commit();
+	pending.flags = PTK_MESSAGE_SYNCED;
+	pending.value = 0;
+	put(PSB_HALF, 8);
+	put(PSB_HALF, 8);
+	put_tsc();
+	put(CBR | BUS_RATIO << 16, 4);
+	last_ip_known = False;
+	return_depth = 0;
+	if (flow.on) {
+		put(MODE_64_BIT, 2);
+		put_ip(FUP, ip);
+	}
+	put(PSBEND, 2);
+	psb_at = packets + PSB_PERIOD;
+	stream->resync = link_resync();
+}
+
+static inline void check_psb(Addr ip)
+{
+	if (UNLIKELY(next >= psb_at))
+		encode_psb(ip);
+}
+
+/* A TIP.PGE is sent at once, since watermarks wait only for what they cannot
+ * know of: a stream that is on may continue behind them. */
+void encode_resume(Addr ip)
+{
+	link_hold();
+	if (next >= psb_at || stream->resync != link_resync()) {
+		encode_psb(ip);
+		put(MODE_64_BIT, 2);
+	}
+	put_tsc();
+	put_ip(TIP_PGE, ip);
+	flow.on = True;
+	send_packets();
+	link_release();
+}
+
+static void prepare_to_stop(void)
+{
+	put_tnt();
+	put_tsc();
+	flow.on = False;
+	return_depth = 0;
+}
+
+void encode_interrupt(Addr ip)
+{
+	prepare_to_stop();
+	put_ip(FUP, ip);
+	put(TIP_PGD, 1);
+}
+
+void encode_syscall(void)
+{
+	prepare_to_stop();
+	put(TIP_PGD, 1);
+}
+
+void encode_exit(Addr target)
+{
+	prepare_to_stop();
+	put_ip(TIP_PGD, target);
+}
+
+void encode_spill(Addr ip)
+{
+	put_tnt();
+	check_psb(ip);
+}
+
+void encode_outcome(UWord taken)
+{
+	flow.tnt = flow.tnt << 1 | taken;
+}
+
+static void stamp(void)
+{
+	put_tnt();
+	put_tsc();
+}
+
+static inline void push_return(Addr address)
+{
+	returns[return_top++ % RETURN_STACK] = address;
+	return_depth += return_depth < RETURN_STACK;
+}
+
+void encode_call(Addr return_address)
+{
+	push_return(return_address);
+}
+
+void encode_stamped_call(Addr return_address, Addr target)
+{
+	stamp();
+	push_return(return_address);
+	check_psb(target);
+}
+
+static inline Bool leaves_selection(Addr target)
+{
+	if (LIKELY(!config.filtered) || code_is_selected(target))
+		return False;
+	encode_exit(target);
+	return True;
+}
+
+static inline void put_tip(Addr target)
+{
+	put_tnt();
+	put_ip(TIP, target);
+	check_psb(target);
+}
+
+void encode_indirect_jump(Addr target)
+{
+	if (!leaves_selection(target))
+		put_tip(target);
+}
+
+void encode_indirect_call(Addr return_address, Addr target)
+{
+	if (leaves_selection(target))
+		return;
+	if (UNLIKELY(config.fine_timing))
+		stamp();
+	push_return(return_address);
+	put_tip(target);
+}
+
+void encode_return(Addr target)
+{
+	if (leaves_selection(target))
+		return;
+	if (UNLIKELY(config.fine_timing))
+		stamp();
+	if (UNLIKELY(!return_depth ||
+		     returns[--return_top % RETURN_STACK] != target)) {
+		/* Decoders disagree on whether such a return pops, so rely
+		 * on none of the calls before it. */
+		return_depth = 0;
+		put_tip(target);
+		return;
+	}
+	return_depth--;
+	if (UNLIKELY(flow.tnt >= TNT_FULL))
+		put_tnt();
+	encode_outcome(1);
+	check_psb(target);
+}
+
+void encode_trigger(Addr ip)
+{
+	struct ptk_request request = { .type = PTK_REQUEST_TRIGGER };
+	Bool was_on = flow.on != 0;
+
+	if (was_on)
+		encode_interrupt(ip);
+	encoder_commit();
+	link_ask(&request, -1);
+	if (was_on)
+		encode_resume(ip);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* tracer.h - a Valgrind tool that writes Intel PT packets.
+ *
+ * Valgrind runs one thread at a time and calls the tool only under that lock,
+ * and its hooks take no context, so the state here is plain globals.
+ */
+#ifndef PTK_TRACER_H
+#define PTK_TRACER_H
+
+#include "pub_tool_basics.h"
+#include "pub_tool_vki.h"
+#include "pub_tool_vkiscnums.h"
+#include "pub_tool_aspacemgr.h"
+#include "pub_tool_libcassert.h"
+#include "pub_tool_libcbase.h"
+#include "pub_tool_libcfile.h"
+#include "pub_tool_libcprint.h"
+#include "pub_tool_libcproc.h"
+#include "pub_tool_mallocfree.h"
+#include "pub_tool_tooliface.h"
+
+#include "capture/software/protocol.h"
+
+/* What Valgrind's core exports but its installed headers do not declare.
+ * m4/tracer.m4 checks that each is there. */
+extern const HChar *VG_(name_of_launcher);
+extern UWord *VG_(client_auxv);
+extern Int VG_(cl_exec_fd);
+extern Bool VG_(clo_trace_children);
+extern Int VG_(safe_fd)(Int fd);
+extern Int VG_(check_executable)(Bool *is_setuid, const HChar *path,
+				 Bool allow_setuid);
+extern void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
+extern SysRes VG_(am_mmap_anon_float_client)(SizeT size, Int prot);
+extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT size, UInt prot,
+						      Int fd, Off64T offset);
+extern void VG_(trampoline_stuff_start)(void);
+
+/* The program's memory, at an address that Valgrind gives as a number. */
+static inline void *guest_memory(Addr address)
+{
+	return (void *)address;
+}
+
+/* link.c: the way to the collector. Once that has gone, every function here
+ * does nothing, and the program runs on. */
+
+extern struct ptk_tracer_config config;
+
+/* A system call of our own. Returns the result, or minus the errno. */
+Word raw_syscall(Word number, UWord a, UWord b, UWord c, UWord d);
+
+void link_open(Int socket, const HChar *program_name);
+Bool link_is_open(void);
+
+void link_before_fork(void);
+void link_in_child(void);
+/* In the parent, whether or not the fork worked. */
+void link_after_fork(void);
+
+/* Later than every earlier result. */
+ULong link_now(void);
+/* Keeps watermarks behind what link_now gives from here on, until link_release.
+ * It does not nest. */
+void link_hold(void);
+void link_release(void);
+/* Changes when the collector wants a PSB of every thread. */
+ULong link_resync(void);
+
+void link_send(const struct ptk_message *message, const void *payload);
+/* Sends a message that is dated now. */
+void link_event(enum ptk_message_type type, Int tid, ULong value,
+		const void *payload, SizeT size);
+/* Sends a request, with fd unless that is -1. The reply lasts until the next
+ * call, and is all zero if none came. */
+const struct ptk_reply *link_ask(struct ptk_request *request, Int fd);
+
+/* encoder.c: PT packets for the thread that is running. */
+
+/* A stream belongs to a thread. All zero but tid is a new one. */
+struct stream {
+	Int tid;
+	Word until_psb; /* bytes */
+	ULong resync;
+};
+
+/* Translated code works on these directly. */
+struct flow {
+	/* A 1, and below it the outcomes of branches, oldest first. Whoever
+	 * adds one calls encode_spill first if this has reached TNT_FULL. */
+	ULong tnt;
+	ULong on;
+};
+
+#define TNT_FULL (1ULL << 60)
+
+extern struct flow flow;
+
+/* Tracing must be off. */
+void encoder_switch(struct stream *stream);
+/* Sends what has been encoded. */
+void encoder_commit(void);
+
+/* Tracing must be off for the first of these, and on for the others. An ip is
+ * that of the next instruction to run. */
+void encode_resume(Addr ip);
+void encode_interrupt(Addr ip);
+void encode_syscall(void);
+/* A taken branch out of the selected code. */
+void encode_exit(Addr target);
+void encode_psb(Addr ip);
+void encode_spill(Addr ip);
+void encode_outcome(UWord taken);
+void encode_call(Addr return_address);
+void encode_stamped_call(Addr return_address, Addr target);
+void encode_indirect_call(Addr return_address, Addr target);
+void encode_indirect_jump(Addr target);
+void encode_return(Addr target);
+
+/* Ends the trace at ip, has a snapshot saved and starts afresh. */
+void encode_trigger(Addr ip);
+
+/* code.c: which code is where, and whether the collector has its bytes. */
+
+void code_init(void);
+/* fd is the file that was mapped, or -1 if that is not known. */
+void code_mapped(Addr start, SizeT size, Int fd, Bool shared);
+void code_moved(Addr from, Addr to, SizeT size);
+void code_protected(Addr start, SizeT size, Bool writable, Bool executable);
+
+/* Whether the instruction there is to be traced. */
+Bool code_is_selected(Addr address);
+Bool code_is_trigger(Addr address);
+/* Whether the bytes may differ from those of a module. */
+Bool code_may_change(Addr start, SizeT size);
+
+/* Sends those instructions of a block that the collector does not have, before
+ * they run. ip is where the thread stands. */
+void code_announce(const IRSB *block, Addr ip);
+/* Drops the translations that code_announce has made stale. */
+void code_discard_stale(void);
+
+/* instrument.c */
+
+IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
+		 const VexGuestLayout *layout, const VexGuestExtents *extents,
+		 const VexArchInfo *host, IRType guest_word, IRType host_word);
+
+/* program.c: the program as it would be without Valgrind, across exec. */
+
+Bool program_option(const HChar *arg);
+/* Hides the tracer from the program, and opens the link. */
+void program_start(void);
+/* Copies as much of a string of the program's as is there and fits. */
+void program_read_text(HChar *out, SizeT room, Addr address);
+/* The arguments are those of execveat. */
+void program_before_exec(Int directory, Addr path, Addr argv);
+
+#endif
