@@ -65,24 +65,52 @@ static size_t width_of(struct ptk_str s)
 	return take(&s, SIZE_MAX);
 }
 
-/* Both ends of a name matter: the module and the offset. Returns the width. */
-static size_t put_shortened(struct ptk_buf *out, struct ptk_str s, size_t room)
+/* Keeps both ends: a symbol's scope, and its own name or the offset. */
+static size_t put_ends(struct ptk_buf *out, struct ptk_str s, size_t room)
 {
 	size_t left = width_of(s), head;
 	struct ptk_str rest = s;
 
-	if (left <= room) {
-		ptk_buf_str(out, s);
-		return left;
-	}
 	room = PTK_MAX(room, SHORTEST_NAME) - ELLIPSIS_WIDTH;
 	head = take(&rest, room / 2);
 	ptk_buf_add(out, s.at, s.len - rest.len);
 	ptk_buf_text(out, ELLIPSIS);
-	for (left -= head; left > room - head;)
-		left -= take(&rest, left - (room - head) + 1);
+	for (left -= head; left > room - head;) {
+		size_t width, len = character(rest, &width);
+
+		rest = (struct ptk_str){ rest.at + len, rest.len - len };
+		left -= width;
+	}
 	ptk_buf_str(out, rest);
 	return head + ELLIPSIS_WIDTH + left;
+}
+
+/* A module's name gives way before the symbol's does. Returns the width. */
+static size_t put_shortened(struct ptk_buf *out, struct ptk_str s, size_t room)
+{
+	size_t width = width_of(s), used = 0;
+	struct ptk_str module, rest;
+	const char *bang;
+
+	if (width <= room) {
+		ptk_buf_str(out, s);
+		return width;
+	}
+	bang = memchr(s.at, '!', s.len);
+	if (!bang || room < SHORTEST_NAME + ELLIPSIS_WIDTH)
+		return put_ends(out, s, room);
+	module = rest = (struct ptk_str){ s.at, (size_t)(bang - s.at) };
+	s = (struct ptk_str){ bang, s.len - module.len };
+	width = width_of(s);
+	room -= ELLIPSIS_WIDTH;
+	if (width < room)
+		used = take(&rest, room - width);
+	ptk_buf_add(out, module.at, module.len - rest.len);
+	ptk_buf_text(out, ELLIPSIS);
+	if (width > room)
+		return ELLIPSIS_WIDTH + put_ends(out, s, room);
+	ptk_buf_str(out, s);
+	return used + ELLIPSIS_WIDTH + width;
 }
 
 static void pad(struct ptk_buf *out, size_t count)
