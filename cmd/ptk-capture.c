@@ -12,13 +12,6 @@
 
 #define DEFAULT_OUTPUT "trace.ptk"
 
-/* BEGIN until the hardware back end is linked in */
-#define ptk_hardware_has_pt(e)                                                 \
-	ptk_error_set(e, "this build has no hardware back end")
-#define ptk_hardware_check(o, e) ptk_hardware_has_pt(e)
-#define ptk_hardware_capture(c, e) ptk_hardware_has_pt(e)
-/* END */
-
 enum {
 	OPT_FORCE = PTK_LONG_ONLY,
 	OPT_EMBED,

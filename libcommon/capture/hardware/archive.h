@@ -1,0 +1,31 @@
+/* archive.h - a thread that embeds modules, so that the rings never wait.
+ *
+ * Each request comes with a hold: a time that the watermark has not passed,
+ * and may not pass until the request is done.
+ */
+#ifndef PTK_CAPTURE_HARDWARE_ARCHIVE_H
+#define PTK_CAPTURE_HARDWARE_ARCHIVE_H
+
+#include "capture/capture.h"
+
+struct ptk_archive;
+
+/* Uses cap's embedder until it is closed. Returns NULL on failure. */
+struct ptk_archive *ptk_archive_open(struct ptk_capture *cap,
+				     struct ptk_error *err);
+/* Finishes the requests. Returns 0, or -1 if any writing failed. */
+int ptk_archive_close(struct ptk_archive *a, struct ptk_error *err);
+
+/* Writes an MMAP2 record and embeds what it maps. A record that names its file
+ * only by inode gets the file's identity first. Returns 0 or -1. */
+int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
+			uint64_t hold, struct ptk_error *err);
+/* Embeds the kernel, the first time. Its mappings are dated at hold. */
+void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold);
+/* Embeds what the processes that generate code have added to their maps. */
+void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t hold);
+
+/* The earliest hold of the open requests, or PTK_END_OF_TIME. */
+uint64_t ptk_archive_hold(struct ptk_archive *a);
+
+#endif

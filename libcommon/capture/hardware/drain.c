@@ -1,0 +1,470 @@
+/* drain.c - move what the kernel has written into the file. */
+#include "capture/hardware/session.h"
+
+#include "capture/hardware/process.h"
+#include "capture/hardware/system.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A sample starts with its header, id, ip and thread: see ptk_plan_event. */
+#define SAMPLE_TIME 32
+/* A LOST record starts with its header and id. */
+#define LOST_COUNT 16
+#define LONGEST_SIDEBAND (PATH_MAX + 256)
+/* The kernel turns the event off a little after it says so. */
+#define RESTARTS 2
+
+uint64_t ptk_session_now(const struct ptk_session *s)
+{
+	return ptk_clock_now(&s->plan.clock);
+}
+
+int ptk_session_loss(struct ptk_session *s, const struct ptk_record *where,
+		     unsigned flags, const char *fmt, ...)
+{
+	struct ptk_buf payload = { 0 };
+	struct ptk_chunk chunk;
+	char text[PATH_MAX + 256];
+	va_list args;
+	int rc;
+
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	ptk_notice_put(&payload, &(struct ptk_notice){ "lost", text });
+	chunk = ptk_chunk_of(PTK_CHUNK_LOSS, payload.data, payload.len);
+	chunk.flags = flags;
+	chunk.cpu = where->cpu;
+	chunk.pid = where->pid;
+	chunk.tid = where->tid;
+	chunk.time_first = chunk.time_last = PTK_MAX(where->time, s->watermark);
+	rc = ptk_writer_put(s->cap->writer, &chunk, s->err);
+	ptk_buf_free(&payload);
+	s->unmarked_bytes += chunk.size;
+	return rc;
+}
+
+static int write_event(struct ptk_session *s, const struct ptk_event *event)
+{
+	struct ptk_buf payload = { 0 };
+	struct ptk_chunk chunk;
+	int rc;
+
+	ptk_event_put(&payload, event);
+	chunk = ptk_chunk_of(PTK_CHUNK_EVENT, payload.data, payload.len);
+	rc = ptk_events_add(s->events, &chunk, s->err);
+	if (!rc)
+		rc = ptk_writer_put(s->cap->writer, &chunk, s->err);
+	ptk_buf_free(&payload);
+	return rc;
+}
+
+static int announce(struct ptk_session *s, const struct ptk_channel *channel)
+{
+	PTK_VEC(uint64_t) ids = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < s->buffers.all.count; i++) {
+		const struct ptk_buffer *buffer = s->buffers.all.at[i];
+
+		for (size_t j = buffer->adopted; j < buffer->taps.count; j++)
+			if (buffer->taps.at[j].channel == channel)
+				*PTK_PUSH(ids) = buffer->taps.at[j].id;
+	}
+	if (ids.count)
+		rc = write_event(s, &(struct ptk_event){ channel->attr,
+							 channel->name,
+							 channel->asked, ids.at,
+							 ids.count });
+	free(ids.at);
+	return rc;
+}
+
+int ptk_session_adopt(struct ptk_session *s)
+{
+	bool first = !ptk_events_at(s->events, 0);
+
+	for (size_t i = 0; i < s->plan.channels.count; i++)
+		if (announce(s, &s->plan.channels.at[i]))
+			return -1;
+	if (first && s->plan.channels.count &&
+	    write_event(s, ptk_event_synthetic()))
+		return -1;
+	for (size_t i = 0; i < s->buffers.all.count; i++) {
+		struct ptk_buffer *buffer = s->buffers.all.at[i];
+
+		if (buffer->kind == PTK_RING_PT && !buffer->stream)
+			buffer->stream =
+				ptk_stream_new(s->cap->writer, &s->plan.clock,
+					       buffer, s->stream_count++);
+		if (s->enabled && buffer->adopted < buffer->taps.count)
+			ptk_buffer_switch(buffer, true, false);
+		buffer->adopted = buffer->taps.count;
+	}
+	return 0;
+}
+
+static int apply_filter(struct ptk_session *s, const struct ptk_record *rec)
+{
+	for (size_t i = 0; i < s->buffers.all.count; i++) {
+		const struct ptk_buffer *buffer = s->buffers.all.at[i];
+
+		/* It fails for a thread that has gone, and only then. */
+		for (size_t j = 0; j < buffer->taps.count; j++)
+			if (buffer->taps.at[j].channel->is_pt)
+				ptk_kernel_filter(buffer->taps.at[j].fd,
+						  s->buffers.filter);
+	}
+	s->cap->losses++;
+	return ptk_session_loss(s, rec, 0,
+				"%s ran untraced for its first %" PRIu64
+				" microseconds; give --only its path",
+				rec->mmap.path,
+				(ptk_session_now(s) - rec->time) / 1000);
+}
+
+/* Shows a mapping of code to --only and --trigger. */
+static int select_code(struct ptk_session *s, const struct ptk_record *rec)
+{
+	int fd = ptk_mapping_open(&rec->mmap), rc = 0;
+	struct ptk_error refusal;
+
+	if (fd < 0)
+		return 0;
+	if (s->trigger &&
+	    ptk_trigger_show(s->trigger, &s->buffers, &s->target.cpus, fd,
+			     &rec->mmap, &refusal)) {
+		if (!s->trigger_failed)
+			rc = ptk_system_note(s->cap, refusal.text, s->err);
+		s->trigger_failed = true;
+	}
+	if (s->trigger && !rc)
+		rc = ptk_session_adopt(s);
+	if (s->filter && !rc) {
+		rc = ptk_filter_show(s->filter, s->cap, fd, rec->mmap.path,
+				     s->err);
+		s->buffers.filter = ptk_filter_text(s->filter);
+	}
+	close(fd);
+	return rc > 0 ? apply_filter(s, rec) : rc;
+}
+
+static int take_mapping(struct ptk_session *s, const struct ptk_record *rec)
+{
+	if ((s->filter || s->trigger) && ptk_mapping_is_file_code(&rec->mmap) &&
+	    select_code(s, rec))
+		return -1;
+	return ptk_archive_mapping(s->archive, rec, s->watermark, s->err);
+}
+
+static int take_described(void *arg, const struct ptk_record *rec)
+{
+	struct ptk_session *s = arg;
+
+	s->unmarked_bytes += sizeof(*rec);
+	if (rec->type == PERF_RECORD_MMAP2)
+		return take_mapping(s, rec);
+	return ptk_system_write_record(s->cap->writer, rec, s->err);
+}
+
+static void remember_process(struct ptk_session *s, int pid)
+{
+	if (s->target.pid > 0 && !ptk_numbers_have(&s->processes, pid))
+		*PTK_PUSH(s->processes) = pid;
+}
+
+static void forget_process(struct ptk_session *s, int pid)
+{
+	for (size_t i = 0; i < s->processes.count; i++)
+		if (s->processes.at[i] == pid && pid != s->target.pid)
+			s->processes.at[i] =
+				s->processes.at[--s->processes.count];
+}
+
+/* Finds the children too, whose FORK records may be among those lost. */
+static void remember_children(struct ptk_session *s, int pid)
+{
+	ptk_numbers threads = { 0 };
+
+	ptk_sysfs_list_numbers(&threads, "/proc/%d/task", pid);
+	for (size_t i = 0; i < threads.count; i++) {
+		char *text = ptk_sysfs_text("/proc/%d/task/%d/children", pid,
+					    threads.at[i]);
+		int child;
+
+		for (char *at = text; at && (child = (int)strtol(at, &at, 10));)
+			remember_process(s, child);
+		free(text);
+	}
+	free(threads.at);
+}
+
+int ptk_session_describe(struct ptk_session *s, uint64_t time)
+{
+	if (s->target.pid < 0) {
+		s->processes.count = 0;
+		ptk_sysfs_list_numbers(&s->processes, "/proc");
+	}
+	remember_process(s, s->target.pid);
+	for (size_t i = 0; i < s->processes.count; i++)
+		if (ptk_process_describe(s->processes.at[i], time,
+					 s->plan.data_mappings, take_described,
+					 s))
+			return -1;
+	return 0;
+}
+
+/* The kernel cannot hand a thread's own ring down to a new thread. */
+static int follow_thread(struct ptk_session *s, const struct ptk_record *rec)
+{
+	struct ptk_record where = { .time = rec->time,
+				    .cpu = -1,
+				    .pid = rec->task.pid,
+				    .tid = rec->task.tid };
+	struct ptk_finding found;
+	struct ptk_error refusal;
+
+	s->cap->losses++;
+	if (!ptk_buffers_add_thread(&s->buffers, where.pid, where.tid,
+				    &found)) {
+		if (ptk_session_adopt(s))
+			return -1;
+		return ptk_session_loss(
+			s, &where, 0,
+			"this thread ran untraced for its first "
+			"%" PRIu64 " microseconds",
+			(ptk_session_now(s) - rec->time) / 1000);
+	}
+	ptk_finding_error(&found, "some threads are not traced", &refusal);
+	if (!s->thread_failed && ptk_system_note(s->cap, refusal.text, s->err))
+		return -1;
+	s->thread_failed = true;
+	return ptk_session_loss(s, &where, 0, "this thread is not traced: %s",
+				found.evidence);
+}
+
+static void take_exit(struct ptk_session *s, const struct ptk_record *rec)
+{
+	if (rec->task.pid == rec->task.tid)
+		forget_process(s, rec->task.pid);
+	/* A thread's last switch is not recorded. */
+	for (size_t i = 0; i < s->buffers.all.count; i++) {
+		struct ptk_stream *stream = s->buffers.all.at[i]->stream;
+
+		if (stream && stream->running_tid == rec->task.tid)
+			stream->running_tid = 0;
+	}
+}
+
+static int take_aux(struct ptk_session *s, struct ptk_buffer *buffer,
+		    uint64_t end, bool truncated)
+{
+	struct ptk_stream *stream = buffer->stream;
+	size_t taken = ptk_ring_aux_take(&buffer->ring, end, &stream->bytes);
+
+	s->unmarked_bytes += taken;
+	s->cap->losses += truncated;
+	/* An event that finds no room as it starts is turned off unannounced.
+	 */
+	if (truncated || taken > buffer->ring.aux_size / 2)
+		stream->restarts = RESTARTS;
+	return ptk_stream_write(
+		stream, truncated ? PTK_STREAM_LAST : PTK_STREAM_FULL_CHUNKS,
+		s->err);
+}
+
+static int keep(struct ptk_session *s, const void *record, size_t size,
+		uint64_t time)
+{
+	s->unmarked_bytes += size;
+	return ptk_writer_record(s->cap->writer, record, time, s->err);
+}
+
+static int take_from_pt(struct ptk_session *s, struct ptk_buffer *buffer,
+			const struct ptk_record *rec)
+{
+	struct ptk_stream *stream = buffer->stream;
+	bool switches = rec->type == PERF_RECORD_SWITCH;
+
+	if (switches || rec->type == PERF_RECORD_ITRACE_START) {
+		stream->running_tid =
+			switches && rec->context_switch.out ? 0 : rec->tid;
+		stream->running_cpu = rec->cpu;
+	}
+	if (switches && s->opt->snapshot) {
+		ptk_snapshot_keep(stream, rec);
+		return 0;
+	}
+	if (rec->type != PERF_RECORD_AUX)
+		return keep(s, rec->raw, rec->size, rec->time);
+	if (s->opt->snapshot)
+		return 0;
+	stream->shown = PTK_MAX(stream->shown, rec->time);
+	if (keep(s, rec->raw, rec->size, rec->time))
+		return -1;
+	return take_aux(s, buffer, rec->aux.offset + rec->aux.size,
+			rec->aux.flags & PERF_AUX_FLAG_TRUNCATED);
+}
+
+static int take_sideband(struct ptk_session *s, struct ptk_buffer *buffer,
+			 const struct perf_event_header *header)
+{
+	struct ptk_cursor bytes = { (const uint8_t *)header, header->size,
+				    false };
+	struct ptk_error malformed;
+	struct ptk_record rec;
+
+	/* What we cannot read, a later decoder may. */
+	if (ptk_record_next(s->events, &bytes, &rec, &malformed) <= 0)
+		return keep(s, header, header->size, PTK_NO_TIME);
+	buffer->latest = PTK_MAX(buffer->latest, rec.time);
+	if (buffer->stream)
+		return take_from_pt(s, buffer, &rec);
+	if (rec.type == PERF_RECORD_MMAP2) {
+		s->unmarked_bytes += rec.size;
+		return take_mapping(s, &rec);
+	}
+	if (rec.type == PERF_RECORD_EXIT)
+		take_exit(s, &rec);
+	if (rec.type == PERF_RECORD_FORK) {
+		remember_process(s, rec.task.pid);
+		if (s->plan.pt && s->plan.per_thread && follow_thread(s, &rec))
+			return -1;
+	}
+	return keep(s, header, header->size, rec.time);
+}
+
+static int take_sample(struct ptk_session *s, struct ptk_buffer *buffer,
+		       const struct perf_event_header *header)
+{
+	buffer->latest = ptk_le((const char *)header + SAMPLE_TIME, 8);
+	s->cap->samples++;
+	/* Its symbols are many, so they wait until a sample needs them. */
+	if ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+	    PERF_RECORD_MISC_KERNEL)
+		ptk_archive_kernel(s->archive, false, s->watermark);
+	return keep(s, header, header->size, buffer->latest);
+}
+
+/* Reports what the buffer has lost beyond what was told, since its last
+ * record. After lost sideband, says again what is mapped. */
+static int tell_loss(struct ptk_session *s, struct ptk_buffer *buffer,
+		     uint64_t lost)
+{
+	struct ptk_record where = { .time = buffer->latest,
+				    .cpu = buffer->cpu,
+				    .pid = buffer->pid,
+				    .tid = buffer->tid };
+	uint64_t count = lost - buffer->lost_told;
+
+	if (lost <= buffer->lost_told)
+		return 0;
+	buffer->lost_told = lost;
+	s->cap->losses += count;
+	if (buffer->kind == PTK_RING_SAMPLES)
+		return ptk_session_loss(
+			s, &where, 0, "%" PRIu64 " samples found the ring full",
+			count);
+	s->undescribed = true;
+	return ptk_session_loss(
+		s, &where, PTK_CHUNK_LOST_SIDEBAND,
+		"%" PRIu64 " records of %s found the ring full", count,
+		buffer->stream ? "context switches" : "mappings and threads");
+}
+
+static int take_lost(struct ptk_session *s, struct ptk_buffer *buffer,
+		     const struct perf_event_header *header)
+{
+	uint64_t count = ptk_le((const char *)header + LOST_COUNT, 8);
+
+	buffer->lost_seen += count;
+	if (buffer->kind != PTK_RING_SAMPLES)
+		return tell_loss(s, buffer, buffer->lost_seen);
+	buffer->lost_told += count;
+	s->cap->losses += count;
+	return take_sideband(s, buffer, header);
+}
+
+static int take(struct ptk_session *s, struct ptk_buffer *buffer,
+		const struct perf_event_header *header)
+{
+	if (buffer->kind == PTK_RING_TRIGGER) {
+		s->triggered |= header->type == PERF_RECORD_SAMPLE;
+		return 0;
+	}
+	if (header->type == PERF_RECORD_SAMPLE)
+		return take_sample(s, buffer, header);
+	if (header->type == PERF_RECORD_LOST)
+		return take_lost(s, buffer, header);
+	s->cap->losses += header->type == PERF_RECORD_LOST_SAMPLES;
+	return take_sideband(s, buffer, header);
+}
+
+static int drain_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
+{
+	struct ptk_stream *stream = buffer->stream;
+	bool streaming = stream && !s->opt->snapshot;
+	/* Read first, so that it is behind any AUX record that is yet to come.
+	 */
+	uint64_t aux_head = streaming ? ptk_ring_aux_head(&buffer->ring) : 0;
+	bool crowded = ptk_ring_begin(&buffer->ring) < LONGEST_SIDEBAND;
+	const struct perf_event_header *header;
+
+	while ((header = ptk_ring_next(&buffer->ring)))
+		if (take(s, buffer, header))
+			return -1;
+	if (crowded && (stream || buffer->kind == PTK_RING_SIDEBAND) &&
+	    tell_loss(s, buffer, ptk_buffer_lost(buffer)))
+		return -1;
+	if (!streaming)
+		return 0;
+	/* Bytes with no AUX record: it was lost, and may have said "full". */
+	if (aux_head > buffer->ring.aux_tail) {
+		stream->restarts = RESTARTS;
+		if (take_aux(s, buffer, aux_head,
+			     aux_head - buffer->ring.aux_tail >=
+				     buffer->ring.aux_size - PTK_PAGE))
+			return -1;
+	}
+	if (stream->restarts && s->enabled) {
+		stream->restarts--;
+		ptk_buffer_switch(buffer, true, true);
+	}
+	return 0;
+}
+
+int ptk_session_drain(struct ptk_session *s)
+{
+	/* Sideband is the first kind: a reader needs it before the rest. */
+	for (enum ptk_ring_kind kind = 0; kind < PTK_RING_KINDS; kind++)
+		for (size_t i = 0; i < s->buffers.all.count; i++)
+			if (s->buffers.all.at[i]->kind == kind &&
+			    drain_buffer(s, s->buffers.all.at[i]))
+				return -1;
+	return 0;
+}
+
+int ptk_session_redescribe(struct ptk_session *s)
+{
+	s->undescribed = false;
+	remember_process(s, s->target.pid);
+	for (size_t i = 0; s->target.pid > 0 && i < s->processes.count; i++)
+		remember_children(s, s->processes.at[i]);
+	return ptk_session_describe(s, ptk_session_now(s));
+}
+
+int ptk_session_finish_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
+{
+	int rc = drain_buffer(s, buffer);
+
+	if (!rc && buffer->kind != PTK_RING_TRIGGER)
+		rc = tell_loss(s, buffer, ptk_buffer_lost(buffer));
+	if (!rc && buffer->stream)
+		rc = ptk_stream_write(buffer->stream, PTK_STREAM_LAST, s->err);
+	return rc;
+}

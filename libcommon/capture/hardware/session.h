@@ -1,0 +1,65 @@
+/* session.h - the state of a hardware capture. record.c runs it, and drain.c
+ * moves what the kernel has written into the file.
+ *
+ * Every function that returns an int returns 0, or -1 with s->err filled.
+ */
+#ifndef PTK_CAPTURE_HARDWARE_SESSION_H
+#define PTK_CAPTURE_HARDWARE_SESSION_H
+
+#include "capture/hardware/archive.h"
+#include "capture/hardware/counters.h"
+#include "capture/hardware/filter.h"
+#include "capture/hardware/stream.h"
+#include "capture/hardware/trigger.h"
+#include "capture/mark.h"
+
+struct ptk_session {
+	struct ptk_capture *cap;
+	const struct ptk_capture_options *opt;
+	struct ptk_error *err;
+
+	struct ptk_plan plan;
+	struct ptk_target target;
+	struct ptk_buffers buffers;
+	struct ptk_events *events; /* those in the file, to read records by */
+	struct ptk_archive *archive;
+	struct ptk_mark_listener *marks;
+	/* Each is NULL unless its option was given. */
+	struct ptk_counters *counters;
+	struct ptk_filter *filter;
+	struct ptk_trigger *trigger;
+
+	uint64_t watermark;
+	uint64_t unmarked_bytes; /* written since the last one */
+	uint32_t stream_count;
+	ptk_numbers processes; /* those seen and not seen to exit */
+	bool enabled; /* events run, or will from the exec */
+	bool undescribed; /* sideband was lost, and /proc not read since */
+	bool triggered; /* a snapshot is due */
+	bool trigger_failed, thread_failed; /* and the user was told */
+};
+
+/* The time on the recording's clock. */
+uint64_t ptk_session_now(const struct ptk_session *s);
+
+/* Writes the EVENT chunks for the events that have opened since the last call,
+ * gives new PT buffers their streams, and starts those events if s->enabled. */
+int ptk_session_adopt(struct ptk_session *s);
+
+/* Writes the threads and mappings that the processes have now, dated at time.
+ */
+int ptk_session_describe(struct ptk_session *s, uint64_t time);
+
+/* The same, from now on, after sideband was lost. */
+int ptk_session_redescribe(struct ptk_session *s);
+
+/* Empties every ring once. */
+int ptk_session_drain(struct ptk_session *s);
+/* Writes all that is left of one buffer, whose events have stopped. */
+int ptk_session_finish_buffer(struct ptk_session *s, struct ptk_buffer *buffer);
+
+/* Writes a LOSS chunk, dated at where's time, CPU and thread. */
+int ptk_session_loss(struct ptk_session *s, const struct ptk_record *where,
+		     unsigned flags, const char *fmt, ...) PTK_PRINTF(4, 5);
+
+#endif
