@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# For the tests of ptk-callback-map and ptk-mark that run a capture.
+
+# await COMMAND...: until it succeeds, for up to three minutes.
+await() {
+	local tries
+	for ((tries = 0; tries < 1800; tries++)); do
+		"$@" && return
+		sleep 0.1
+	done
+	fail "waited in vain for: $*"
+}
+
+# start NAME COMMAND...: runs it in the background, and sets NAME to its pid.
+start() {
+	"${@:2}" 3>&- &
+	printf -v "$1" %d $!
+	started+=($!)
+}
+
+# Ends what start() began and is still running.
+stop_started() {
+	local pid
+	for pid in $(jobs -p); do
+		[[ " ${started[*]} " == *" $pid "* ]] || continue
+		kill "$pid" 2>/dev/null || true
+		kill -CONT "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done
+}
+
+# The entries on stdin as KIND TARGET VIA DEPTH BASIS [UNCERTAIN]. Functions
+# lose their module and +0x0.
+entries() {
+	awk -F'\t' '
+		function short(place) { sub(/^[^!]*!/, "", place); sub(/\+0x0$/, "", place); return place }
+		$1 == "entry" {
+			delete tag
+			for (i = 11; i <= NF; i++) tag[substr($i, 1, index($i, "=") - 1)] = substr($i, index($i, "=") + 1)
+			print $6, short($10), short(tag["via"]), tag["depth"], tag["basis"] \
+				("uncertain" in tag ? " " tag["uncertain"] : "")
+		}'
+}
