@@ -30,6 +30,17 @@ uint64_t ptk_perf_pt_time(const struct ptk_perf_pt_info *pt, uint64_t tsc)
 	       ((tsc & (((uint64_t)1 << shift) - 1)) * mult >> shift);
 }
 
+uint64_t ptk_perf_pt_tsc(const struct ptk_perf_pt_info *pt, uint64_t time)
+{
+	uint64_t shift = pt->words[PTK_PERF_PT_TIME_SHIFT];
+	uint64_t mult = pt->words[PTK_PERF_PT_TIME_MULT];
+
+	if (!has_clock(pt) || time == PTK_NO_TIME)
+		return 0;
+	time -= pt->words[PTK_PERF_PT_TIME_ZERO];
+	return (time / mult << shift) + (time % mult << shift) / mult;
+}
+
 /* The kernel separates a filter's words by any of these. */
 static struct ptk_str take_word(struct ptk_str *text)
 {
@@ -118,8 +129,10 @@ static void put_filter(struct ptk_buf *text, const char *action,
 		       path.at ? "@" : "", path.at ? path.at : "");
 }
 
-static void set_words(uint64_t *words, const struct ptk_info *facts)
+void ptk_perf_pt_info_set(struct ptk_perf_pt_info *pt,
+			  const struct ptk_info *facts)
 {
+	uint64_t *words = pt->words;
 	const char *ratio = ptk_info_text(facts, "pt-ctc-ratio");
 	struct ptk_str rest = ptk_str_of(ratio ? ratio : ""), first;
 
@@ -147,7 +160,6 @@ void ptk_perf_pt_info_put(struct ptk_buf *out, struct ptk_perf_pt_info *pt,
 	struct perf_event_header header = { .type = PTK_PERF_AUXTRACE_INFO };
 	struct ptk_buf text = { 0 };
 
-	set_words(pt->words, facts);
 	for (size_t i = 0; i < facts->facts.count; i++) {
 		const struct ptk_fact *fact = &facts->facts.at[i];
 

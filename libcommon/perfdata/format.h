@@ -3,6 +3,7 @@
 #define PTK_PERFDATA_FORMAT_H
 
 #include <linux/perf_event.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define PTK_PERF_MAGIC "PERFILE2"
@@ -34,10 +35,20 @@ enum ptk_perf_feature {
 	PTK_PERF_CPUID = 9,
 	PTK_PERF_CMDLINE = 11,
 	PTK_PERF_EVENT_DESC = 12,
-	PTK_PERF_BRANCH_STACK = 15,
 	PTK_PERF_AUXTRACE_INDEX = 18,
 	PTK_PERF_CLOCK_DATA = 29,
 };
+
+/* The fact that a feature of one string holds, or NULL. */
+static inline const char *ptk_perf_feature_key(uint64_t feature)
+{
+	static const char *const keys[] = { [PTK_PERF_HOSTNAME] = "host",
+					    [PTK_PERF_OSRELEASE] = "kernel",
+					    [PTK_PERF_ARCH] = "arch",
+					    [PTK_PERF_CPUDESC] = "cpu-name" };
+
+	return feature <= PTK_PERF_CPUDESC ? keys[feature] : NULL;
+}
 
 enum ptk_perf_record_type {
 	PTK_PERF_FIRST_TOOL_TYPE = 64,
@@ -53,6 +64,9 @@ enum ptk_perf_record_type {
 	PTK_PERF_COMPRESSED = 81,
 	PTK_PERF_COMPRESSED2 = 83,
 };
+
+/* The kind of EVENT_UPDATE that names an event. */
+#define PTK_PERF_UPDATE_NAME 2
 
 /* A build-id record: a header, a pid, this field, and the path. */
 #define PTK_PERF_BUILD_ID_FIELD 24

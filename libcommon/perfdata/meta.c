@@ -15,7 +15,6 @@
 #define MOST_IDS (PTK_CHUNK_MAX / 16)
 #define MOST_TEXT 4096
 #define MOST_COMMAND_BYTES ((size_t)64 << 10)
-#define UPDATE_NAME 2 /* the kind of EVENT_UPDATE */
 
 void ptk_perf_meta_init(struct ptk_perf_meta *m, struct ptk_perf_queue *queue)
 {
@@ -263,13 +262,8 @@ static void take_build_id(struct ptk_perf_meta *m, struct ptk_cursor *in)
 static void take_feature(struct ptk_perf_meta *m, uint64_t feature,
 			 struct ptk_cursor *in)
 {
-	static const char *const keys[] = { [PTK_PERF_HOSTNAME] = "host",
-					    [PTK_PERF_OSRELEASE] = "kernel",
-					    [PTK_PERF_ARCH] = "arch",
-					    [PTK_PERF_CPUDESC] = "cpu-name" };
-
-	if (feature < PTK_COUNT(keys) && keys[feature])
-		take_fact(m, in, keys[feature], "");
+	if (ptk_perf_feature_key(feature))
+		take_fact(m, in, ptk_perf_feature_key(feature), "");
 	else if (feature == PTK_PERF_VERSION)
 		take_fact(m, in, "writer", "perf ");
 	else if (feature == PTK_PERF_NRCPUS && in->left >= 4)
@@ -303,7 +297,7 @@ static void take_update(struct ptk_perf_meta *m, struct ptk_cursor *in)
 {
 	uint64_t kind = ptk_cursor_le(in, 8), id = ptk_cursor_le(in, 8);
 
-	if (kind == UPDATE_NAME)
+	if (kind == PTK_PERF_UPDATE_NAME)
 		rename_event(m, event_index(m, id),
 			     ptk_str_of(ptk_cursor_text(in)));
 }

@@ -54,6 +54,7 @@ static void take_trailer(struct ptk_cursor *body, uint64_t fields,
 		return;
 	}
 	body->left -= size;
+	rec->trailer_size = size;
 	trailer = (struct ptk_cursor){ body->at + body->left, size, false };
 	take_stamp(&trailer, fields, rec);
 	/* The records that perf makes up have a trailer of zeros. */
@@ -321,4 +322,23 @@ void ptk_record_put(struct ptk_buf *out, const struct ptk_record *rec)
 		put_trailer(out, rec, id, event->attr.sample_type);
 	header.size = (uint16_t)(out->len - start);
 	memcpy(out->data + start, &header, HEADER_SIZE);
+}
+
+bool ptk_record_put_for(struct ptk_buf *out, const struct ptk_record *rec,
+			const struct ptk_event *event)
+{
+	size_t start = out->len;
+	uint16_t size;
+
+	ptk_buf_add(out, rec->raw, rec->size - rec->trailer_size);
+	if (event->attr.sample_id_all)
+		put_trailer(out, rec, event->id_count ? event->ids[0] : 0,
+			    event->attr.sample_type);
+	if (out->len - start > UINT16_MAX) {
+		out->len = start;
+		return false;
+	}
+	size = (uint16_t)(out->len - start);
+	memcpy(out->data + start + 6, &size, sizeof(size));
+	return true;
 }

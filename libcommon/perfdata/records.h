@@ -56,6 +56,7 @@ struct ptk_record {
 	uint16_t misc;
 	const uint8_t *raw; /* the whole record; strings point into it */
 	size_t size;
+	size_t trailer_size; /* of the fields that sample_id_all added */
 	const struct ptk_event *event; /* NULL if it cannot be told */
 	uint64_t time; /* or PTK_NO_TIME */
 	int32_t cpu, pid, tid; /* -1 where unknown */
@@ -98,5 +99,10 @@ const struct ptk_event *ptk_event_synthetic(void);
  * ITRACE_START, AUX, LOST and LOST_SAMPLES. An MMAP2 has room for a build-id
  * or an inode, and the build-id wins. */
 void ptk_record_put(struct ptk_buf *out, const struct ptk_record *rec);
+
+/* Appends any record but a sample, as it was read, with the trailer of another
+ * event. Appends nothing and returns false past 65535 bytes. */
+bool ptk_record_put_for(struct ptk_buf *out, const struct ptk_record *rec,
+			const struct ptk_event *event);
 
 #endif

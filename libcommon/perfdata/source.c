@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "perfdata/auxtrace.h"
+#include "perfdata/kcore.h"
 #include "perfdata/meta.h"
 
 #include <inttypes.h>
@@ -27,6 +28,7 @@ struct source {
 	struct ptk_perf_queue queue;
 	struct ptk_perf_meta meta;
 	struct ptk_perf_aux *aux;
+	struct ptk_perf_kcore *kcore;
 	struct batch sideband, samples;
 
 	unsigned parts; /* of "perf record --threads", opened so far */
@@ -279,6 +281,8 @@ static int take_trace(struct source *s, struct ptk_error *err)
 /* Advances whichever of the records and the trace is behind. */
 static int step(struct source *s, struct ptk_error *err)
 {
+	if (s->kcore && ptk_perf_kcore_take(s->kcore, &s->queue))
+		return 0;
 	if (ptk_perf_aux_time(s->aux) < s->settled)
 		return take_trace(s, err);
 	if (s->settled != PTK_END_OF_TIME)
@@ -373,6 +377,7 @@ static void source_close(void *state)
 	if (!s)
 		return;
 	ptk_perf_aux_free(s->aux);
+	ptk_perf_kcore_close(s->kcore);
 	ptk_perf_stream_clear(&s->stream);
 	ptk_perf_meta_clear(&s->meta);
 	ptk_perf_queue_clear(&s->queue);
@@ -407,6 +412,8 @@ static void *source_open(const struct ptk_input *in, struct ptk_error *err)
 	s->has_parts = part >= 0;
 	if (part >= 0)
 		close(part);
+	if (in->directory)
+		s->kcore = ptk_perf_kcore_open(in->directory, &s->queue);
 	return s;
 }
 

@@ -279,11 +279,16 @@ enum ptk_perf_step ptk_perf_stream_next(struct ptk_perf_stream *s,
 	return PTK_PERF_END;
 }
 
-static int open_temporary(const char *directory)
+int ptk_perf_open_temporary(const char **directory)
 {
-	char *path = ptk_format("%s/ptkit-XXXXXX", directory);
-	int fd = mkostemp(path, O_CLOEXEC);
+	char *path;
+	int fd;
 
+	*directory = getenv("TMPDIR");
+	if (!*directory || !**directory)
+		*directory = "/tmp";
+	path = ptk_format("%s/ptkit-XXXXXX", *directory);
+	fd = mkostemp(path, O_CLOEXEC);
 	if (fd >= 0)
 		unlink(path);
 	free(path);
@@ -292,15 +297,12 @@ static int open_temporary(const char *directory)
 
 int ptk_perf_stream_spool(struct ptk_perf_stream *s, struct ptk_error *err)
 {
-	const char *directory = getenv("TMPDIR");
 	uint64_t start = s->offset;
+	const char *directory;
+	int fd = ptk_perf_open_temporary(&directory);
 	size_t have;
 	bool ok;
-	int fd;
 
-	if (!directory || !*directory)
-		directory = "/tmp";
-	fd = open_temporary(directory);
 	ok = fd >= 0 && lseek(fd, (off_t)start, SEEK_SET) >= 0 &&
 	     ftruncate(fd, (off_t)start) == 0;
 	/* What is left of a compressed record is in the window. */
