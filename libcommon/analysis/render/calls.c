@@ -186,9 +186,10 @@ struct ptk_thread *ptk_calls_before(struct ptk_calls *c, struct ptk_scan *scan,
 		return NULL;
 	thread->stamped = item->stamp.time;
 	if (!thread->running) {
-		/* The first branch then has a time of its own. */
-		thread->since = PTK_MAX(thread->now, thread->stamped);
-		thread->now = PTK_MAX(thread->since, 1) - 1;
+		/* What was open already began before the first branch. */
+		if (thread->stamped > thread->now)
+			thread->now = thread->stamped - 1;
+		thread->since = thread->now;
 		thread->running = true;
 		thread->from_middle = b->transfer.kind != PTK_BRANCH_ENTER ||
 				      !b->transfer.to_start;
