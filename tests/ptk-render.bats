@@ -139,11 +139,11 @@ edges() {
 	need dot
 	{
 		repeat 2 record entry callback - app!on_save+0x0 via=gtk!gtk_main+0x0 mark=Save
-		record entry callback - app!on_tick+0x0 via=gtk!gtk_main+0x0
+		record entry callback - app!on_tick+0x0 via=gtk!gtk_main+0x0 uncertain=gap
 		record entry return - app!main+0x9
 	} >lines
 	equal "$(ptk-render --to dot lines | edges)" \
-		"$(text 'Save on_save 2 solid' 'gtk_main on_save 2 solid' 'gtk_main on_tick 1 solid')"
+		"$(text 'Save on_save 2 solid' 'gtk_main on_save 2 solid' 'gtk_main on_tick 1 dotted')"
 }
 
 @test "bad files, bad usage and bad outputs are told apart" {

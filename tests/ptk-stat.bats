@@ -71,7 +71,8 @@ widest() {
 	} | ptk-stat --tsv >out
 	equal "$(table functions <out)" 'insn 100.00 2 2 app!f'
 	equal "$(table entries 5- <out)" "$(text \
-		'2 callback app!on_save gtk!gtk_main click Save' '1 return app!main - -')"
+		'2 callback app!on_save gtk!gtk_main -' '1 return app!main - -')"
+	equal "$(table marks 5- <out)" '2 click Save app!on_save'
 	equal "$(table types 2,5- <out)" "$(text 'packet 3 tnt' 'ptwrite 1 eight')"
 }
 

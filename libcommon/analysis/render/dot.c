@@ -10,6 +10,7 @@
 enum edge_type {
 	CALL = 'c',
 	JUMP = 'j', /* to a function's start: a tail call */
+	GUESS = 'g', /* a callback whose outside function is uncertain */
 	MARK = 'm', /* its tail is a mark's text */
 };
 
@@ -56,7 +57,10 @@ static void take_entry(struct graph *g, const struct ptk_item *item)
 
 	if (!ptk_str_is(item->line->col[PTK_COL_WHAT], "callback"))
 		return;
-	add_edge(g, CALL, ptk_function_of(ptk_item_tag(item, "via")), callback,
+	add_edge(g,
+		 ptk_str_is(ptk_item_tag(item, "uncertain"), "-") ? CALL :
+								    GUESS,
+		 ptk_function_of(ptk_item_tag(item, "via")), callback,
 		 item->amount);
 	if (!ptk_str_is(mark, "-"))
 		add_edge(g, MARK, mark, callback, item->amount);
@@ -145,6 +149,20 @@ static size_t put_node(struct ptk_buf *out, struct nodes *nodes,
 	return *number;
 }
 
+static const char *style_of(enum edge_type type)
+{
+	switch (type) {
+	case JUMP:
+		return ", style=dashed";
+	case GUESS:
+		return ", style=dotted";
+	case MARK:
+		return ", color=\"#cc9900\"";
+	default:
+		return "";
+	}
+}
+
 static void put_edge(struct ptk_buf *out, struct nodes *nodes,
 		     const struct ptk_series *series,
 		     const struct ptk_amount *edge, uint64_t heaviest)
@@ -165,9 +183,7 @@ static void put_edge(struct ptk_buf *out, struct nodes *nodes,
 			       ptk_figure_count(edge->count).text,
 		       0.6 + 3.4 * sqrt((double)edge->weight /
 					(double)PTK_MAX(heaviest, 1)),
-		       *type.at == JUMP ? ", style=dashed" :
-		       *type.at == MARK ? ", color=\"#c90\"" :
-					  "");
+		       style_of((enum edge_type) * type.at));
 }
 
 static void put_caption(struct ptk_buf *out, const struct ptk_render_job *job,

@@ -4,7 +4,7 @@
 
 struct tables {
 	struct ptk_tally functions;
-	struct ptk_tally calls;
+	struct ptk_tally calls; /* for entries, callbacks by mark */
 	/* Edges for branches, entry points for entries, and otherwise what. */
 	struct ptk_tally details;
 };
@@ -28,11 +28,16 @@ static void take_branch(struct tables *t, const struct ptk_item *item)
 static void take_entry(struct tables *t, const struct ptk_item *item)
 {
 	struct ptk_str what = item->line->col[PTK_COL_WHAT];
-	struct ptk_str key[] = { what, ptk_function_of(ptk_item_place(item)),
-				 ptk_function_of(ptk_item_tag(item, "via")),
-				 ptk_item_tag(item, "mark") };
+	struct ptk_str function = ptk_function_of(ptk_item_place(item));
+	struct ptk_str entry[] = { what, function,
+				   ptk_function_of(ptk_item_tag(item, "via")),
+				   ptk_item_tag(item, "uncertain") };
+	struct ptk_str marked[] = { ptk_item_tag(item, "mark"), function };
 
-	ptk_tally_add(&t->details, key, PTK_COUNT(key), item->amount);
+	ptk_tally_add(&t->details, entry, PTK_COUNT(entry), item->amount);
+	if (ptk_str_is(what, "callback") && !ptk_str_is(marked[0], "-"))
+		ptk_tally_add(&t->calls, marked, PTK_COUNT(marked),
+			      item->amount);
 }
 
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
@@ -88,6 +93,21 @@ static void print_branches(struct ptk_stat_job *job,
 	print(job, series, &t->details, "edges", "what\tplace\ttarget");
 }
 
+static void print_entries(struct ptk_stat_job *job,
+			  const struct ptk_series *series, struct tables *t)
+{
+	struct ptk_ranking marks = { "marks", series->name, "calls",
+				     "mark\tcallback", t->calls.total };
+
+	ptk_stat_title(job, "Entry points", series);
+	print(job, series, &t->details, "entries",
+	      "what\tfunction\tvia\tuncertain");
+	if (marks.whole.count) {
+		ptk_page_title(job->page, "Callbacks by mark");
+		ptk_tally_print(&t->calls, &marks, job->page);
+	}
+}
+
 /* Returns whether the series has tables of its own. */
 static bool print_series(struct ptk_stat_job *job,
 			 const struct ptk_series *series)
@@ -104,9 +124,7 @@ static bool print_series(struct ptk_stat_job *job,
 		print(job, series, &t->functions, "functions", "function");
 		return true;
 	case PTK_KIND_ENTRY:
-		ptk_stat_title(job, "Entry points", series);
-		print(job, series, &t->details, "entries",
-		      "what\tfunction\tvia\tmark");
+		print_entries(job, series, t);
 		return true;
 	case PTK_KIND_PACKET:
 	case PTK_KIND_OTHER:
