@@ -197,7 +197,7 @@ bool ptk_code_may_fall_into(struct ptk_code *code, uint64_t offset)
 static void read_exports(struct ptk_code *code)
 {
 	Elf_Scn *s = NULL;
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *data;
 	GElf_Sym sym;
 

@@ -1,6 +1,7 @@
 /* report.c - mark, outside function and callback, with counts and times. */
 #include "analysis/callbacks/report.h"
 
+#include "analysis/stat/page.h"
 #include "text/line.h"
 
 #include <inttypes.h>
@@ -15,8 +16,9 @@
 
 struct report {
 	const struct ptk_ranking *ranking;
-	struct ptk_buf *buf;
-	unsigned width;
+	struct ptk_buf *buf; /* where text goes */
+	struct ptk_page page;
+	struct ptk_buf lead; /* the figures of a line of the tree */
 	size_t actions; /* that are shown */
 	struct ptk_table callers; /* how many callbacks call each function */
 };
@@ -52,9 +54,9 @@ static size_t *callers_of(struct report *r, const char *callee)
 }
 
 static struct report start_report(const struct ptk_ranking *ranking,
-				  struct ptk_out *out)
+				  struct ptk_buf *buf)
 {
-	struct report r = { .ranking = ranking, .buf = &out->buf };
+	struct report r = { .ranking = ranking, .buf = buf };
 
 	for (size_t i = 0; i < ranking->callbacks.values.count; i++) {
 		const struct ptk_callback *c = ranking->callbacks.values.at[i];
@@ -138,40 +140,50 @@ static void put_duration(struct ptk_buf *buf, const struct ptk_tally *tally)
 		ptk_buf_printf(buf, "%8s   ", "-");
 }
 
-/* What does not fit after the line that began at start goes under it. */
-static void fold_tail(struct report *r, size_t start, size_t tail)
+/* Writes the lead, filled out to a level of the tree, and then the text. */
+static void end_line(struct report *r, size_t level)
 {
-	char *text;
+	while (r->lead.len < FIGURES + 2 * level)
+		ptk_buf_char(&r->lead, ' ');
+	ptk_page_line(&r->page, ptk_buf_cstr(&r->lead),
+		      (struct ptk_str){ r->buf->data, r->buf->len });
+	r->lead.len = r->buf->len = 0;
+}
 
-	if (!r->width || r->buf->len - start <= r->width)
-		return;
-	text = ptk_memdup(r->buf->data + tail, r->buf->len - tail);
-	r->buf->len = tail;
-	ptk_buf_printf(r->buf, "\n%*s%s", FIGURES + 4, "", text);
-	free(text);
+static void put_remark(const struct report *r, const struct ptk_action *action,
+		       const struct ptk_tally *tally)
+{
+	ptk_buf_char(r->buf, '[');
+	put_sharing(r, action, tally->share->callback);
+	ptk_buf_text(r->buf, tally->uncertain ? "; via uncertain]" : "]");
 }
 
 static void put_callback(struct report *r, const struct ptk_action *action,
 			 const struct ptk_tally *tally)
 {
 	const struct ptk_callback *c = tally->share->callback;
-	size_t start = r->buf->len, tail;
+	size_t name_len;
 
-	ptk_buf_printf(r->buf, "%4zu %9" PRIu64, tally->share->rank,
+	ptk_buf_printf(&r->lead, "%4zu %9" PRIu64, tally->share->rank,
 		       tally->count);
-	put_duration(r->buf, tally);
-	ptk_buf_text(r->buf, "      ");
+	put_duration(&r->lead, tally);
 	put_function(r->buf, c->place);
-	tail = r->buf->len;
-	ptk_buf_text(r->buf, "  [");
-	put_sharing(r, action, c);
-	ptk_buf_text(r->buf, tally->uncertain ? "; via uncertain]" : "]");
-	fold_tail(r, start, tail);
-	if (is_nameless(c->place) && c->calls.count) {
-		ptk_buf_printf(r->buf, "\n%*scalls ", FIGURES + 6, "");
-		put_calls(r, c);
+	name_len = r->buf->len;
+	ptk_buf_text(r->buf, "  ");
+	put_remark(r, action, tally);
+	if (r->page.width && FIGURES + 4 + r->buf->len > r->page.width) {
+		r->buf->len = name_len;
+		end_line(r, 2);
+		put_remark(r, action, tally);
+		end_line(r, 3);
+	} else {
+		end_line(r, 2);
 	}
-	ptk_buf_char(r->buf, '\n');
+	if (is_nameless(c->place) && c->calls.count) {
+		ptk_buf_text(r->buf, "calls ");
+		put_calls(r, c);
+		end_line(r, 3);
+	}
 }
 
 /* The callbacks under one outside function, best first. */
@@ -185,10 +197,9 @@ static void put_branch(struct report *r, const struct ptk_action *action,
 {
 	const char *via = branch->tallies.at[0]->via;
 
-	ptk_buf_printf(r->buf, "%14" PRIu64 "%*s", branch->count, FIGURES - 12,
-		       "");
+	ptk_buf_printf(&r->lead, "%14" PRIu64, branch->count);
 	put_function(r->buf, via ? via : "(no outside function known)");
-	ptk_buf_char(r->buf, '\n');
+	end_line(r, 1);
 	for (size_t i = 0; i < branch->tallies.count; i++)
 		put_callback(r, action, branch->tallies.at[i]);
 }
@@ -208,11 +219,13 @@ static void put_action(struct report *r, const struct ptk_action *action)
 		branch->count += tally->count;
 		count += tally->count;
 	}
-	ptk_buf_printf(r->buf, "\n%14" PRIu64 "%*s%s", count, FIGURES - 14, "",
-		       action->name);
+	ptk_buf_char(&r->page.out->buf, '\n');
+	ptk_buf_printf(&r->lead, "%14" PRIu64, count);
+	ptk_buf_text(r->buf, action->name);
 	if (action->rounds > 1)
 		ptk_buf_printf(r->buf, "  (%" PRIu64 " times)", action->rounds);
-	ptk_buf_text(r->buf, count ? "\n" : "  (no callbacks)\n");
+	ptk_buf_text(r->buf, count ? "" : "  (no callbacks)");
+	end_line(r, 0);
 	for (size_t i = 0; i < branches.values.count; i++) {
 		struct branch *branch = branches.values.at[i];
 
@@ -225,11 +238,13 @@ static void put_action(struct report *r, const struct ptk_action *action)
 void ptk_report_tree(const struct ptk_ranking *ranking, unsigned width,
 		     struct ptk_out *out)
 {
-	struct report r = start_report(ranking, out);
+	struct ptk_buf text = { 0 };
+	struct report r = start_report(ranking, &text);
 
-	r.width = width;
-	ptk_buf_printf(r.buf, "%4s %9s %10s  %s\n", "rank", "count", "time",
-		       "mark > outside function > callback");
+	r.page = (struct ptk_page){ .out = out, .width = width };
+	ptk_buf_printf(&r.lead, "%4s %9s %10s", "rank", "count", "time");
+	ptk_buf_text(&text, "mark > outside function > callback");
+	end_line(&r, 0);
 	for (size_t i = 0;
 	     i < ranking->actions.values.count && ptk_out_tick(out); i++) {
 		const struct ptk_action *action = ranking->actions.values.at[i];
@@ -237,6 +252,8 @@ void ptk_report_tree(const struct ptk_ranking *ranking, unsigned width,
 		if (action->rounds && !action->baseline)
 			put_action(&r, action);
 	}
+	ptk_buf_free(&text);
+	ptk_buf_free(&r.lead);
 	ptk_table_clear(&r.callers);
 }
 
@@ -264,7 +281,7 @@ static void put_row(struct report *r, const struct ptk_action *action,
 
 void ptk_report_tsv(const struct ptk_ranking *ranking, struct ptk_out *out)
 {
-	struct report r = start_report(ranking, out);
+	struct report r = start_report(ranking, &out->buf);
 
 	ptk_buf_text(r.buf, "mark\trank\tcallback\tvia\tcount\tseconds\tmarks\t"
 			    "uncertain\tcalls\n");

@@ -122,7 +122,7 @@ static bool locate(struct ptk_sites *s, struct ptk_site *site)
 	struct ptk_place_text parts;
 
 	if (site->located)
-		return site->code;
+		return site->module;
 	site->located = true;
 	parts = parts_of(site);
 	module = module_of(s, ptk_modules_by_name(s->mods, parts.module));
