@@ -57,10 +57,10 @@ cells() {
 }
 
 @test "a counter that is not there shows a dash, and its reason once" {
-	for AT in 1.0 2.0 3.0; do
-		reading cycles - 'why=the hypervisor hides the PMU'
-		reading instructions - 'why=the hypervisor hides the PMU'
-		reading page-faults 5
+	for time in 1.0 2.0 3.0; do
+		AT=$time reading cycles - 'why=the hypervisor hides the PMU'
+		AT=$time reading instructions - 'why=the hypervisor hides the PMU'
+		AT=$time reading page-faults 5
 	done >lines
 	run -0 --separate-stderr ptk-stat --counters --tsv lines
 	equal "$(cells K_CYCLES IPC FAULTS <<<"$output" | uniq -c | xargs)" '3 - - 5'

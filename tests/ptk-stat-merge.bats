@@ -62,9 +62,9 @@ edge() {
 }
 
 @test "a part that was cut short makes the result partial" {
-	{ row '#ptk' 1 && edge 9 jmp 0x1 0x2; } >cut
+	{ row '#ptk' 1 && edge 9 jmp 0x1 0x2; } >short
 	{ row '#ptk' 1 && row '#end' 0; } >empty
-	run -3 --separate-stderr ptk-stat --merge cut empty
+	run -3 --separate-stderr ptk-stat --merge short empty
 	equal "${lines[-1]}" "$(row '#end' 3)"
 	run -0 ptk-stat --merge empty empty
 	equal "$output" "$(cat empty)"

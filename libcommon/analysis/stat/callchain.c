@@ -69,7 +69,7 @@ static void draw_below(struct drawing *d, const struct ptk_node *node)
 	for (; node->child && node->child->total == node->total;
 	     node = node->child)
 		draw_line(d, "", ptk_row_key(node->child->function));
-	for (c = node->child; is_drawn(d, c); c = c->sibling) {
+	for (c = node->child; c && is_drawn(d, c); c = c->sibling) {
 		char bar = is_drawn(d, c->sibling) ? '|' : ' ';
 		char *tip = ptk_format(
 			"%c--%s--", bar,
