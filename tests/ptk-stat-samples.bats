@@ -83,6 +83,12 @@ access() {
 	contains "$output" '1,000 of these samples had no chain'
 }
 
+@test "chains that were cut short are owned up to" {
+	{ profile && sample cycles copy cut=stack count=250; } >lines
+	contains "$(ptk-stat --callchain lines)" 'The chains of 250 of the cycles samples (20.00%) lack'
+	equal "$(ptk-stat --tsv lines | table '#cut')" 'cycles 20.00 250 250'
+}
+
 @test "a chain of 100,000 frames is no trouble" {
 	sample cycles f | awk '{ printf "%s", $0; for (i = 0; i < 100000; i++) printf ";app!f%d+0x4", i; print "" }' >deep
 	equal "$(ptk-stat --callchain deep | grep -c '^ *app!f')" 100000

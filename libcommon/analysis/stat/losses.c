@@ -76,13 +76,14 @@ static char *describe_unnamed(struct ptk_series *series)
 	return text.data;
 }
 
-static char *describe_stripped(const struct ptk_series *series)
+static char *describe_part(const char *before, const struct ptk_series *series,
+			   struct ptk_amount part, const char *after)
 {
 	struct ptk_buf text = { 0 };
 
-	ptk_buf_text(&text, "Functions with no symbol (sub_HEX) have ");
-	put_part(&text, series, series->stripped);
-	ptk_buf_text(&text, "; debug files would name them.");
+	ptk_buf_text(&text, before);
+	put_part(&text, series, part);
+	ptk_buf_text(&text, after);
 	ptk_buf_cstr(&text);
 	return text.data;
 }
@@ -98,7 +99,15 @@ static sentences describe(struct ptk_scan *scan)
 		if (series->unnamed.total.count)
 			*PTK_PUSH(list) = describe_unnamed(series);
 		if (series->stripped.count)
-			*PTK_PUSH(list) = describe_stripped(series);
+			*PTK_PUSH(list) = describe_part(
+				"Functions with no symbol (sub_HEX) have ",
+				series, series->stripped,
+				"; debug files would name them.");
+		if (series->cut.count)
+			*PTK_PUSH(list) = describe_part(
+				"The chains of ", series, series->cut,
+				" lack their outer callers; the tag cut= says "
+				"why.");
 	}
 	return list;
 }
@@ -116,6 +125,20 @@ static void print_tsv_rows(struct ptk_tally *tally,
 	}
 }
 
+static void print_tsv_part(struct ptk_page *page, const char *table,
+			   const struct ptk_series *series,
+			   struct ptk_amount part)
+{
+	struct ptk_ranking ranking = { .table = table,
+				       .of = series->name,
+				       .whole = series->total };
+
+	if (!part.count)
+		return;
+	ptk_tsv_row(page, &ranking, part);
+	ptk_tsv_end(page, (struct ptk_str){ 0 });
+}
+
 /* As "#" lines, so that a sum over a table's rows stays right. */
 static void print_tsv(struct ptk_scan *scan, struct ptk_page *page)
 {
@@ -129,11 +152,8 @@ static void print_tsv(struct ptk_scan *scan, struct ptk_page *page)
 						.of = series->name,
 						.whole = series->total };
 		print_tsv_rows(&series->unnamed, &ranking, page);
-		if (!series->stripped.count)
-			continue;
-		ranking.table = "#stripped";
-		ptk_tsv_row(page, &ranking, series->stripped);
-		ptk_tsv_end(page, (struct ptk_str){ 0 });
+		print_tsv_part(page, "#stripped", series, series->stripped);
+		print_tsv_part(page, "#cut", series, series->cut);
 	}
 	if (scan->status != PTK_OK)
 		ptk_buf_text(&page->out->buf, "#partial\n");

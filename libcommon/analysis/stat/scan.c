@@ -155,6 +155,9 @@ static int account(struct ptk_scan *scan, const struct ptk_item *item)
 		return too_heavy(scan);
 	ptk_amount_add(&series->total, item->amount);
 	scan->records[series->kind] += item->amount.count;
+	if (series->kind == PTK_KIND_SAMPLE &&
+	    !ptk_str_is(ptk_item_tag(item, "cut"), "-"))
+		ptk_amount_add(&series->cut, item->amount);
 	if (series->kind <= PTK_KIND_ENTRY)
 		account_for_name(item);
 	else if (series->kind == PTK_KIND_GAP)

@@ -34,6 +34,7 @@ struct ptk_series {
 	bool has_period;
 	struct ptk_amount named; /* in a function that has a symbol */
 	struct ptk_amount stripped; /* in a sub_HEX */
+	struct ptk_amount cut; /* whose chain stops short of the root */
 	struct ptk_tally unnamed; /* in no function, by module */
 	void *state; /* the report's: state_size bytes, zero at first */
 };
