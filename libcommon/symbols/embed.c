@@ -23,6 +23,7 @@ struct ptk_embedder {
 	struct ptk_writer *writer;
 	bool identity_only;
 	bool omit_inodes;
+	struct ptk_search search;
 	ptk_warn_fn *warn;
 	struct ptk_table files; /* a file as it is now, and its path: its id */
 	struct ptk_table written; /* the kinds and identities with data */
@@ -215,7 +216,7 @@ static int embed_debug_file(struct ptk_embedder *e,
 
 	if (ptk_elf_has_symtab(elf) && ptk_elf_has_dwarf(elf))
 		return 0;
-	found = ptk_find_debug(&(struct ptk_search){ 0 }, desc, elf);
+	found = ptk_find_debug(&e->search, desc, elf);
 	if (found.fd >= 0 && fstat(found.fd, &st) == 0 &&
 	    (debug = ptk_elf_of_fd(found.fd))) {
 		p.fd = found.fd;
@@ -331,14 +332,8 @@ int ptk_embed_bytes(struct ptk_embedder *e, struct ptk_module_desc *desc,
 	struct plan p = { .pid = pid, .fd = -1, .memory = data };
 
 	desc->hash = ptk_hash(data, desc->size);
-	if (!desc->build_id.size && desc->kind == PTK_MODULE_FILE) {
-		void *copy = ptk_memdup(data, desc->size);
-		Elf *elf = ptk_elf_of_memory(copy, desc->size);
-
-		ptk_build_id_of_elf(elf, &desc->build_id);
-		elf_end(elf);
-		free(copy);
-	}
+	if (!desc->build_id.size && desc->kind == PTK_MODULE_FILE)
+		ptk_build_id_of_memory(data, desc->size, &desc->build_id);
 	if (!desc->build_id.size)
 		desc->build_id = ptk_build_id_of_hash(desc->hash);
 	p.desc = *desc;
@@ -348,7 +343,9 @@ int ptk_embed_bytes(struct ptk_embedder *e, struct ptk_module_desc *desc,
 	return write_plan(e, &p, err);
 }
 
-void ptk_embedder_omit_inodes(struct ptk_embedder *e)
+void ptk_embedder_as_copies(struct ptk_embedder *e,
+			    const struct ptk_search *search)
 {
+	e->search = *search;
 	e->omit_inodes = true;
 }

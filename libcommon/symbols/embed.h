@@ -6,6 +6,7 @@
 #include "perfdata/records.h"
 
 struct ptk_embedder;
+struct ptk_search;
 
 /* With identity_only, files get a MODULE chunk and no data; what is held in
  * memory is stored all the same, since no disk can supply it. One thread at
@@ -13,8 +14,10 @@ struct ptk_embedder;
 struct ptk_embedder *ptk_embedder_new(struct ptk_writer *w, bool identity_only,
 				      ptk_warn_fn *warn);
 void ptk_embedder_free(struct ptk_embedder *e);
-/* For files that are copies of those that were mapped. */
-void ptk_embedder_omit_inodes(struct ptk_embedder *e);
+/* Says that the files are copies of those that were mapped, so that their
+ * inodes mean nothing; and where else to look for their debug files. */
+void ptk_embedder_as_copies(struct ptk_embedder *e,
+			    const struct ptk_search *search);
 
 /* Each writes a module unless it is in the file already. Each returns 0, or
  * -1 if writing failed; a file that cannot be read is only a warning. */

@@ -5,6 +5,7 @@
 #include "symbols/paths.h"
 
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -153,6 +154,22 @@ struct ptk_found ptk_find_file(const struct ptk_search *search,
 	consider_debug_trees(&h, "");
 	free(path);
 	return h.found;
+}
+
+const void *ptk_find_own_vdso(const struct ptk_build_id *id, uint64_t *size)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	struct ptk_build_id own;
+	uint64_t extent;
+
+	if (!vdso || vdso->e_ident[EI_CLASS] != ELFCLASS64)
+		return NULL;
+	extent = vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr);
+	if (!ptk_build_id_of_memory(vdso, extent, &own) ||
+	    !ptk_build_id_equal(&own, id))
+		return NULL;
+	*size = extent;
+	return vdso;
 }
 
 static bool is_the_debug_file(const struct hunt *h, int fd, Elf *elf)

@@ -29,6 +29,9 @@ struct ptk_found ptk_find_file(const struct ptk_search *search,
 struct ptk_found ptk_find_debug(const struct ptk_search *search,
 				const struct ptk_module_desc *want, Elf *elf);
 
+/* This process's vDSO and its size, if it has that build-id; or NULL. */
+const void *ptk_find_own_vdso(const struct ptk_build_id *id, uint64_t *size);
+
 /* The path, to be freed, of a build-id's entry in perf's cache, followed by
  * suffix; NULL if there is no such cache. */
 char *ptk_find_in_perf_cache(const struct ptk_build_id *id, const char *suffix);

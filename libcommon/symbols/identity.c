@@ -97,6 +97,18 @@ bool ptk_build_id_of_elf(Elf *elf, struct ptk_build_id *id)
 	return false;
 }
 
+bool ptk_build_id_of_memory(const void *data, size_t size,
+			    struct ptk_build_id *id)
+{
+	void *copy = ptk_memdup(data, size); /* libelf may write to it */
+	Elf *elf = ptk_elf_of_memory(copy, size);
+	bool found = ptk_build_id_of_elf(elf, id);
+
+	elf_end(elf);
+	free(copy);
+	return found;
+}
+
 static bool digest(int fd, void (*add)(void *, const uint8_t *, size_t),
 		   void *state)
 {

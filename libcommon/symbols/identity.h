@@ -19,6 +19,8 @@ bool ptk_build_id_of_notes(const void *notes, size_t size,
 			   struct ptk_build_id *id);
 /* elf may be NULL. */
 bool ptk_build_id_of_elf(Elf *elf, struct ptk_build_id *id);
+bool ptk_build_id_of_memory(const void *data, size_t size,
+			    struct ptk_build_id *id);
 
 /* ptk_hash() of a whole file, and the CRC that a debuglink holds. Each
  * returns false, with errno, if the file cannot be read. */

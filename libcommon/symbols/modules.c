@@ -557,6 +557,11 @@ struct ptk_module *ptk_modules_at(const struct ptk_modules *mods, size_t index)
 	return index < mods->modules.count ? mods->modules.at[index] : NULL;
 }
 
+size_t ptk_modules_count(const struct ptk_modules *mods)
+{
+	return mods->modules.count;
+}
+
 struct ptk_str ptk_module_name(const struct ptk_module *mod)
 {
 	return mod->name;

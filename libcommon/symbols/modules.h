@@ -94,6 +94,7 @@ enum ptk_module_supply {
 
 /* Every module, in order of arrival; NULL past the last. */
 struct ptk_module *ptk_modules_at(const struct ptk_modules *mods, size_t index);
+size_t ptk_modules_count(const struct ptk_modules *mods);
 
 /* The MODULE of a place, escaped already. */
 struct ptk_str ptk_module_name(const struct ptk_module *mod);
@@ -107,6 +108,8 @@ int64_t ptk_module_stream(const struct ptk_module *mod);
  * or NULL. The first look on disk may warn. */
 enum ptk_module_supply ptk_module_supply(struct ptk_module *mod,
 					 const char **found);
+/* Whether that look found only a file that differs, and so has warned. */
+bool ptk_module_refused(const struct ptk_module *mod);
 
 /* Copies up to size bytes from a place's offset on; returns how many there
  * are. They come from the embedded copy, or from a file that is proven to be
@@ -139,6 +142,8 @@ bool ptk_module_to_offset(struct ptk_module *mod, uint64_t address,
  * list; false if there are none. */
 bool ptk_module_symbol_list(struct ptk_module *mod, int32_t pid,
 			    struct ptk_buf *list);
+/* Whether any are embedded. */
+bool ptk_module_has_symbol_list(struct ptk_module *mod);
 
 /* Why a module's embedded bytes could not be read, if that has happened: one
  * sentence a call, then NULL. A command that gets one ends with status 3. */

@@ -36,7 +36,7 @@ struct ptk_module {
 
 	struct ptk_image *embedded;
 	struct ptk_image *disk, *disk_debug;
-	bool sought, sought_debug;
+	bool sought, sought_debug, refused;
 };
 
 /* What a name means. */

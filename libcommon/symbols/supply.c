@@ -6,7 +6,6 @@
 #include "symbols/kernel.h"
 
 #include <stdlib.h>
-#include <sys/auxv.h>
 
 #define LIST_MAX ((size_t)256 << 20)
 
@@ -57,26 +56,6 @@ static struct ptk_image *adopt(struct ptk_modules *mods,
 	return image;
 }
 
-/* Ours will do if the recording was made under the same kernel. */
-static struct ptk_image *own_vdso(const struct ptk_build_id *want)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct ptk_image *image;
-	struct ptk_build_id id;
-
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
-		return NULL;
-	image = ptk_image_of_memory(
-		header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
-		"[vdso]");
-	if (ptk_build_id_of_elf(ptk_image_elf(image, false), &id) &&
-	    ptk_build_id_equal(&id, want))
-		return image;
-	ptk_image_free(image);
-	return NULL;
-}
-
 static void warn_about_file(const struct ptk_module *mod,
 			    const struct ptk_found *found)
 {
@@ -89,7 +68,7 @@ static void warn_about_file(const struct ptk_module *mod,
 			 "%s: the recording has no build-id for this file, so "
 			 "its names and code are unverified",
 			 found->path);
-	else if (!mod->disk && found->path && id.len)
+	else if (mod->refused)
 		PTK_WARN(mod->set,
 			 "%s: not used, since it differs from the recorded "
 			 "file (build-id %s); give that with --sysroot DIR",
@@ -100,6 +79,8 @@ static void warn_about_file(const struct ptk_module *mod,
 static struct ptk_image *on_disk(struct ptk_module *mod)
 {
 	struct ptk_found found;
+	const void *vdso;
+	uint64_t size;
 
 	if (mod->sought || mod->class != PTK_CLASS_FILE)
 		return mod->disk;
@@ -107,8 +88,9 @@ static struct ptk_image *on_disk(struct ptk_module *mod)
 	found = ptk_find_file(&mod->set->search, &mod->desc);
 	if (found.fd >= 0)
 		mod->disk = ptk_image_of_file(found.fd, found.path);
-	else if (strcmp(mod->plain, "[vdso]") == 0)
-		mod->disk = own_vdso(&mod->desc.build_id);
+	else if ((vdso = ptk_find_own_vdso(&mod->desc.build_id, &size)))
+		mod->disk = ptk_image_of_memory(vdso, size, "[vdso]");
+	mod->refused = !mod->disk && found.path && mod->desc.build_id.size;
 	adopt(mod->set, mod->disk);
 	warn_about_file(mod, &found);
 	ptk_found_close(&found);
@@ -374,15 +356,26 @@ int64_t ptk_module_stream(const struct ptk_module *mod)
 	return image ? (int64_t)image->stream : -1;
 }
 
-static enum ptk_module_supply supply_of_names(struct ptk_module *mod)
+bool ptk_module_refused(const struct ptk_module *mod)
+{
+	return mod->refused;
+}
+
+bool ptk_module_has_symbol_list(struct ptk_module *mod)
 {
 	struct ptk_image_list lists = { 0 };
-	struct ptk_buf list = { 0 };
-	bool found;
 
 	ptk_module_lists(mod, &lists);
 	free(lists.images.at);
-	if (lists.images.count)
+	return lists.images.count != 0;
+}
+
+static enum ptk_module_supply supply_of_names(struct ptk_module *mod)
+{
+	struct ptk_buf list = { 0 };
+	bool found;
+
+	if (ptk_module_has_symbol_list(mod))
 		return PTK_SUPPLY_EMBEDDED;
 	found = ptk_module_symbol_list(mod, -1, &list);
 	ptk_buf_free(&list);
