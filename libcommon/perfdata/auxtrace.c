@@ -3,20 +3,18 @@
 
 #include "base/file.h"
 #include "base/table.h"
+#include "perfdata/psb.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define PSB "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
-#define PSB_SIZE ((size_t)16)
 #define PSB_PLUS_MOST ((size_t)128) /* bytes in which its TSC comes */
-#define TSC_BITS 56
 #define PIECE_LEAST ((size_t)128 << 10)
 #define PIECE_MOST ((size_t)256 << 10)
 #define SEARCH_STEP ((size_t)1 << 20)
 #define MOST_PADDING 7
 #define MOST_RINGS 65536
-#define NOT_FOUND UINT64_MAX
+#define NOT_FOUND PTK_NO_PSB
 
 /* What one AUXTRACE record holds and has not been taken. */
 struct buffer {
@@ -57,63 +55,6 @@ static struct ptk_cursor peek(struct ptk_perf_aux *aux, uint64_t at,
 	ssize_t got = ptk_file_pread(aux->fd, data, size, at);
 
 	return (struct ptk_cursor){ data, got < 0 ? 0 : (size_t)got, false };
-}
-
-/* The offset of the first PSB from an offset on. A payload just before it may
- * end in the same two bytes, so it is the last 16 of the run. */
-static uint64_t find_psb(struct ptk_cursor bytes, size_t from)
-{
-	const uint8_t *end = bytes.at + bytes.left, *psb;
-
-	if (from >= bytes.left)
-		return NOT_FOUND;
-	psb = memmem(bytes.at + from, bytes.left - from, PSB, PSB_SIZE);
-	if (!psb)
-		return NOT_FOUND;
-	while (end - psb >= (ptrdiff_t)PSB_SIZE + 2 &&
-	       memcmp(psb + PSB_SIZE, PSB, 2) == 0)
-		psb += 2;
-	return (uint64_t)(psb - bytes.at);
-}
-
-/* The size of a packet that may stand between a PSB and its TSC, or 0. */
-static size_t status_packet_size(const uint8_t *at)
-{
-	static const uint8_t fup[8] = { 1, 3, 5, 7, 7, 0, 9, 0 };
-
-	if (at[0] == 0x02) /* CBR; TMA and VMCS; PIP */
-		return at[1] == 0x03		      ? 4 :
-		       at[1] == 0x73 || at[1] == 0xc8 ? 7 :
-		       at[1] == 0x43		      ? 8 :
-							0;
-	if (at[0] == 0x99 || at[0] == 0x59) /* MODE, MTC */
-		return 2;
-	if ((at[0] & 0x1f) == 0x1d)
-		return fup[at[0] >> 5];
-	if ((at[0] & 7) == 7) /* CYC */
-		return at[1] & 1 ? 0 : 2;
-	return at[0] == 0 || (at[0] & 3) == 3; /* PAD, CYC */
-}
-
-/* The time in the PSB+ that the bytes start with, or PTK_NO_TIME. */
-static uint64_t psb_time(const struct ptk_perf_aux *aux, struct ptk_cursor in,
-			 uint64_t reference)
-{
-	const uint64_t lap = (uint64_t)1 << TSC_BITS;
-	size_t size = PSB_SIZE;
-	uint64_t tsc;
-
-	do {
-		ptk_cursor_take(&in, size);
-		if (in.left < 8)
-			return PTK_NO_TIME;
-	} while (in.at[0] != 0x19 && (size = status_packet_size(in.at)));
-	if (!size)
-		return PTK_NO_TIME;
-	tsc = ptk_le(in.at + 1, TSC_BITS / 8);
-	if (reference > tsc) /* the top byte that brings it nearest */
-		tsc += (reference - tsc + lap / 2) / lap * lap;
-	return ptk_perf_pt_time(&aux->pt, tsc);
 }
 
 /* NULL past the limit. */
@@ -240,8 +181,8 @@ static bool remove_overlap(struct ptk_perf_aux *aux, struct buffer *a,
 	size_t padding = 0;
 	void *tail;
 
-	for (uint64_t at = 0; (at = find_psb(end, at)) != NOT_FOUND;
-	     at += PSB_SIZE)
+	for (uint64_t at = 0; (at = ptk_psb_find(end, at)) != NOT_FOUND;
+	     at += PTK_PSB_SIZE)
 		if (last == NOT_FOUND || end.left - at >= PSB_PLUS_MOST)
 			last = at;
 	if (last == NOT_FOUND)
@@ -277,7 +218,7 @@ static void join_snapshots(struct ptk_perf_aux *aux, struct ring *ring)
 			}
 			a->size -= PTK_MIN(a->size, before - whole.size);
 			a->last = false;
-		} else if ((psb = search(aux, &b, PSB, PSB_SIZE)) !=
+		} else if ((psb = search(aux, &b, PTK_PSB, PTK_PSB_SIZE)) !=
 			   NOT_FOUND) {
 			drop_front(&b, psb);
 		} else {
@@ -333,9 +274,11 @@ static void settle(struct ptk_perf_aux *aux, struct ring *ring)
 	}
 	b = &ring->buffers.at[ring->next];
 	in = peek(aux, b->at, PTK_MIN(b->size, PSB_PLUS_MOST));
-	ring->synced = find_psb(in, 0) == 0;
+	ring->synced = ptk_psb_find(in, 0) == 0;
 	if (ring->synced) {
-		uint64_t time = psb_time(aux, in, b->reference);
+		uint64_t tsc = ptk_psb_tsc(in, b->reference);
+		uint64_t time =
+			tsc ? ptk_perf_pt_time(&aux->pt, tsc) : PTK_NO_TIME;
 
 		if (time > ring->time && time != PTK_END_OF_TIME)
 			ring->time = time;
@@ -428,7 +371,7 @@ int ptk_perf_aux_take(struct ptk_perf_aux *aux, struct ptk_perf_queue *queue,
 	struct ptk_cursor in = peek(aux, b->at, size);
 	/* Only a PSB tells the time, so a piece without one ends at the first.
 	 */
-	uint64_t cut = find_psb(in, ring->synced ? PIECE_LEAST : 0);
+	uint64_t cut = ptk_psb_find(in, ring->synced ? PIECE_LEAST : 0);
 	struct ptk_chunk *chunk;
 
 	if (in.left < size)

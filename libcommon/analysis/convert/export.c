@@ -7,6 +7,7 @@
 
 #include "analysis/convert/export-binaries.h"
 #include "perfdata/auxinfo.h"
+#include "perfdata/psb.h"
 #include "perfdata/sample.h"
 
 #include <inttypes.h>
@@ -19,8 +20,8 @@
 /* One stream of PT. */
 struct ring {
 	struct ptk_perf_auxtrace head; /* offset is that of pending */
-	/* perf's buffers are padded to 8 bytes, and padding inside a packet
-	 * would break it, so the odd bytes wait for the next chunk. */
+	/* perf cannot read a packet that spans two buffers, and a chunk may end
+	 * in the middle of one, so bytes wait here for the next PSB. */
 	struct ptk_buf pending;
 	bool open;
 };
@@ -159,10 +160,26 @@ static void begin_stretch(struct exporter *x, struct ring *ring,
 	x->pt.words[PTK_PERF_PT_PER_CPU] |= per_cpu;
 }
 
+/* How many bytes can be written: up to the last PSB, from an offset on. */
+static size_t last_cut(const struct ptk_buf *pending, size_t from)
+{
+	struct ptk_cursor bytes = { (const uint8_t *)pending->data,
+				    pending->len, false };
+	uint64_t cut = pending->len > PTK_CHUNK_MAX ? pending->len : 0;
+
+	/* At the very end, the first 16 bytes of a longer run look like one. */
+	for (uint64_t at = from; (at = ptk_psb_find(bytes, at)) != PTK_NO_PSB &&
+				 at + 2 * PTK_PSB_SIZE <= bytes.left;
+	     at += PTK_PSB_SIZE)
+		cut = at;
+	return cut;
+}
+
 static void put_trace(struct exporter *x, const struct ptk_chunk *chunk)
 {
 	struct ring *ring = ptk_map_get(&x->rings, chunk->stream);
 	bool first = !ring;
+	size_t held;
 
 	if (first) {
 		ring = PTK_NEW(struct ring);
@@ -172,10 +189,11 @@ static void put_trace(struct exporter *x, const struct ptk_chunk *chunk)
 	    chunk->position != ring->head.offset + ring->pending.len)
 		begin_stretch(x, ring, chunk, first);
 	ring->head.reference = reference_tsc(x, chunk);
+	held = ring->pending.len;
 	ptk_buf_add(&ring->pending, chunk->data, chunk->size);
 	ring->open = !(chunk->flags & PTK_CHUNK_LAST);
 	write_pending(x, ring,
-		      ring->open ? ring->pending.len / 8 * 8 :
+		      ring->open ? last_cut(&ring->pending, held) :
 				   ring->pending.len);
 	if (!ring->pending.len)
 		ptk_buf_free(&ring->pending);
