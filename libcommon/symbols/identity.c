@@ -191,6 +191,7 @@ static enum ptk_section_use use_by_name(const char *name)
 		{ ".got", PTK_SECTION_TABLES },
 		{ ".gnu_debug", PTK_SECTION_NAMES },
 		{ ".debug_frame", PTK_SECTION_NAMES },
+		{ ".zdebug_frame", PTK_SECTION_NAMES },
 		{ ".debug_loc", PTK_SECTION_UNUSED },
 		{ ".debug_mac", PTK_SECTION_UNUSED },
 		{ ".debug_pub", PTK_SECTION_UNUSED },

@@ -23,7 +23,8 @@ void ptk_unwinder_free(struct ptk_unwinder *u);
 
 /* Stores up to room addresses, leaf first, and returns their count. The first
  * is the registers' ip and the others are return addresses, as in a kernel's
- * chain; the ip that a signal interrupted is given as it is.
+ * chain. A signal trampoline and the ip that the signal interrupted follow no
+ * call, and have PERF_CONTEXT_USER before them.
  *
  * *cut is NULL if the chain reached the thread's first frame. Otherwise it is
  * one word for the cause: "stack" (the copy ended), "no-tables", "bad-frame",
