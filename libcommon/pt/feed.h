@@ -1,0 +1,73 @@
+/* feed.h - a period's packets, sorted into the queues that a walk consumes.
+ *
+ * TNT bits and everything else are separate queues, since the hardware may
+ * defer a TIP past later bits. Timing packets leave only marks, so they do
+ * not break up a run of bits.
+ */
+#ifndef PTK_PT_FEED_H
+#define PTK_PT_FEED_H
+
+#include "pt/period.h"
+
+enum ptk_item_type {
+	PTK_ITEM_TIP, /* a branch went to target */
+	PTK_ITEM_TIP_MODE, /* the same, and the mode changed */
+	PTK_ITEM_ON, /* tracing starts at target */
+	PTK_ITEM_OFF, /* a branch stops it */
+	PTK_ITEM_ASYNC, /* before the instruction at ip, control went to target */
+	PTK_ITEM_AT, /* execution reached ip */
+	PTK_ITEM_PTWRITE, /* it passed a PTWRITE: the one at ip, or the next */
+	PTK_ITEM_OVERFLOW,
+	/* The last item is one of these. */
+	PTK_ITEM_END,
+	PTK_ITEM_INVALID, /* a packet that is unknown or out of place */
+};
+
+struct ptk_item {
+	uint64_t target, ip;
+	uint64_t tsc;
+	uint32_t bit; /* how many TNT bits came before it */
+	uint32_t end; /* the offset after its last packet */
+	uint8_t type;
+	uint8_t mode; /* at the target */
+	uint8_t slack; /* how many of those bits may be later than a TIP */
+	bool has_target, has_ip;
+	bool off, abort; /* of an ASYNC */
+};
+
+/* The bits from this one on came at this time. */
+struct ptk_mark {
+	uint64_t bit, tsc;
+};
+
+/* One value of a PEBS record that was written into the trace. */
+struct ptk_pebs_item {
+	uint64_t value;
+	uint64_t tsc;
+	uint32_t end; /* the offset after its packet */
+	uint8_t block, id;
+	bool last; /* of its record */
+};
+
+/* All zero is empty. Its buffers serve one period after another. */
+struct ptk_feed {
+	PTK_VEC(uint8_t) bits; /* the oldest in bit 0; padded by 8 bytes */
+	PTK_VEC(struct ptk_item) items;
+	PTK_VEC(struct ptk_mark) marks; /* ends with one that is never reached */
+	PTK_VEC(struct ptk_pebs_item) pebs;
+	bool foreign; /* it has packets that libipt does not know */
+	bool peculiar; /* it has a sequence that is left to libipt */
+};
+
+/* Unless timed, everything gets the time of the PSB. */
+void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
+		   const struct ptk_period *period, bool timed);
+void ptk_feed_clear(struct ptk_feed *feed);
+
+/* At least 56 bits, from this one on. */
+static inline uint64_t ptk_feed_peek(const uint8_t *bits, size_t bit)
+{
+	return ptk_le(bits + bit / 8, 8) >> bit % 8;
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* graph.h - the code of one process, decoded as the trace reaches it.
+ *
+ * One thread builds a graph. Another may read the steps and paths that were
+ * handed to it, and owns their "user" fields and the graph's user arena.
+ */
+#ifndef PTK_PT_GRAPH_H
+#define PTK_PT_GRAPH_H
+
+#include "base/table.h"
+#include "pt/insn.h"
+#include "symbols/machine.h"
+
+#include <stdatomic.h>
+
+/* A path is chosen by this many TNT bits. */
+#define PTK_PATH_BITS 5
+#define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
+/* The most calls that a path leaves open. */
+#define PTK_PATH_CALLS 2
+
+enum ptk_block_state {
+	PTK_BLOCK_NEW,
+	PTK_BLOCK_READY,
+	PTK_BLOCK_NO_CODE,
+	PTK_BLOCK_BAD_CODE,
+};
+
+/* Instructions in one mapping, of which only the last may branch. */
+struct ptk_block {
+	struct ptk_path **paths; /* PTK_PATH_SLOTS of them, NULL until needed */
+	struct ptk_step *arrival; /* the last return that came here */
+	struct ptk_step *steps[2]; /* of a direct exit: not taken, taken */
+	struct ptk_block *after; /* at the next address, once needed */
+	uint64_t ip;
+	struct ptk_module *module; /* with offset, the place; NULL for "?" */
+	uint64_t offset;
+	uint64_t target; /* of a direct exit */
+	uint16_t count; /* of instructions */
+	uint16_t last; /* the last one's distance from ip */
+	uint8_t last_len;
+	uint8_t state, mode, exit, kind, traits;
+	bool has_paths; /* else paths is a table that blocks share */
+};
+
+/* The first count instructions of a block ran, and then perhaps a branch. */
+struct ptk_step {
+	struct ptk_block *block; /* NULL where tracing begins */
+	struct ptk_block *next; /* NULL if unknown */
+	uint64_t hits;
+	void *user;
+	uint16_t count;
+	uint16_t from; /* the source's distance from the block's ip */
+	uint8_t kind;
+	uint8_t len; /* of the branch; 0 if the transfer is asynchronous */
+	bool off; /* tracing stops here */
+};
+
+/* The steps that follow from a block and a pattern of TNT bits. */
+struct ptk_path {
+	struct ptk_block *end; /* the block after the last step */
+	struct ptk_block *calls[PTK_PATH_CALLS]; /* where open calls return */
+	uint64_t hits;
+	uint8_t bits, call_count, step_count;
+	uint8_t exit; /* the end block's, or FALL if a path can go on there */
+	uint32_t count; /* of instructions */
+	void *user;
+	struct ptk_step *steps[];
+};
+
+struct ptk_graph {
+	atomic_uint references;
+	const struct ptk_machine *machine;
+	const struct ptk_insn_decoder *decoder;
+	int32_t pid;
+	struct ptk_revision revision;
+	/* It has seen an address without code, which a new mapping may fill. */
+	bool provisional;
+	/* Code is looked for at the first time, then at the second. */
+	uint64_t time, later_time;
+
+	struct ptk_map blocks[PTK_MODES];
+	struct ptk_map edges; /* of indirect exits */
+	struct ptk_table others; /* every other step */
+	PTK_VEC(struct ptk_step *) steps;
+	PTK_VEC(struct ptk_path *) paths;
+	struct ptk_arena arena, user_arena;
+};
+
+/* Starts with one reference. */
+struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
+				const struct ptk_insn_decoder *decoder,
+				int32_t pid, struct ptk_revision revision);
+void ptk_graph_release(struct ptk_graph *g);
+size_t ptk_graph_bytes(const struct ptk_graph *g);
+
+/* The block that starts at ip; it may not be decoded yet. */
+struct ptk_block *ptk_graph_block(struct ptk_graph *g, enum ptk_mode mode,
+				  uint64_t ip);
+/* Decodes it if need be, and tells whether it is READY. */
+bool ptk_graph_decode(struct ptk_graph *g, struct ptk_block *b);
+struct ptk_block *ptk_graph_after(struct ptk_graph *g, struct ptk_block *b);
+
+/* Instruction number count of a READY block, where count may be b->count. */
+struct ptk_position {
+	unsigned count, distance;
+};
+
+/* Moves past one instruction, and returns its traits. */
+unsigned ptk_graph_advance(struct ptk_graph *g, const struct ptk_block *b,
+			   struct ptk_position *at);
+
+/* The step through a block whose exit is FALL, JUMP, CALL or CONDITIONAL. */
+struct ptk_step *ptk_graph_direct(struct ptk_graph *g, struct ptk_block *b,
+				  bool taken);
+/* The step that equals model; hits and user are not compared. */
+struct ptk_step *ptk_graph_step(struct ptk_graph *g, struct ptk_step model);
+
+/* The step through all of a block and its branch. */
+static inline struct ptk_step ptk_step_through(struct ptk_block *b,
+					       struct ptk_block *next)
+{
+	return (struct ptk_step){ .block = b, .next = next, .count = b->count,
+				  .from = b->last, .kind = b->kind, .len = b->last_len };
+}
+
+/* The step through a block with an indirect exit, to the same mode. */
+struct ptk_step *ptk_graph_new_edge(struct ptk_graph *g, struct ptk_block *b,
+				    uint64_t target);
+
+static inline uint64_t ptk_edge_key(const struct ptk_block *b, uint64_t target)
+{
+	return target + (b->ip << 27 | b->ip >> 37);
+}
+
+static inline struct ptk_step *ptk_graph_edge(struct ptk_graph *g,
+					      struct ptk_block *b, uint64_t target)
+{
+	struct ptk_step *step = ptk_map_get(&g->edges, ptk_edge_key(b, target));
+
+	/* The block and the key determine the target. */
+	return step && step->block == b ? step : ptk_graph_new_edge(g, b, target);
+}
+
+/* Copies the process's code; returns how much there is. */
+size_t ptk_graph_read(struct ptk_graph *g, uint64_t ip, uint8_t *bytes,
+		      size_t size);
+
+#endif
