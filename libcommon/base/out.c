@@ -7,8 +7,11 @@
 
 bool ptk_out_flush(struct ptk_out *out)
 {
-	if (!out->error &&
-	    ptk_file_write(out->fd, out->buf.data, out->buf.len) < 0)
+	if (out->take)
+		out->take(out->user,
+			  (struct ptk_str){ out->buf.data, out->buf.len });
+	else if (!out->error &&
+		 ptk_file_write(out->fd, out->buf.data, out->buf.len) < 0)
 		out->error = errno;
 	out->buf.len = 0;
 	return !out->error;

@@ -54,12 +54,16 @@ static void take_mtc(struct ptk_clock *clock, unsigned mtc)
 {
 	if (!clock->aligned)
 		return;
-	/* The same value again means that the counter went all the way round. */
+	/* The same value again means that the counter went all the way round.
+	 */
 	clock->periods += ((mtc - clock->last_mtc - 1) & clock->mtc_mask) + 1;
 	clock->last_mtc = mtc;
 	clock->mtc_mask = 0xff;
-	anchor(clock, clock->base + crystal_to_tsc(clock->setup,
-				clock->periods << clock->setup->mtc_period));
+	anchor(clock,
+	       clock->base +
+		       crystal_to_tsc(clock->setup,
+				      clock->periods
+					      << clock->setup->mtc_period));
 }
 
 static uint64_t estimate(const struct ptk_clock *clock)
@@ -72,7 +76,8 @@ void ptk_clock_take(struct ptk_clock *clock, const struct ptk_packet *packet)
 {
 	switch (packet->type) {
 	case PTK_PACKET_TSC:
-		anchor(clock, whole_tsc(packet->value, clock->setup->tsc_reference));
+		anchor(clock,
+		       whole_tsc(packet->value, clock->setup->tsc_reference));
 		clock->aligned = false;
 		break;
 	case PTK_PACKET_TMA:

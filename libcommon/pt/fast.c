@@ -6,21 +6,28 @@
 /* Events that one call of run_paths() has room for. */
 #define STRIDE 4096
 
-enum progress { EXTENDED, COMPLETE, UNPROVEN };
+enum progress {
+	EXTENDED,
+	COMPLETE,
+	UNPROVEN
+};
 
 /* Adds the step out of path->end. pattern holds the bits that are left. */
 static enum progress extend(struct ptk_walk *w, struct ptk_path *path,
-			    struct ptk_step **steps, uint64_t pattern, size_t proven)
+			    struct ptk_step **steps, uint64_t pattern,
+			    size_t proven)
 {
 	struct ptk_block *b = path->end;
 	bool taken = b->exit != PTK_EXIT_FALL;
 	bool returns = b->exit == PTK_EXIT_RETURN && path->call_count &&
 		       !w->setup->no_ret_compression;
-	bool calls = b->exit == PTK_EXIT_CALL && b->target != b->ip + b->last + b->last_len;
+	bool calls = b->exit == PTK_EXIT_CALL &&
+		     b->target != b->ip + b->last + b->last_len;
 	struct ptk_step *step;
 
 	if ((b->exit > PTK_EXIT_CONDITIONAL && !returns) ||
-	    (calls && path->call_count == PTK_PATH_CALLS) || path->step_count == PATH_STEPS)
+	    (calls && path->call_count == PTK_PATH_CALLS) ||
+	    path->step_count == PATH_STEPS)
 		return COMPLETE;
 	if (b->exit >= PTK_EXIT_CONDITIONAL) {
 		if (path->bits == PTK_PATH_BITS)
@@ -31,7 +38,8 @@ static enum progress extend(struct ptk_walk *w, struct ptk_path *path,
 	}
 	if (calls)
 		path->calls[path->call_count++] = ptk_graph_after(w->graph, b);
-	step = returns ? ptk_graph_edge(w->graph, b, path->calls[--path->call_count]->ip) :
+	step = returns ? ptk_graph_edge(w->graph, b,
+					path->calls[--path->call_count]->ip) :
 			 ptk_graph_direct(w->graph, b, taken);
 	steps[path->step_count++] = step;
 	path->count += step->count;
@@ -43,14 +51,16 @@ static void install(struct ptk_graph *g, struct ptk_block *b, uint64_t pattern,
 		    const struct ptk_path *draft, struct ptk_step *const *steps)
 {
 	size_t size = draft->step_count * sizeof(struct ptk_step *);
-	struct ptk_path *path = ptk_arena_alloc(&g->arena, sizeof(*path) + size);
+	struct ptk_path *path =
+		ptk_arena_alloc(&g->arena, sizeof(*path) + size);
 	unsigned period = 1U << draft->bits;
 
 	*path = *draft;
 	memcpy(path->steps, steps, size);
 	*PTK_PUSH(g->paths) = path;
 	if (!b->has_paths)
-		b->paths = ptk_arena_alloc(&g->arena, PTK_PATH_SLOTS * sizeof(struct ptk_path *));
+		b->paths = ptk_arena_alloc(
+			&g->arena, PTK_PATH_SLOTS * sizeof(struct ptk_path *));
 	b->has_paths = true;
 	/* It serves every pattern that starts with the bits that it used. */
 	for (size_t i = pattern % period; i < PTK_PATH_SLOTS; i += period)
@@ -72,14 +82,16 @@ static bool learn_path(struct ptk_walk *w)
 		return false;
 	while (progress == EXTENDED)
 		progress = ptk_graph_decode(w->graph, path.end) ?
-				   extend(w, &path, steps, pattern, w->item->bit - w->bit) :
+				   extend(w, &path, steps, pattern,
+					  w->item->bit - w->bit) :
 				   UNPROVEN;
 	if (progress == UNPROVEN)
 		return false;
 	if (path.end->exit > PTK_EXIT_CONDITIONAL)
 		path.exit = path.end->exit;
 	else if (!path.bits)
-		path.exit = PTK_EXIT_FAR; /* it might loop: the slow way checks */
+		path.exit =
+			PTK_EXIT_FAR; /* it might loop: the slow way checks */
 	install(w->graph, w->block, pattern, &path, steps);
 	return true;
 }
@@ -88,10 +100,12 @@ static bool learn_path(struct ptk_walk *w)
  * the bit before it, so that bit is not theirs. */
 static inline int64_t path_limit(const struct ptk_item *item, uint64_t mark_bit)
 {
-	return PTK_MIN((int64_t)item->bit - (item->type != PTK_ITEM_TIP), (int64_t)mark_bit);
+	return PTK_MIN((int64_t)item->bit - (item->type != PTK_ITEM_TIP),
+		       (int64_t)mark_bit);
 }
 
-static inline struct ptk_step *return_step(struct ptk_graph *g, struct ptk_block *from,
+static inline struct ptk_step *return_step(struct ptk_graph *g,
+					   struct ptk_block *from,
 					   struct ptk_block *to)
 {
 	if (!to->arrival || to->arrival->block != from)
@@ -114,7 +128,8 @@ static bool run_paths(struct ptk_walk *w)
 
 	while (out < out_end && top < w->returns + PTK_RETURNS_ROOM) {
 		uint64_t pattern = ptk_feed_peek(bits, bit);
-		const struct ptk_path *path = b->paths[pattern % PTK_PATH_SLOTS];
+		const struct ptk_path *path =
+			b->paths[pattern % PTK_PATH_SLOTS];
 		struct ptk_step *step;
 
 		missed = !path;
@@ -129,19 +144,24 @@ static bool run_paths(struct ptk_walk *w)
 			continue;
 
 		if (path->exit == PTK_EXIT_RETURN && bit < item->bit) {
-			if ((int64_t)bit >= limit || top == w->returns || !(pattern >> path->bits & 1))
+			if ((int64_t)bit >= limit || top == w->returns ||
+			    !(pattern >> path->bits & 1))
 				break;
 			bit++;
 			step = return_step(w->graph, b, *--top);
 			b = *top;
 		} else {
-			if (path->exit == PTK_EXIT_FAR || item->type != PTK_ITEM_TIP ||
-			    item->tsc > tsc || item->bit - bit > item->slack ||
+			if (path->exit == PTK_EXIT_FAR ||
+			    item->type != PTK_ITEM_TIP || item->tsc > tsc ||
+			    item->bit - bit > item->slack ||
 			    item->mode != b->mode)
 				break;
 			if (path->exit == PTK_EXIT_INDIRECT_CALL)
-				*top++ = b->after ? b->after : ptk_graph_after(w->graph, b);
-			else if (path->exit == PTK_EXIT_RETURN && top > w->returns)
+				*top++ = b->after ?
+						 b->after :
+						 ptk_graph_after(w->graph, b);
+			else if (path->exit == PTK_EXIT_RETURN &&
+				 top > w->returns)
 				top--;
 			step = ptk_graph_edge(w->graph, b, item++->target);
 			b = step->next;
@@ -162,8 +182,10 @@ static bool run_paths(struct ptk_walk *w)
 void ptk_walk_fast(struct ptk_walk *w)
 {
 	while (w->state == PTK_WALK_GOING) {
-		if (w->block && !w->reached.count && w->flow->events.count < PTK_EVENTS_MAX) {
-			PTK_RESERVE(w->flow->events, w->flow->events.count + STRIDE);
+		if (w->block && !w->reached.count &&
+		    w->flow->events.count < PTK_EVENTS_MAX) {
+			PTK_RESERVE(w->flow->events,
+				    w->flow->events.count + STRIDE);
 			if (run_paths(w) && learn_path(w))
 				continue;
 		}

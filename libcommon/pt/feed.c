@@ -32,12 +32,16 @@ struct scan {
  * the oldest in bit 0, and their number above. A PAD or a short CYC adds
  * none. LONGER stands for any other first byte. */
 #define LONGER 0xffff
-#define WIDTH(b) (((b) > 3) + ((b) > 7) + ((b) > 15) + ((b) > 31) + ((b) > 63) + ((b) > 127))
+#define WIDTH(b)                                                               \
+	(((b) > 3) + ((b) > 7) + ((b) > 15) + ((b) > 31) + ((b) > 63) +        \
+	 ((b) > 127))
 #define OUTCOME(b, i) (WIDTH(b) > (i) ? ((b) << (i) >> WIDTH(b) & 1) << (i) : 0)
 #define TNT(b)                                                                 \
 	(WIDTH(b) << 8 | OUTCOME(b, 0) | OUTCOME(b, 1) | OUTCOME(b, 2) |       \
 	 OUTCOME(b, 3) | OUTCOME(b, 4) | OUTCOME(b, 5))
-#define ROW(b) TNT(b), LONGER, (b) ? TNT((b) + 2) : LONGER, 0, TNT((b) + 4), LONGER, TNT((b) + 6), LONGER
+#define ROW(b)                                                                 \
+	TNT(b), LONGER, (b) ? TNT((b) + 2) : LONGER, 0, TNT((b) + 4), LONGER,  \
+		TNT((b) + 6), LONGER
 #define ROWS(b) ROW(b), ROW((b) + 8), ROW((b) + 16), ROW((b) + 24)
 
 static const uint16_t short_packets[256] = {
@@ -125,13 +129,15 @@ static inline void scan_common_packets(struct scan *s, bool timed)
 		first = *p->at;
 		form = first >> 5;
 		if ((first & 0x1f) == 0x0d && ptk_packet_ip_size(form) > 1) {
-			p->last_ip = ptk_packet_ip(form, ptk_le(p->at + 1, 8), p->last_ip);
+			p->last_ip = ptk_packet_ip(form, ptk_le(p->at + 1, 8),
+						   p->last_ip);
 			p->at += ptk_packet_ip_size(form);
 			item = add_item(s, PTK_ITEM_TIP);
 			item->target = p->last_ip;
 			item->has_target = true;
 		} else if (!timed && (first == 0x59 ||
-			   ((first & 7) == 7 && !(p->at[1] & 1) && p->at[2] != 0xf3))) {
+				      ((first & 7) == 7 && !(p->at[1] & 1) &&
+				       p->at[2] != 0xf3))) {
 			p->at += 2; /* an MTC, or a CYC that no OVF cuts into */
 		} else {
 			return;
@@ -167,11 +173,13 @@ static bool take_target(struct scan *s, const struct ptk_packet *packet)
 						   PTK_ITEM_TIP;
 	struct ptk_item *item;
 
-	if ((!off && !packet->has_ip) || (type == PTK_ITEM_ON && s->interrupted))
+	if ((!off && !packet->has_ip) ||
+	    (type == PTK_ITEM_ON && s->interrupted))
 		return false;
 	/* MODE.TSX announces a FUP only while tracing is on. */
-	s->feed->peculiar |= type != PTK_ITEM_ON &&
-		(s->overflowed || s->announced || (s->aborted && !s->interrupted));
+	s->feed->peculiar |=
+		type != PTK_ITEM_ON && (s->overflowed || s->announced ||
+					(s->aborted && !s->interrupted));
 	item = add_item(s, type);
 	item->target = packet->value;
 	item->has_target = packet->has_ip;
@@ -198,7 +206,8 @@ static bool take_fup(struct scan *s, const struct ptk_packet *packet)
 	} else if (s->announced || (s->new_mode && !s->interrupted)) {
 		/* With event tracing, MODE.Exec has a FUP when IF changes. */
 		s->feed->foreign |= !s->announced;
-		item = add_item(s, s->announced ? s->announced_type : PTK_ITEM_AT);
+		item = add_item(s,
+				s->announced ? s->announced_type : PTK_ITEM_AT);
 		item->ip = packet->value;
 		item->has_ip = true;
 		s->announced = s->new_mode = s->paged = false;
@@ -240,11 +249,13 @@ static void take_foreign(struct scan *s, const struct ptk_packet *packet)
 	if (packet->type == PTK_PACKET_BBP)
 		s->pebs_block = (uint8_t)packet->value;
 	if (packet->type == PTK_PACKET_BIP)
-		*PTK_PUSH(feed->pebs) = (struct ptk_pebs_item){
-			.value = packet->value, .block = s->pebs_block,
-			.id = (uint8_t)packet->extra };
+		*PTK_PUSH(feed->pebs) =
+			(struct ptk_pebs_item){ .value = packet->value,
+						.block = s->pebs_block,
+						.id = (uint8_t)packet->extra };
 	if (packet->type == PTK_PACKET_BEP && feed->pebs.count) {
-		struct ptk_pebs_item *last = &feed->pebs.at[feed->pebs.count - 1];
+		struct ptk_pebs_item *last =
+			&feed->pebs.at[feed->pebs.count - 1];
 
 		last->last = true;
 		last->tsc = s->tsc;
@@ -283,8 +294,9 @@ static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 		return s->mode < PTK_MODES;
 	case PTK_PACKET_MODE_TSX:
 		s->aborted = packet->value & 2;
-		s->feed->peculiar |= s->interrupted ||
-				     (s->aborted && s->clock.setup->errata.bdm64);
+		s->feed->peculiar |=
+			s->interrupted ||
+			(s->aborted && s->clock.setup->errata.bdm64);
 		if (!s->aborted)
 			announce(s, PTK_ITEM_AT);
 		return true;
@@ -366,7 +378,8 @@ void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
 	if (period->continued && period->next.tsc >= period->psb.tsc)
 		s.clock.ceiling = period->next.tsc;
 
-	if (!ptk_psb_read(&s.packets, &s.clock, &psb) && !psb.valid && !period->continued)
+	if (!ptk_psb_read(&s.packets, &s.clock, &psb) && !psb.valid &&
+	    !period->continued)
 		end = PTK_ITEM_END;
 	s.tsc = s.marked_tsc = psb.tsc;
 	s.mode = (uint8_t)psb.mode;

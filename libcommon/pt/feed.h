@@ -14,7 +14,8 @@ enum ptk_item_type {
 	PTK_ITEM_TIP_MODE, /* the same, and the mode changed */
 	PTK_ITEM_ON, /* tracing starts at target */
 	PTK_ITEM_OFF, /* a branch stops it */
-	PTK_ITEM_ASYNC, /* before the instruction at ip, control went to target */
+	PTK_ITEM_ASYNC, /* before the instruction at ip, control went to target
+			 */
 	PTK_ITEM_AT, /* execution reached ip */
 	PTK_ITEM_PTWRITE, /* it passed a PTWRITE: the one at ip, or the next */
 	PTK_ITEM_OVERFLOW,
@@ -53,7 +54,8 @@ struct ptk_pebs_item {
 struct ptk_feed {
 	PTK_VEC(uint8_t) bits; /* the oldest in bit 0; padded by 8 bytes */
 	PTK_VEC(struct ptk_item) items;
-	PTK_VEC(struct ptk_mark) marks; /* ends with one that is never reached */
+	PTK_VEC(struct ptk_mark)
+		marks; /* ends with one that is never reached */
 	PTK_VEC(struct ptk_pebs_item) pebs;
 	bool foreign; /* it has packets that libipt does not know */
 	bool peculiar; /* it has a sequence that is left to libipt */

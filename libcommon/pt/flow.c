@@ -43,7 +43,8 @@ void ptk_engine_trim(struct ptk_engine *e)
 	size_t old = e->graphs.count, bytes = 0;
 
 	while (old && e->graphs.count - old < GRAPHS_KEPT &&
-	       (bytes += ptk_graph_bytes(e->graphs.at[old - 1])) <= e->opt.cache_bytes)
+	       (bytes += ptk_graph_bytes(e->graphs.at[old - 1])) <=
+		       e->opt.cache_bytes)
 		old--;
 	drop_oldest(e, old);
 }
@@ -51,7 +52,8 @@ void ptk_engine_trim(struct ptk_engine *e)
 struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 				   uint64_t time)
 {
-	struct ptk_revision now = ptk_machine_revision(e->opt.machine, pid, time);
+	struct ptk_revision now =
+		ptk_machine_revision(e->opt.machine, pid, time);
 	struct ptk_graph *g;
 
 	for (size_t i = e->graphs.count; i--;) {
@@ -76,7 +78,8 @@ static void truncate_flow(struct ptk_flow *flow, struct extent to)
 {
 	flow->events.count = to.events;
 	while (flow->threads.count > to.threads)
-		ptk_graph_release(flow->threads.at[--flow->threads.count].graph);
+		ptk_graph_release(
+			flow->threads.at[--flow->threads.count].graph);
 	while (flow->gaps.count > to.gaps)
 		free(flow->gaps.at[--flow->gaps.count].detail);
 }
@@ -126,7 +129,8 @@ static void place_last_target(struct ptk_walk *w)
 	struct ptk_mapping map;
 
 	if (w->block->ip != w->period->next.ip ||
-	    !ptk_machine_locate(machine, w->stamp.pid, time, w->block->ip, &map) ||
+	    !ptk_machine_locate(machine, w->stamp.pid, time, w->block->ip,
+				&map) ||
 	    map.module == w->block->module)
 		return;
 	target = ptk_arena_dup(&w->graph->arena, w->block, sizeof(*target));
@@ -168,22 +172,28 @@ static void drop_repeats(struct ptk_flow *flow, size_t first, size_t end)
 		events[kept++] = time;
 	}
 	events[kept++] = thread;
-	memmove(events + kept, events + end, (flow->events.count - end) * sizeof(*events));
+	memmove(events + kept, events + end,
+		(flow->events.count - end) * sizeof(*events));
 	flow->events.count -= end - kept;
 }
 
 /* Whether the time decides which code or which thread a step belongs to. */
-static bool needs_clock(const struct ptk_engine *e, const struct ptk_stamp *stream,
+static bool needs_clock(const struct ptk_engine *e,
+			const struct ptk_stamp *stream,
 			const struct ptk_period *period)
 {
 	const struct ptk_engine_options *opt = &e->opt;
 	uint64_t first = ptk_setup_time(opt->setup, period->psb.tsc);
 	uint64_t last = ptk_setup_time(opt->setup, period->next.tsc);
 
-	return opt->timed || opt->reference || (stream->pid < 0 && (stream->cpu >= 0 || stream->tid >= 0)) ||
+	return opt->timed || opt->reference ||
+	       (stream->pid < 0) != (stream->tid < 0) ||
 	       (stream->tid < 0 && stream->cpu >= 0) ||
+	       first < opt->span->begin ||
+	       (last > first ? last : PTK_END_OF_TIME - 1) >= opt->span->end ||
 	       ptk_machine_revision(opt->machine, stream->pid, first).version !=
-		       ptk_machine_revision(opt->machine, stream->pid, last).version;
+		       ptk_machine_revision(opt->machine, stream->pid, last)
+			       .version;
 }
 
 void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
@@ -191,8 +201,11 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 {
 	const struct extent start = { flow->events.count, flow->threads.count,
 				      flow->gaps.count };
-	struct ptk_walk w = { .engine = e, .period = period, .stream = stream, .flow = flow };
-	bool timed = needs_clock(e, stream, period), reference = e->opt.reference;
+	struct ptk_walk w = {
+		.engine = e, .period = period, .stream = stream, .flow = flow
+	};
+	bool timed = needs_clock(e, stream, period),
+	     reference = e->opt.reference;
 
 	for (;;) {
 		ptk_feed_scan(&e->feed, e->opt.setup, period, timed);
@@ -202,7 +215,8 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 			ptk_walk_reference(&w);
 		else
 			ptk_walk_fast(&w);
-		if (w.state == PTK_WALK_FAILED && !reference && !e->feed.foreign)
+		if (w.state == PTK_WALK_FAILED && !reference &&
+		    !e->feed.foreign)
 			reference = true;
 		else if (timed || flow->gaps.count == start.gaps)
 			break;

@@ -61,7 +61,10 @@ struct ptk_engine_options {
 	const struct ptk_setup *setup;
 	const struct ptk_machine *machine;
 	bool reference;
-	bool timed; /* else only gaps and changes of thread get exact times */
+	/* Unless timed, times are exact only where they decide something: a
+	 * gap's time, a step's thread or code, or whether it is in the span. */
+	bool timed;
+	const struct ptk_span *span;
 	size_t cache_bytes; /* for graphs */
 	/* Unless NULL, sees each graph before the engine drops it. */
 	void (*retire)(void *user, struct ptk_graph *graph);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-/* Blocks end here at the latest, so that their distances fit 16 bits. */
-#define BLOCK_BYTES 1024
 #define READ_STEP 96
 
 /* Never written: a block gets a table of its own with its first path. */
@@ -42,7 +40,8 @@ void ptk_graph_release(struct ptk_graph *g)
 size_t ptk_graph_bytes(const struct ptk_graph *g)
 {
 	return g->arena.total + g->others.arena.total +
-	       (g->blocks[PTK_MODE_64].room + g->edges.room) * sizeof(struct ptk_map_slot);
+	       (g->blocks[PTK_MODE_64].room + g->edges.room) *
+		       sizeof(struct ptk_map_slot);
 }
 
 static bool locate(struct ptk_graph *g, uint64_t ip, struct ptk_mapping *map)
@@ -71,9 +70,11 @@ size_t ptk_graph_read(struct ptk_graph *g, uint64_t ip, uint8_t *bytes,
 	size_t done = 0;
 
 	/* Only an instruction that straddles two mappings needs the second. */
-	while (done < PTK_MIN(size, PTK_INSN_MAX) && locate(g, ip + done, &map)) {
+	while (done < PTK_MIN(size, PTK_INSN_MAX) &&
+	       locate(g, ip + done, &map)) {
 		size_t want = PTK_MIN(size - done, map.end - (ip + done));
-		size_t got = ptk_module_read(map.module, ip + done - map.start + map.offset,
+		size_t got = ptk_module_read(map.module,
+					     ip + done - map.start + map.offset,
 					     bytes + done, want);
 
 		done += got;
@@ -123,16 +124,19 @@ bool ptk_graph_decode(struct ptk_graph *g, struct ptk_block *b)
 
 	if (b->state != PTK_BLOCK_NEW)
 		return b->state == PTK_BLOCK_READY;
-	limit = locate(g, b->ip, &map) ? PTK_MIN(map.end - b->ip, BLOCK_BYTES) : 0;
+	limit = locate(g, b->ip, &map) ?
+			PTK_MIN(map.end - b->ip, PTK_BLOCK_BYTES) :
+			0;
 	while (distance < limit && b->exit == PTK_EXIT_FALL) {
 		struct ptk_insn insn;
 
 		if (have - used < PTK_INSN_MAX) {
-			have = ptk_graph_read(g, b->ip + distance, bytes, sizeof(bytes));
+			have = ptk_graph_read(g, b->ip + distance, bytes,
+					      sizeof(bytes));
 			used = 0;
 		}
-		rc = ptk_insn_decode(g->decoder, b->mode, bytes + used, have - used,
-				     b->ip + distance, &insn);
+		rc = ptk_insn_decode(g->decoder, b->mode, bytes + used,
+				     have - used, b->ip + distance, &insn);
 		if (rc <= 0)
 			break;
 		add_insn(b, distance, &insn);
@@ -162,7 +166,8 @@ unsigned ptk_graph_advance(struct ptk_graph *g, const struct ptk_block *b,
 struct ptk_block *ptk_graph_after(struct ptk_graph *g, struct ptk_block *b)
 {
 	if (!b->after)
-		b->after = ptk_graph_block(g, b->mode, b->ip + b->last + b->last_len);
+		b->after = ptk_graph_block(g, b->mode,
+					   b->ip + b->last + b->last_len);
 	return b->after;
 }
 
@@ -188,8 +193,9 @@ struct ptk_step *ptk_graph_direct(struct ptk_graph *g, struct ptk_block *b,
 
 	if (b->steps[taken])
 		return b->steps[taken];
-	model = ptk_step_through(b, taken ? ptk_graph_block(g, b->mode, b->target) :
-					    ptk_graph_after(g, b));
+	model = ptk_step_through(
+		b, taken ? ptk_graph_block(g, b->mode, b->target) :
+			   ptk_graph_after(g, b));
 	if (!taken)
 		model.kind = PTK_BRANCH_NONE;
 	return b->steps[taken] = new_step(g, model);
@@ -201,11 +207,12 @@ struct ptk_step *ptk_graph_step(struct ptk_graph *g, struct ptk_step model)
 		(uintptr_t)model.block,
 		(uintptr_t)model.next,
 		(uint64_t)model.count << 48 | (uint64_t)model.from << 32 |
-			(uint64_t)model.kind << 16 | (uint64_t)model.len << 8 | model.off,
+			(uint64_t)model.kind << 16 | (uint64_t)model.len << 8 |
+			model.off,
 	};
 	bool added;
-	struct ptk_step *step =
-		ptk_table_put(&g->others, key, sizeof(key), sizeof(*step), &added);
+	struct ptk_step *step = ptk_table_put(&g->others, key, sizeof(key),
+					      sizeof(*step), &added);
 
 	return added ? add_step(g, step, model) : step;
 }
@@ -213,7 +220,8 @@ struct ptk_step *ptk_graph_step(struct ptk_graph *g, struct ptk_step model)
 struct ptk_step *ptk_graph_new_edge(struct ptk_graph *g, struct ptk_block *b,
 				    uint64_t target)
 {
-	struct ptk_step model = ptk_step_through(b, ptk_graph_block(g, b->mode, target));
+	struct ptk_step model =
+		ptk_step_through(b, ptk_graph_block(g, b->mode, target));
 	uint64_t key = ptk_edge_key(b, target);
 	struct ptk_step *step;
 

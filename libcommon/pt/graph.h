@@ -12,6 +12,8 @@
 
 #include <stdatomic.h>
 
+/* No instruction of a block starts this far from its first. */
+#define PTK_BLOCK_BYTES 1024
 /* A path is chosen by this many TNT bits. */
 #define PTK_PATH_BITS 5
 #define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
@@ -44,10 +46,10 @@ struct ptk_block {
 
 /* The first count instructions of a block ran, and then perhaps a branch. */
 struct ptk_step {
-	struct ptk_block *block; /* NULL where tracing begins */
-	struct ptk_block *next; /* NULL if unknown */
 	uint64_t hits;
 	void *user;
+	struct ptk_block *block; /* NULL where tracing begins */
+	struct ptk_block *next; /* NULL if unknown */
 	uint16_t count;
 	uint16_t from; /* the source's distance from the block's ip */
 	uint8_t kind;
@@ -57,13 +59,13 @@ struct ptk_step {
 
 /* The steps that follow from a block and a pattern of TNT bits. */
 struct ptk_path {
+	uint64_t hits;
+	void *user;
 	struct ptk_block *end; /* the block after the last step */
 	struct ptk_block *calls[PTK_PATH_CALLS]; /* where open calls return */
-	uint64_t hits;
 	uint8_t bits, call_count, step_count;
 	uint8_t exit; /* the end block's, or FALL if a path can go on there */
 	uint32_t count; /* of instructions */
-	void *user;
 	struct ptk_step *steps[];
 };
 
@@ -119,8 +121,12 @@ struct ptk_step *ptk_graph_step(struct ptk_graph *g, struct ptk_step model);
 static inline struct ptk_step ptk_step_through(struct ptk_block *b,
 					       struct ptk_block *next)
 {
-	return (struct ptk_step){ .block = b, .next = next, .count = b->count,
-				  .from = b->last, .kind = b->kind, .len = b->last_len };
+	return (struct ptk_step){ .block = b,
+				  .next = next,
+				  .count = b->count,
+				  .from = b->last,
+				  .kind = b->kind,
+				  .len = b->last_len };
 }
 
 /* The step through a block with an indirect exit, to the same mode. */
@@ -133,12 +139,14 @@ static inline uint64_t ptk_edge_key(const struct ptk_block *b, uint64_t target)
 }
 
 static inline struct ptk_step *ptk_graph_edge(struct ptk_graph *g,
-					      struct ptk_block *b, uint64_t target)
+					      struct ptk_block *b,
+					      uint64_t target)
 {
 	struct ptk_step *step = ptk_map_get(&g->edges, ptk_edge_key(b, target));
 
 	/* The block and the key determine the target. */
-	return step && step->block == b ? step : ptk_graph_new_edge(g, b, target);
+	return step && step->block == b ? step :
+					  ptk_graph_new_edge(g, b, target);
 }
 
 /* Copies the process's code; returns how much there is. */

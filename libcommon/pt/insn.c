@@ -20,20 +20,22 @@ struct ptk_insn_decoder *ptk_insn_decoder_new(void)
 		ZYDIS_FORMATTER_PROP_IMM_PADDING,
 	};
 
-	ZydisDecoderInit(&d->full[PTK_MODE_16], ZYDIS_MACHINE_MODE_LONG_COMPAT_16,
+	ZydisDecoderInit(&d->full[PTK_MODE_16],
+			 ZYDIS_MACHINE_MODE_LONG_COMPAT_16,
 			 ZYDIS_STACK_WIDTH_16);
-	ZydisDecoderInit(&d->full[PTK_MODE_32], ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+	ZydisDecoderInit(&d->full[PTK_MODE_32],
+			 ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
 			 ZYDIS_STACK_WIDTH_32);
 	ZydisDecoderInit(&d->full[PTK_MODE_64], ZYDIS_MACHINE_MODE_LONG_64,
 			 ZYDIS_STACK_WIDTH_64);
 	for (int mode = 0; mode < PTK_MODES; mode++) {
 		d->minimal[mode] = d->full[mode];
-		ZydisDecoderEnableMode(&d->minimal[mode], ZYDIS_DECODER_MODE_MINIMAL,
-				       ZYAN_TRUE);
+		ZydisDecoderEnableMode(&d->minimal[mode],
+				       ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	}
 	ZydisFormatterInit(&d->formatter, ZYDIS_FORMATTER_STYLE_INTEL);
-	ZydisFormatterSetProperty(&d->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE,
-				  ZYAN_FALSE);
+	ZydisFormatterSetProperty(
+		&d->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	for (size_t i = 0; i < PTK_COUNT(unpadded); i++)
 		ZydisFormatterSetProperty(&d->formatter, unpadded[i],
 					  ZYDIS_PADDING_DISABLED);
@@ -76,13 +78,16 @@ static void classify(const ZydisDecodedInstruction *z, struct ptk_insn *insn)
 {
 	switch (z->mnemonic) {
 	case ZYDIS_MNEMONIC_CALL:
-		set(insn, exit_of(z, PTK_EXIT_CALL, PTK_EXIT_INDIRECT_CALL), PTK_BRANCH_CALL);
+		set(insn, exit_of(z, PTK_EXIT_CALL, PTK_EXIT_INDIRECT_CALL),
+		    PTK_BRANCH_CALL);
 		break;
 	case ZYDIS_MNEMONIC_JMP:
-		set(insn, exit_of(z, PTK_EXIT_JUMP, PTK_EXIT_INDIRECT_JUMP), PTK_BRANCH_JMP);
+		set(insn, exit_of(z, PTK_EXIT_JUMP, PTK_EXIT_INDIRECT_JUMP),
+		    PTK_BRANCH_JMP);
 		break;
 	case ZYDIS_MNEMONIC_RET:
-		set(insn, z->opcode & 8 ? PTK_EXIT_FAR : PTK_EXIT_RETURN, PTK_BRANCH_RET);
+		set(insn, z->opcode & 8 ? PTK_EXIT_FAR : PTK_EXIT_RETURN,
+		    PTK_BRANCH_RET);
 		break;
 	case ZYDIS_MNEMONIC_SYSCALL:
 	case ZYDIS_MNEMONIC_SYSENTER:
@@ -134,7 +139,8 @@ int ptk_insn_decode(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 
 	if (!size)
 		return 0;
-	status = ZydisDecoderDecodeInstruction(&d->minimal[mode], NULL, bytes, size, &z);
+	status = ZydisDecoderDecodeInstruction(&d->minimal[mode], NULL, bytes,
+					       size, &z);
 	if (!ZYAN_SUCCESS(status))
 		return status == ZYDIS_STATUS_NO_MORE_DATA ? 0 : -1;
 	*insn = (struct ptk_insn){ .len = z.length };
@@ -153,7 +159,8 @@ bool ptk_insn_list(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction z;
 
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&d->full[mode], bytes, size, &z, operands)))
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&d->full[mode], bytes, size,
+						 &z, operands)))
 		return false;
 	listing->len = z.length;
 	listing->mnemonic = ZydisMnemonicGetString(z.mnemonic);

@@ -8,7 +8,12 @@
 #define PTK_INSN_MAX 15
 
 /* As in a MODE.Exec packet. */
-enum ptk_mode { PTK_MODE_16, PTK_MODE_64, PTK_MODE_32, PTK_MODES };
+enum ptk_mode {
+	PTK_MODE_16,
+	PTK_MODE_64,
+	PTK_MODE_32,
+	PTK_MODES
+};
 
 /* What it takes to know the next instruction. */
 enum ptk_exit {

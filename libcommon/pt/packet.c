@@ -43,10 +43,13 @@ static const struct layout extended[256] = {
 const char *ptk_packet_name(enum ptk_packet_type type)
 {
 	static const char *const names[PTK_PACKET_TYPES] = {
-		"pad", "tnt", "tip", "tip.pge", "tip.pgd", "fup", "mode.exec",
-		"mode.tsx", "tsc", "mtc", "cyc", "tma", "cbr", "psb", "psbend",
-		"ovf", "tracestop", "pip", "vmcs", "mnt", "ptw", "exstop",
-		"mwait", "pwre", "pwrx", "bbp", "bip", "bep", "cfe", "evd", "trig",
+		"pad",	"tnt",	     "tip",	 "tip.pge", "tip.pgd",
+		"fup",	"mode.exec", "mode.tsx", "tsc",	    "mtc",
+		"cyc",	"tma",	     "cbr",	 "psb",	    "psbend",
+		"ovf",	"tracestop", "pip",	 "vmcs",    "mnt",
+		"ptw",	"exstop",    "mwait",	 "pwre",    "pwrx",
+		"bbp",	"bip",	     "bep",	 "cfe",	    "evd",
+		"trig",
 	};
 
 	return names[type];
@@ -57,29 +60,36 @@ size_t ptk_packet_find_psb(const uint8_t *data, size_t size, size_t from,
 {
 	const uint8_t *end = data + size, *at;
 
-	if (from >= size || !(at = memmem(data + from, size - from, psb, sizeof(psb))))
+	if (from >= size ||
+	    !(at = memmem(data + from, size - from, psb, sizeof(psb))))
 		return size;
 	/* The packet before may end in the same two bytes, but no packet after
 	 * starts with them. So the PSB is the end of the run. */
-	while (end - at >= PTK_PSB_SIZE + 2 && memcmp(at + PTK_PSB_SIZE, psb, 2) == 0)
+	while (end - at >= PTK_PSB_SIZE + 2 &&
+	       memcmp(at + PTK_PSB_SIZE, psb, 2) == 0)
 		at += 2;
-	return final || end - at >= PTK_PSB_SIZE + 2 ? (size_t)(at - data) : size;
+	return final || end - at >= PTK_PSB_SIZE + 2 ? (size_t)(at - data) :
+						       size;
 }
 
 static enum ptk_packet_result take(const struct ptk_packets *p,
-				   struct layout layout, struct ptk_packet *packet)
+				   struct layout layout,
+				   struct ptk_packet *packet)
 {
 	if (!layout.size)
 		return PTK_PACKET_INVALID;
 	if (p->end - p->at < layout.size)
 		return PTK_PACKET_CUT;
-	*packet = (struct ptk_packet){ .type = layout.type, .size = layout.size,
-		.value = ptk_le(p->at + layout.start, layout.length) };
+	*packet = (struct ptk_packet){ .type = layout.type,
+				       .size = layout.size,
+				       .value = ptk_le(p->at + layout.start,
+						       layout.length) };
 	return PTK_PACKET_READ;
 }
 
 /* The outcomes stand below a stop bit, the oldest highest. */
-static enum ptk_packet_result unpack_tnt(struct ptk_packet *packet, uint64_t bits)
+static enum ptk_packet_result unpack_tnt(struct ptk_packet *packet,
+					 uint64_t bits)
 {
 	if (!bits)
 		return PTK_PACKET_INVALID;
@@ -93,7 +103,8 @@ static enum ptk_packet_result read_extended(struct ptk_packets *p,
 {
 	const uint8_t *at = p->at;
 	enum ptk_packet_result result =
-		p->end - at < 2 ? PTK_PACKET_CUT : take(p, extended[at[1]], packet);
+		p->end - at < 2 ? PTK_PACKET_CUT :
+				  take(p, extended[at[1]], packet);
 
 	if (result != PTK_PACKET_READ)
 		return result;
@@ -140,7 +151,9 @@ static enum ptk_packet_result read_ip(struct ptk_packets *p,
 	unsigned form = *p->at >> 5;
 	uint8_t size = (uint8_t)ptk_packet_ip_size(form);
 	enum ptk_packet_result result = take(
-		p, (struct layout){ (uint8_t)type, size, 1, (uint8_t)(size - 1) }, packet);
+		p,
+		(struct layout){ (uint8_t)type, size, 1, (uint8_t)(size - 1) },
+		packet);
 
 	if (result == PTK_PACKET_READ && form) {
 		p->last_ip = ptk_packet_ip(form, packet->value, p->last_ip);
@@ -155,15 +168,18 @@ static enum ptk_packet_result read_cyc(const struct ptk_packets *p,
 {
 	bool more = *p->at & 4;
 
-	*packet = (struct ptk_packet){ .type = PTK_PACKET_CYC, .size = 1,
+	*packet = (struct ptk_packet){ .type = PTK_PACKET_CYC,
+				       .size = 1,
 				       .value = *p->at >> 3 };
 	for (unsigned shift = 5; more; shift += 7) {
 		const uint8_t *at = p->at + packet->size;
 
 		if (at == p->end)
 			return PTK_PACKET_CUT;
-		/* SKD007: an OVF may cut into a CYC, whose count is then lost. */
-		if (p->skd007 && at[0] == EXTENDED && at + 1 < p->end && at[1] == 0xf3) {
+		/* SKD007: an OVF may cut into a CYC, whose count is then lost.
+		 */
+		if (p->skd007 && at[0] == EXTENDED && at + 1 < p->end &&
+		    at[1] == 0xf3) {
 			packet->value = 0;
 			break;
 		}
@@ -179,8 +195,8 @@ static enum ptk_packet_result read_cyc(const struct ptk_packets *p,
 static enum ptk_packet_result read_mode(const struct ptk_packets *p,
 					struct ptk_packet *packet)
 {
-	enum ptk_packet_result result =
-		take(p, (struct layout){ PTK_PACKET_MODE_EXEC, 2, 1, 1 }, packet);
+	enum ptk_packet_result result = take(
+		p, (struct layout){ PTK_PACKET_MODE_EXEC, 2, 1, 1 }, packet);
 
 	if (result != PTK_PACKET_READ)
 		return result;
@@ -197,8 +213,11 @@ static enum ptk_packet_result read_trig(const struct ptk_packets *p,
 {
 	uint8_t flags = p->end - p->at > 1 ? p->at[1] : 0;
 	uint8_t size = flags & 0x40 ? 5 : 3;
-	enum ptk_packet_result result = take(
-		p, (struct layout){ PTK_PACKET_TRIG, size, 1, (uint8_t)(size - 1) }, packet);
+	enum ptk_packet_result result =
+		take(p,
+		     (struct layout){ PTK_PACKET_TRIG, size, 1,
+				      (uint8_t)(size - 1) },
+		     packet);
 
 	packet->has_ip = flags >> 7;
 	return result;
@@ -208,8 +227,11 @@ static enum ptk_packet_result read_item(const struct ptk_packets *p,
 					struct ptk_packet *packet)
 {
 	uint8_t length = (uint8_t)p->item_size;
-	enum ptk_packet_result result = take(
-		p, (struct layout){ PTK_PACKET_BIP, (uint8_t)(length + 1), 1, length }, packet);
+	enum ptk_packet_result result =
+		take(p,
+		     (struct layout){ PTK_PACKET_BIP, (uint8_t)(length + 1), 1,
+				      length },
+		     packet);
 
 	packet->extra = *p->at >> 3;
 	return result;
@@ -225,8 +247,9 @@ static enum ptk_packet_result read_packet(struct ptk_packets *p,
 	if (p->item_size && (first & 7) == 4)
 		return read_item(p, packet);
 	if (!(first & 1)) {
-		*packet = (struct ptk_packet){
-			.type = first ? PTK_PACKET_TNT : PTK_PACKET_PAD, .size = 1 };
+		*packet = (struct ptk_packet){ .type = first ? PTK_PACKET_TNT :
+							       PTK_PACKET_PAD,
+					       .size = 1 };
 		return first ? unpack_tnt(packet, first >> 1) : PTK_PACKET_READ;
 	}
 	if (first & 2)
@@ -245,9 +268,11 @@ static enum ptk_packet_result read_packet(struct ptk_packets *p,
 	}
 	switch (first) {
 	case 0x19:
-		return take(p, (struct layout){ PTK_PACKET_TSC, 8, 1, 7 }, packet);
+		return take(p, (struct layout){ PTK_PACKET_TSC, 8, 1, 7 },
+			    packet);
 	case 0x59:
-		return take(p, (struct layout){ PTK_PACKET_MTC, 2, 1, 1 }, packet);
+		return take(p, (struct layout){ PTK_PACKET_MTC, 2, 1, 1 },
+			    packet);
 	case 0x99:
 		return read_mode(p, packet);
 	case 0xd9:

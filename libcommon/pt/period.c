@@ -14,7 +14,8 @@ static bool check_bdm70(struct ptk_packets p, struct ptk_psb *psb)
 		if (!ptk_packet_is_timing(packet.type) &&
 		    packet.type != PTK_PACKET_MODE_EXEC &&
 		    packet.type != PTK_PACKET_MODE_TSX &&
-		    packet.type != PTK_PACKET_PIP && packet.type != PTK_PACKET_VMCS)
+		    packet.type != PTK_PACKET_PIP &&
+		    packet.type != PTK_PACKET_VMCS)
 			return true;
 	}
 	return result == PTK_PACKET_INVALID;
@@ -71,8 +72,8 @@ bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 	return result == PTK_PACKET_INVALID;
 }
 
-struct ptk_tail ptk_tail_read(const struct ptk_setup *setup, const uint8_t *data,
-			      size_t size)
+struct ptk_tail ptk_tail_read(const struct ptk_setup *setup,
+			      const uint8_t *data, size_t size)
 {
 	struct ptk_packets p = ptk_packets_of(setup, data, size);
 	struct ptk_clock clock = { .setup = setup };
@@ -83,13 +84,19 @@ struct ptk_tail ptk_tail_read(const struct ptk_setup *setup, const uint8_t *data
 	if (!ptk_psb_read(&p, &clock, &psb) || !psb.valid)
 		return tail;
 	tail.idle = !psb.on;
+	tail.tsc = psb.tsc;
 	while (ptk_packets_next(&p, &packet) == PTK_PACKET_READ) {
 		ptk_clock_take(&clock, &packet);
-		if (packet.type == PTK_PACKET_PGD)
-			tail = (struct ptk_tail){ true, (size_t)(p.at - data), clock.tsc };
-		else if (packet.type == PTK_PACKET_PGE || packet.type == PTK_PACKET_OVF ||
-			 packet.type == PTK_PACKET_BEP)
+		if (!ptk_packet_is_timing(packet.type))
+			tail.tsc = clock.tsc;
+		if (packet.type == PTK_PACKET_PGD) {
+			tail.idle = true;
+			tail.stop = (size_t)(p.at - data);
+		} else if (packet.type == PTK_PACKET_PGE ||
+			   packet.type == PTK_PACKET_OVF ||
+			   packet.type == PTK_PACKET_BEP) {
 			tail.idle = false;
+		}
 	}
 	return tail;
 }

@@ -42,16 +42,18 @@ bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 struct ptk_tail {
 	bool idle; /* tracing is off at the end */
 	size_t stop; /* the offset after the last TIP.PGD, or 0 */
-	uint64_t tsc; /* there */
+	uint64_t tsc; /* at the last packet that is not for timing */
 };
 
-struct ptk_tail ptk_tail_read(const struct ptk_setup *setup, const uint8_t *data,
-			      size_t size);
+struct ptk_tail ptk_tail_read(const struct ptk_setup *setup,
+			      const uint8_t *data, size_t size);
 
 static inline struct ptk_packets ptk_packets_of(const struct ptk_setup *setup,
-						const uint8_t *data, size_t size)
+						const uint8_t *data,
+						size_t size)
 {
-	return (struct ptk_packets){ .at = data, .end = data + size,
+	return (struct ptk_packets){ .at = data,
+				     .end = data + size,
 				     .skd007 = setup->errata.skd007 };
 }
 

@@ -37,7 +37,8 @@ static int read_code(uint8_t *bytes, size_t size, const struct pt_asid *asid,
 
 static void disagree(struct ptk_walk *w)
 {
-	ptk_walk_fail(w, "desync", "libipt and the packets disagree on the flow");
+	ptk_walk_fail(w, "desync",
+		      "libipt and the packets disagree on the flow");
 }
 
 static void fail(struct ptk_walk *w, int status)
@@ -59,15 +60,16 @@ static bool is_at(const struct ptk_walk *w, uint64_t ip)
 /* Passes over items that only say how far the program had come. */
 static void skip_waypoints(struct ptk_walk *w)
 {
-	while (w->bit == w->item->bit &&
-	       (w->item->type == PTK_ITEM_AT || w->item->type == PTK_ITEM_PTWRITE))
+	while (w->bit == w->item->bit && (w->item->type == PTK_ITEM_AT ||
+					  w->item->type == PTK_ITEM_PTWRITE))
 		w->item++;
 }
 
 static void pass_waypoint(struct ptk_walk *w, enum ptk_item_type type,
 			  const struct pt_event *ev)
 {
-	if (!ev->ip_suppressed && w->bit == w->item->bit && w->item->type == type)
+	if (!ev->ip_suppressed && w->bit == w->item->bit &&
+	    w->item->type == type)
 		w->item++;
 }
 
@@ -81,7 +83,8 @@ static bool next_is(struct ptk_walk *w, enum ptk_item_type type)
  * the next overflow, or to the next packet with this target. */
 static bool skip_to(struct ptk_walk *w, const uint64_t *target)
 {
-	for (struct ptk_item *item = w->item; item->type < PTK_ITEM_END; item++) {
+	for (struct ptk_item *item = w->item; item->type < PTK_ITEM_END;
+	     item++) {
 		if (target && item->has_ip && item->ip == *target) {
 			w->bit = item->bit;
 			w->item = item + (item->type != PTK_ITEM_ASYNC);
@@ -89,7 +92,8 @@ static bool skip_to(struct ptk_walk *w, const uint64_t *target)
 			ptk_walk_enter(w, item->mode, *target);
 			return true;
 		}
-		if (target ? item->has_target && item->target == *target && !item->off :
+		if (target ? item->has_target && item->target == *target &&
+				     !item->off :
 			     item->type == PTK_ITEM_OVERFLOW) {
 			w->bit = item->bit;
 			w->item = item;
@@ -121,8 +125,10 @@ static void take_async(struct reference *r, uint64_t from)
 	struct ptk_walk *w = r->w;
 
 	/* BDM64: the last branch before an abort may have a false target. */
-	if (r->aborted && w->setup->errata.bdm64 && w->block && !is_at(w, from)) {
-		struct ptk_block *true_target = ptk_graph_block(w->graph, w->block->mode, from);
+	if (r->aborted && w->setup->errata.bdm64 && w->block &&
+	    !is_at(w, from)) {
+		struct ptk_block *true_target =
+			ptk_graph_block(w->graph, w->block->mode, from);
 
 		ptk_walk_retarget(w, true_target);
 		w->block = true_target;
@@ -146,7 +152,8 @@ static void take_event(struct reference *r, const struct pt_event *ev)
 	case ptev_disabled:
 		r->on = false;
 		if (w->block && next_is(w, PTK_ITEM_OFF))
-			ptk_walk_async(w); /* it was no branch that stopped it */
+			ptk_walk_async(
+				w); /* it was no branch that stopped it */
 		else if (w->block)
 			disagree(w);
 		break;
@@ -177,17 +184,20 @@ static void take_event(struct reference *r, const struct pt_event *ev)
 }
 
 /* After an error libipt counts the instruction that it could not get past. */
-static void take_block(struct ptk_walk *w, const struct pt_block *block, bool failed)
+static void take_block(struct ptk_walk *w, const struct pt_block *block,
+		       bool failed)
 {
 	unsigned left = block->ninsn;
 
 	if (left && w->block && !is_at(w, block->ip))
 		disagree(w);
-	while (left && w->block && w->state == PTK_WALK_GOING && ptk_walk_decode(w)) {
+	while (left && w->block && w->state == PTK_WALK_GOING &&
+	       ptk_walk_decode(w)) {
 		const struct ptk_block *b = w->block;
 		unsigned rest = b->count - w->reached.count;
 
-		if (left < rest || (left == rest && failed && b->exit > PTK_EXIT_CALL)) {
+		if (left < rest ||
+		    (left == rest && failed && b->exit > PTK_EXIT_CALL)) {
 			while (left--)
 				ptk_graph_advance(w->graph, b, &w->reached);
 			return;
@@ -241,16 +251,20 @@ static struct ptk_buf copy_period(const struct ptk_period *period)
 	ptk_buf_add(&copy, period->data, PTK_PSB_SIZE);
 	if (!period->psb.has_mode)
 		ptk_buf_add(&copy, mode_64, sizeof(mode_64));
-	ptk_buf_add(&copy, period->data + PTK_PSB_SIZE, period->size - PTK_PSB_SIZE);
+	ptk_buf_add(&copy, period->data + PTK_PSB_SIZE,
+		    period->size - PTK_PSB_SIZE);
 	return copy;
 }
 
 /* APL12 needs the ranges to tell whether tracing really resumed. */
-static void set_filters(const struct ptk_walk *w, struct pt_conf_addr_filter *to)
+static void set_filters(const struct ptk_walk *w,
+			struct pt_conf_addr_filter *to)
 {
 	uint64_t *bounds[][2] = {
-		{ &to->addr0_a, &to->addr0_b }, { &to->addr1_a, &to->addr1_b },
-		{ &to->addr2_a, &to->addr2_b }, { &to->addr3_a, &to->addr3_b },
+		{ &to->addr0_a, &to->addr0_b },
+		{ &to->addr1_a, &to->addr1_b },
+		{ &to->addr2_a, &to->addr2_b },
+		{ &to->addr3_a, &to->addr3_b },
 	};
 	size_t count = w->setup->filters.count;
 
@@ -258,8 +272,9 @@ static void set_filters(const struct ptk_walk *w, struct pt_conf_addr_filter *to
 		const struct ptk_filter *f = &w->setup->filters.at[i];
 		struct ptk_mapping map = { 0 };
 
-		if (*f->path && !ptk_machine_find_file(w->engine->opt.machine, w->stamp.pid,
-						       w->stamp.time, f->path, f->start, &map))
+		if (*f->path && !ptk_machine_find_file(
+					w->engine->opt.machine, w->stamp.pid,
+					w->stamp.time, f->path, f->start, &map))
 			continue;
 		*bounds[i][0] = f->start - map.offset + map.start;
 		*bounds[i][1] = f->end - map.offset + map.start - 1;
@@ -285,7 +300,8 @@ void ptk_walk_reference(struct ptk_walk *w)
 		set_filters(w, &config.addr_filter);
 	r.decoder = pt_blk_alloc_decoder(&config);
 	if (r.decoder) {
-		pt_image_set_callback(pt_blk_get_image(r.decoder), read_code, w);
+		pt_image_set_callback(pt_blk_get_image(r.decoder), read_code,
+				      w);
 		follow(&r);
 		pt_blk_free_decoder(r.decoder);
 	} else {

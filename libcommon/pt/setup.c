@@ -56,7 +56,8 @@ static void read_filter(struct ptk_setup *setup, const struct ptk_fact *fact)
 	struct ptk_str rest = ptk_str_of(fact->value), start, end;
 
 	if ((filter.stop || strcmp(fact->key, "only") == 0) &&
-	    ptk_parse_field(&rest, ' ', &start) && ptk_parse_field(&rest, ' ', &end) &&
+	    ptk_parse_field(&rest, ' ', &start) &&
+	    ptk_parse_field(&rest, ' ', &end) &&
 	    ptk_parse_number(start, &filter.start) &&
 	    ptk_parse_number(end, &filter.end)) {
 		filter.path = rest.at ? rest.at : "";
@@ -94,5 +95,6 @@ uint64_t ptk_setup_time(const struct ptk_setup *setup, uint64_t tsc)
 	if (!tsc || !setup->tsc_mult)
 		return tsc;
 	return setup->tsc_zero +
-	       (uint64_t)((unsigned __int128)tsc * setup->tsc_mult >> setup->tsc_shift);
+	       (uint64_t)((unsigned __int128)tsc * setup->tsc_mult >>
+			  setup->tsc_shift);
 }

@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-static void emit_index(struct ptk_walk *w, enum ptk_flow_type type, size_t index)
+static void emit_index(struct ptk_walk *w, enum ptk_flow_type type,
+		       size_t index)
 {
 	*PTK_PUSH(w->flow->events) = index << PTK_FLOW_SHIFT | type;
 }
@@ -24,7 +25,8 @@ void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc)
 	*PTK_PUSH(w->flow->events) = w->stamp.time;
 }
 
-static struct ptk_block *move_block(struct ptk_graph *to, const struct ptk_block *b)
+static struct ptk_block *move_block(struct ptk_graph *to,
+				    const struct ptk_block *b)
 {
 	return ptk_graph_block(to, b->mode, b->ip);
 }
@@ -53,12 +55,14 @@ void ptk_walk_locate(struct ptk_walk *w)
 	w->stamp.tid = tid;
 	atomic_fetch_add(&graph->references, 1);
 	emit_index(w, PTK_FLOW_THREAD, w->flow->threads.count);
-	*PTK_PUSH(w->flow->threads) = (struct ptk_flow_thread){ pid, tid, graph };
+	*PTK_PUSH(w->flow->threads) =
+		(struct ptk_flow_thread){ pid, tid, graph };
 }
 
 void ptk_walk_settle(struct ptk_walk *w)
 {
-	struct ptk_step part = { .block = w->block, .count = (uint16_t)w->reached.count };
+	struct ptk_step part = { .block = w->block,
+				 .count = (uint16_t)w->reached.count };
 
 	if (part.count)
 		ptk_walk_emit(w, ptk_graph_step(w->graph, part));
@@ -69,8 +73,10 @@ void ptk_walk_enter(struct ptk_walk *w, enum ptk_mode mode, uint64_t ip)
 {
 	ptk_walk_locate(w);
 	w->block = ptk_graph_block(w->graph, mode, ip);
-	ptk_walk_emit(w, ptk_graph_step(w->graph, (struct ptk_step){
-		.next = w->block, .kind = PTK_BRANCH_ENTER }));
+	ptk_walk_emit(w, ptk_graph_step(w->graph,
+					(struct ptk_step){
+						.next = w->block,
+						.kind = PTK_BRANCH_ENTER }));
 }
 
 void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next)
@@ -98,8 +104,9 @@ void ptk_walk_gap(struct ptk_walk *w, const char *what, const char *detail)
 		gap.module = b->module;
 		gap.offset = b->offset + w->reached.distance;
 	}
-	gap.detail = ptk_format("%s (in the trace after the PSB at 0x%" PRIx64 ")",
-				detail, w->period->position);
+	gap.detail =
+		ptk_format("%s (in the trace after the PSB at 0x%" PRIx64 ")",
+			   detail, w->period->position);
 	ptk_walk_settle(w);
 	emit_index(w, PTK_FLOW_GAP, w->flow->gaps.count);
 	*PTK_PUSH(w->flow->gaps) = gap;
@@ -120,10 +127,12 @@ bool ptk_walk_decode(struct ptk_walk *w)
 	if (ptk_graph_decode(w->graph, w->block))
 		return true;
 	if (w->block->state == PTK_BLOCK_BAD_CODE)
-		ptk_walk_fail(w, "desync", "the bytes here are no known instruction");
+		ptk_walk_fail(w, "desync",
+			      "the bytes here are no known instruction");
 	else
 		ptk_walk_fail(w, "no-code",
-			      w->block->module ? "the module's code is not available" :
-						 "nothing is known to be mapped here");
+			      w->block->module ?
+				      "the module's code is not available" :
+				      "nothing is known to be mapped here");
 	return false;
 }

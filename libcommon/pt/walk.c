@@ -38,9 +38,12 @@ static void push_return(struct ptk_walk *w, struct ptk_block *call)
 	w->returns[w->depth++] = ptk_graph_after(w->graph, call);
 }
 
-static struct ptk_block *target_of(struct ptk_walk *w, const struct ptk_item *item)
+static struct ptk_block *target_of(struct ptk_walk *w,
+				   const struct ptk_item *item)
 {
-	return item->has_target ? ptk_graph_block(w->graph, item->mode, item->target) : NULL;
+	return item->has_target ?
+		       ptk_graph_block(w->graph, item->mode, item->target) :
+		       NULL;
 }
 
 static bool in_filter(const struct ptk_filter *f, const struct ptk_block *b)
@@ -48,10 +51,12 @@ static bool in_filter(const struct ptk_filter *f, const struct ptk_block *b)
 	uint64_t at = *f->path ? b->offset : b->ip;
 
 	return at >= f->start && at < f->end &&
-	       (!*f->path || (b->module && strcmp(ptk_module_path(b->module), f->path) == 0));
+	       (!*f->path || (b->module && strcmp(ptk_module_path(b->module),
+						  f->path) == 0));
 }
 
-static bool filtered_out(const struct ptk_setup *setup, const struct ptk_block *b)
+static bool filtered_out(const struct ptk_setup *setup,
+			 const struct ptk_block *b)
 {
 	bool limited = false, inside = false;
 
@@ -72,13 +77,15 @@ static bool stops_here(struct ptk_walk *w, struct ptk_block *b)
 {
 	const struct ptk_item *item = w->item;
 
-	if (item->type != PTK_ITEM_OFF || bits_left(w) || b->exit == PTK_EXIT_FALL)
+	if (item->type != PTK_ITEM_OFF || bits_left(w) ||
+	    b->exit == PTK_EXIT_FALL)
 		return false;
 	if (b->exit != PTK_EXIT_JUMP && b->exit != PTK_EXIT_CALL)
 		return true;
 	return item->has_target ?
 		       item->target == b->target :
-		       filtered_out(w->setup, ptk_graph_direct(w->graph, b, true)->next);
+		       filtered_out(w->setup,
+				    ptk_graph_direct(w->graph, b, true)->next);
 }
 
 static void stop(struct ptk_walk *w, struct ptk_block *b)
@@ -112,12 +119,14 @@ static void run_dry(struct ptk_walk *w, const char *need)
 {
 	const struct ptk_item *item = w->item;
 
-	if (item->type == PTK_ITEM_END && !bits_left(w) && !w->period->continued) {
+	if (item->type == PTK_ITEM_END && !bits_left(w) &&
+	    !w->period->continued) {
 		w->reached.count = w->block->count;
 		ptk_walk_settle(w);
 		w->state = PTK_WALK_DONE;
 	} else if (item->type == PTK_ITEM_INVALID) {
-		ptk_walk_fail(w, "desync", "a packet is invalid or out of place");
+		ptk_walk_fail(w, "desync",
+			      "a packet is invalid or out of place");
 	} else {
 		ptk_walk_fail(w, "desync", need);
 	}
@@ -126,11 +135,13 @@ static void run_dry(struct ptk_walk *w, const char *need)
 static void follow_direct(struct ptk_walk *w, struct ptk_block *b)
 {
 	if (in_endless_loop(w)) {
-		run_dry(w, "the code loops here without end, but the trace goes on");
+		run_dry(w, "the code loops here without end, but the trace "
+			   "goes on");
 		return;
 	}
 	/* A call to the next instruction only reads the ip. */
-	if (b->exit == PTK_EXIT_CALL && b->target != b->ip + b->last + b->last_len)
+	if (b->exit == PTK_EXIT_CALL &&
+	    b->target != b->ip + b->last + b->last_len)
 		push_return(w, b);
 	go(w, ptk_graph_direct(w->graph, b, b->exit != PTK_EXIT_FALL));
 }
@@ -153,7 +164,8 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 	if (b->exit == PTK_EXIT_FAR)
 		ptk_walk_locate(w);
 	if (b->exit == PTK_EXIT_FAR || item->mode != b->mode)
-		go(w, ptk_graph_step(w->graph, ptk_step_through(b, target_of(w, item))));
+		go(w, ptk_graph_step(w->graph,
+				     ptk_step_through(b, target_of(w, item))));
 	else
 		go(w, ptk_graph_edge(w->graph, b, item->target));
 }
@@ -161,7 +173,8 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 {
 	if (!take_bit(w))
-		ptk_walk_fail(w, "desync", "the trace says that a return was not taken");
+		ptk_walk_fail(w, "desync",
+			      "the trace says that a return was not taken");
 	else if (!w->depth)
 		ptk_walk_fail(w, "desync", "a compressed return has no call");
 	else
@@ -174,7 +187,8 @@ static void mend_skd022(struct ptk_walk *w, const struct ptk_block *b)
 	struct ptk_item *item = w->item;
 
 	if (b->traits & PTK_INSN_VM_ENTRY && w->setup->errata.skd022 &&
-	    item->type == PTK_ITEM_ASYNC && item->off && item->ip == b->ip + b->last)
+	    item->type == PTK_ITEM_ASYNC && item->off &&
+	    item->ip == b->ip + b->last)
 		item->type = PTK_ITEM_OFF;
 }
 
@@ -184,7 +198,8 @@ void ptk_walk_branch(struct ptk_walk *w)
 
 	mend_skd022(w, b);
 	if (w->flow->events.count > PTK_EVENTS_MAX)
-		ptk_walk_fail(w, "desync", "this stretch expands past the decoder's limit");
+		ptk_walk_fail(w, "desync",
+			      "this stretch expands past the decoder's limit");
 	else if (stops_here(w, b))
 		stop(w, b);
 	else if (b->exit < PTK_EXIT_CONDITIONAL)
@@ -252,10 +267,12 @@ static bool reach_ptwrite(struct ptk_walk *w, const struct ptk_item *item)
 {
 	struct ptk_position at;
 
-	if ((item->has_ip && !reach(w, item->ip)) || !ptk_graph_decode(w->graph, w->block))
+	if ((item->has_ip && !reach(w, item->ip)) ||
+	    !ptk_graph_decode(w->graph, w->block))
 		return false;
 	for (at = w->reached; at.count < w->block->count;) {
-		if (ptk_graph_advance(w->graph, w->block, &at) & PTK_INSN_PTWRITE) {
+		if (ptk_graph_advance(w->graph, w->block, &at) &
+		    PTK_INSN_PTWRITE) {
 			w->reached = at;
 			return true;
 		}
@@ -268,10 +285,13 @@ static bool take_end(struct ptk_walk *w)
 {
 	const struct ptk_psb *next = &w->period->next;
 
-	if (!w->period->continued || (next->valid && next->on && !reach(w, next->ip)))
+	if (!w->period->continued ||
+	    (next->valid && next->on && !reach(w, next->ip)))
 		return false;
 	if (next->valid && !next->on && !next->overflow)
-		ptk_walk_gap(w, "lost", "tracing stopped without a packet that says where");
+		ptk_walk_gap(
+			w, "lost",
+			"tracing stopped without a packet that says where");
 	ptk_walk_settle(w);
 	w->state = PTK_WALK_DONE;
 	return true;
@@ -284,7 +304,8 @@ static bool take_event(struct ptk_walk *w)
 
 	switch (item->type) {
 	case PTK_ITEM_ASYNC:
-		if (item->off && w->setup->errata.skd022 && ptk_graph_decode(w->graph, w->block))
+		if (item->off && w->setup->errata.skd022 &&
+		    ptk_graph_decode(w->graph, w->block))
 			mend_skd022(w, w->block);
 		if (item->type != PTK_ITEM_ASYNC || !reach(w, item->ip))
 			return false;
@@ -292,7 +313,8 @@ static bool take_event(struct ptk_walk *w)
 		return true;
 	case PTK_ITEM_AT:
 	case PTK_ITEM_PTWRITE:
-		if (item->type == PTK_ITEM_AT ? !reach(w, item->ip) : !reach_ptwrite(w, item))
+		if (item->type == PTK_ITEM_AT ? !reach(w, item->ip) :
+						!reach_ptwrite(w, item))
 			return false;
 		w->item++;
 		return true;
@@ -303,8 +325,10 @@ static bool take_event(struct ptk_walk *w)
 		    !(item->has_target ? reach(w, item->target) :
 					 w->block->traits & PTK_INSN_MOV_CR3))
 			return false;
-		while (!item->has_target && w->reached.count < w->block->count &&
-		       !(ptk_graph_advance(w->graph, w->block, &w->reached) & PTK_INSN_MOV_CR3))
+		while (!item->has_target &&
+		       w->reached.count < w->block->count &&
+		       !(ptk_graph_advance(w->graph, w->block, &w->reached) &
+			 PTK_INSN_MOV_CR3))
 			;
 		ptk_walk_async(w);
 		return true;
@@ -331,8 +355,9 @@ static void step_while_off(struct ptk_walk *w)
 	else if (type == PTK_ITEM_END)
 		w->state = PTK_WALK_DONE;
 	else
-		ptk_walk_fail(w, "desync", "a packet is invalid, or out of place "
-					   "while tracing is off");
+		ptk_walk_fail(w, "desync",
+			      "a packet is invalid, or out of place "
+			      "while tracing is off");
 }
 
 void ptk_walk_step(struct ptk_walk *w)

@@ -19,7 +19,11 @@ struct ptk_engine {
 	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
 };
 
-enum ptk_walk_state { PTK_WALK_GOING, PTK_WALK_DONE, PTK_WALK_FAILED };
+enum ptk_walk_state {
+	PTK_WALK_GOING,
+	PTK_WALK_DONE,
+	PTK_WALK_FAILED
+};
 
 struct ptk_walk {
 	struct ptk_engine *engine;

@@ -1,0 +1,184 @@
+/* agenda.c - everything but PT, held back until its turn in time. */
+#include "analysis/decode/agenda.h"
+
+#include "analysis/decode/entries.h"
+
+#include <stdlib.h>
+
+/* A copy of a chunk, shared by the entries that point into it. */
+struct parcel {
+	struct ptk_chunk chunk;
+	size_t users;
+	uint8_t data[];
+};
+
+struct entry {
+	uint64_t time;
+	uint64_t order; /* among equal times: sideband first, then as read */
+	struct parcel *parcel;
+	uint32_t offset, size;
+};
+
+#define AFTER_SIDEBAND (1ULL << 63)
+
+struct ptk_agenda {
+	struct ptk_session *session;
+	struct ptk_entries *writer;
+	PTK_VEC(struct entry) entries;
+	size_t first, due; /* entries from first up to due are released */
+	uint64_t serial;
+	size_t bytes;
+	bool timeless;
+	/* Sideband was lost, at some time from lost_at to the next watermark.
+	 */
+	bool lost;
+	uint64_t lost_at;
+};
+
+struct ptk_agenda *ptk_agenda_new(struct ptk_session *s)
+{
+	struct ptk_agenda *a = PTK_NEW(struct ptk_agenda);
+
+	a->session = s;
+	a->writer = ptk_entries_new(s);
+	return a;
+}
+
+static void release_parcel(struct ptk_agenda *a, struct parcel *p)
+{
+	if (--p->users)
+		return;
+	a->bytes -= p->chunk.size;
+	free(p);
+}
+
+void ptk_agenda_free(struct ptk_agenda *a)
+{
+	if (!a)
+		return;
+	for (size_t i = a->first; i < a->entries.count; i++)
+		release_parcel(a, a->entries.at[i].parcel);
+	free(a->entries.at);
+	ptk_entries_free(a->writer);
+	free(a);
+}
+
+static void add_entry(struct ptk_agenda *a, struct parcel *p, uint64_t time,
+		      const uint8_t *start, const uint8_t *end)
+{
+	bool sideband = p->chunk.type == PTK_CHUNK_SIDEBAND;
+
+	p->users++;
+	a->timeless |= !sideband && time == PTK_NO_TIME;
+	*PTK_PUSH(a->entries) = (struct entry){
+		.time = time,
+		.order = a->serial++ | (sideband ? 0 : AFTER_SIDEBAND),
+		.parcel = p,
+		.offset = (uint32_t)(start - p->data),
+		.size = (uint32_t)(end - start),
+	};
+}
+
+void ptk_agenda_add(struct ptk_agenda *a, const struct ptk_chunk *chunk,
+		    uint64_t watermark)
+{
+	struct parcel *p = ptk_realloc(NULL, 1, sizeof(*p) + chunk->size + 1);
+	struct ptk_cursor rest = { .at = p->data, .left = chunk->size };
+	const uint8_t *start;
+	uint64_t time;
+
+	*p = (struct parcel){ .chunk = *chunk, .users = 1 };
+	p->chunk.data = p->data;
+	if (chunk->size)
+		memcpy(p->data, chunk->data, chunk->size);
+	p->data[chunk->size] = '\0';
+	a->bytes += chunk->size;
+	if (chunk->flags & PTK_CHUNK_LOST_SIDEBAND && !a->lost) {
+		a->lost = true;
+		a->lost_at = watermark;
+	}
+	if (chunk->type == PTK_CHUNK_DAMAGE)
+		add_entry(a, p,
+			  chunk->flags & PTK_CHUNK_TRUNCATED ? PTK_END_OF_TIME :
+							       watermark,
+			  p->data, p->data + chunk->size);
+	else
+		while (ptk_entries_split(a->writer, &p->chunk, &rest, &start,
+					 &time))
+			add_entry(a, p, time, start, rest.at);
+	release_parcel(a, p);
+}
+
+bool ptk_agenda_has_timeless(const struct ptk_agenda *a)
+{
+	return a->timeless;
+}
+
+size_t ptk_agenda_bytes(const struct ptk_agenda *a)
+{
+	return a->bytes;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return a->time != b->time ? PTK_ORDER(a->time, b->time) :
+				    PTK_ORDER(a->order, b->order);
+}
+
+static void sort_new_entries(struct ptk_agenda *a)
+{
+	struct entry *at = a->entries.at;
+	size_t i = a->due + 1;
+
+	while (i < a->entries.count && compare_entries(&at[i - 1], &at[i]) < 0)
+		i++;
+	if (i < a->entries.count)
+		qsort(at + a->due, a->entries.count - a->due, sizeof(*at),
+		      compare_entries);
+	if (a->first) {
+		a->entries.count -= a->first;
+		a->due -= a->first;
+		memmove(at, at + a->first, a->entries.count * sizeof(*at));
+		a->first = 0;
+	}
+}
+
+static struct ptk_cursor cursor_of(const struct entry *e)
+{
+	return (struct ptk_cursor){ .at = e->parcel->data + e->offset,
+				    .left = e->size };
+}
+
+void ptk_agenda_release(struct ptk_agenda *a, uint64_t watermark)
+{
+	sort_new_entries(a);
+	if (a->lost)
+		ptk_machine_distrust(a->session->machine, a->lost_at);
+	for (; a->due < a->entries.count; a->due++) {
+		const struct entry *e = &a->entries.at[a->due];
+
+		if (e->time >= watermark && watermark != PTK_END_OF_TIME)
+			break;
+		if (e->parcel->chunk.type == PTK_CHUNK_SIDEBAND)
+			ptk_entries_apply(a->writer, cursor_of(e), !a->lost);
+	}
+	a->lost = a->timeless = false;
+}
+
+bool ptk_agenda_peek(const struct ptk_agenda *a, uint64_t *time)
+{
+	if (a->first == a->due)
+		return false;
+	*time = a->entries.at[a->first].time;
+	return true;
+}
+
+void ptk_agenda_write(struct ptk_agenda *a)
+{
+	const struct entry *e = &a->entries.at[a->first++];
+
+	ptk_entries_write(a->writer, &e->parcel->chunk, cursor_of(e));
+	release_parcel(a, e->parcel);
+}

@@ -1,0 +1,27 @@
+/* edges.h - count the distinct branches.
+ *
+ * Everything is written at the end, in an order that does not depend on how
+ * the work was split, which is also that of "ptk-stat --merge".
+ */
+#ifndef PTK_ANALYSIS_DECODE_EDGES_H
+#define PTK_ANALYSIS_DECODE_EDGES_H
+
+#include "analysis/decode/session.h"
+
+struct ptk_edges *ptk_edges_new(void);
+void ptk_edges_free(struct ptk_edges *e);
+
+/* Adds the selected events of a flow to the hits of its graphs, and leaves
+ * only its gaps. Safe in the thread that owns the graphs. */
+void ptk_edges_count(const struct ptk_selection *sel, struct ptk_flow *flow);
+/* Collects a graph's hits. Safe in that thread too. */
+void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph);
+
+/* Where the "#" lines of modules go until the end. */
+struct ptk_buf *ptk_edges_notes(struct ptk_edges *e);
+/* Keeps a whole line until the end. */
+void ptk_edges_hold(struct ptk_edges *e, uint64_t time, const char *line);
+
+void ptk_edges_write(struct ptk_edges *e, struct ptk_out *out);
+
+#endif
