@@ -55,7 +55,7 @@ struct ptk_feed {
 	PTK_VEC(uint8_t) bits; /* the oldest in bit 0; padded by 8 bytes */
 	PTK_VEC(struct ptk_item) items;
 	PTK_VEC(struct ptk_mark)
-		marks; /* ends with one that is never reached */
+	marks; /* ends with one that is never reached */
 	PTK_VEC(struct ptk_pebs_item) pebs;
 	bool foreign; /* it has packets that libipt does not know */
 	bool peculiar; /* it has a sequence that is left to libipt */

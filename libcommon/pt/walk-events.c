@@ -33,30 +33,25 @@ static struct ptk_block *move_block(struct ptk_graph *to,
 
 void ptk_walk_locate(struct ptk_walk *w)
 {
-	const struct ptk_machine *machine = w->engine->opt.machine;
-	int32_t pid = w->stream->pid, tid = w->stream->tid;
-	uint64_t time = w->stamp.time;
+	struct ptk_stamp now = *w->stream;
 	struct ptk_graph *graph;
 
-	if (tid < 0 && w->stream->cpu >= 0)
-		tid = ptk_machine_running(machine, w->stream->cpu, time);
-	if (pid < 0 && tid >= 0)
-		pid = ptk_machine_pid(machine, tid, time);
-	graph = ptk_engine_graph(w->engine, pid, time);
-	graph->time = time;
+	now.time = w->stamp.time;
+	ptk_machine_fill_stamp(w->engine->opt.machine, &now);
+	graph = ptk_engine_graph(w->engine, now.pid, now.time);
+	graph->time = now.time;
 	graph->later_time = ptk_setup_time(w->setup, w->period->next.tsc);
-	if (graph == w->graph && tid == w->stamp.tid)
+	if (graph == w->graph && now.tid == w->stamp.tid)
 		return;
 	/* The hardware compresses returns by address, whoever runs. */
 	for (size_t i = 0; graph != w->graph && i < w->depth; i++)
 		w->returns[i] = move_block(graph, w->returns[i]);
 	w->graph = graph;
-	w->stamp.pid = pid;
-	w->stamp.tid = tid;
+	w->stamp = now;
 	atomic_fetch_add(&graph->references, 1);
 	emit_index(w, PTK_FLOW_THREAD, w->flow->threads.count);
 	*PTK_PUSH(w->flow->threads) =
-		(struct ptk_flow_thread){ pid, tid, graph };
+		(struct ptk_flow_thread){ now.pid, now.tid, graph };
 }
 
 void ptk_walk_settle(struct ptk_walk *w)

@@ -364,6 +364,15 @@ int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 		       -1;
 }
 
+void ptk_machine_fill_stamp(const struct ptk_machine *m,
+			    struct ptk_stamp *stamp)
+{
+	if (stamp->tid < 0 && stamp->cpu >= 0)
+		stamp->tid = ptk_machine_running(m, stamp->cpu, stamp->time);
+	if (stamp->pid < 0 && stamp->tid >= 0)
+		stamp->pid = ptk_machine_pid(m, stamp->tid, stamp->time);
+}
+
 struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
 					 int32_t pid, uint64_t time)
 {

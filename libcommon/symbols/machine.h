@@ -9,6 +9,7 @@
 #define PTK_SYMBOLS_MACHINE_H
 
 #include "symbols/modules.h"
+#include "text/put.h"
 
 struct ptk_machine;
 
@@ -52,6 +53,11 @@ int32_t ptk_machine_pid(const struct ptk_machine *m, int32_t tid,
 /* The thread on a CPU, or -1. */
 int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 			    uint64_t time);
+
+/* Fills in the thread from the CPU, and the process from the thread, where
+ * they are missing and known. */
+void ptk_machine_fill_stamp(const struct ptk_machine *m,
+			    struct ptk_stamp *stamp);
 
 /* Numbers that tell whether what was learnt about a process still holds. */
 struct ptk_revision {

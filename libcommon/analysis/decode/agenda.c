@@ -7,7 +7,7 @@
 
 /* A copy of a chunk, shared by the entries that point into it. */
 struct parcel {
-	struct ptk_chunk chunk;
+	struct ptk_payload payload;
 	size_t users;
 	uint8_t data[];
 };
@@ -48,7 +48,8 @@ static void release_parcel(struct ptk_agenda *a, struct parcel *p)
 {
 	if (--p->users)
 		return;
-	a->bytes -= p->chunk.size;
+	a->bytes -= p->payload.chunk.size;
+	free(p->payload.pebs);
 	free(p);
 }
 
@@ -66,7 +67,7 @@ void ptk_agenda_free(struct ptk_agenda *a)
 static void add_entry(struct ptk_agenda *a, struct parcel *p, uint64_t time,
 		      const uint8_t *start, const uint8_t *end)
 {
-	bool sideband = p->chunk.type == PTK_CHUNK_SIDEBAND;
+	bool sideband = p->payload.chunk.type == PTK_CHUNK_SIDEBAND;
 
 	p->users++;
 	a->timeless |= !sideband && time == PTK_NO_TIME;
@@ -87,8 +88,8 @@ void ptk_agenda_add(struct ptk_agenda *a, const struct ptk_chunk *chunk,
 	const uint8_t *start;
 	uint64_t time;
 
-	*p = (struct parcel){ .chunk = *chunk, .users = 1 };
-	p->chunk.data = p->data;
+	*p = (struct parcel){ .payload.chunk = *chunk, .users = 1 };
+	p->payload.chunk.data = p->data;
 	if (chunk->size)
 		memcpy(p->data, chunk->data, chunk->size);
 	p->data[chunk->size] = '\0';
@@ -103,7 +104,7 @@ void ptk_agenda_add(struct ptk_agenda *a, const struct ptk_chunk *chunk,
 							       watermark,
 			  p->data, p->data + chunk->size);
 	else
-		while (ptk_entries_split(a->writer, &p->chunk, &rest, &start,
+		while (ptk_entries_split(a->writer, &p->payload, &rest, &start,
 					 &time))
 			add_entry(a, p, time, start, rest.at);
 	release_parcel(a, p);
@@ -161,7 +162,7 @@ void ptk_agenda_release(struct ptk_agenda *a, uint64_t watermark)
 
 		if (e->time >= watermark && watermark != PTK_END_OF_TIME)
 			break;
-		if (e->parcel->chunk.type == PTK_CHUNK_SIDEBAND)
+		if (e->parcel->payload.chunk.type == PTK_CHUNK_SIDEBAND)
 			ptk_entries_apply(a->writer, cursor_of(e), !a->lost);
 	}
 	a->lost = a->timeless = false;
@@ -179,6 +180,6 @@ void ptk_agenda_write(struct ptk_agenda *a)
 {
 	const struct entry *e = &a->entries.at[a->first++];
 
-	ptk_entries_write(a->writer, &e->parcel->chunk, cursor_of(e));
+	ptk_entries_write(a->writer, &e->parcel->payload, cursor_of(e));
 	release_parcel(a, e->parcel);
 }

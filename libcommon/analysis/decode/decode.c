@@ -70,20 +70,21 @@ static void take_definition(struct decoder *d, const struct ptk_chunk *chunk)
 	struct ptk_error err;
 
 	finish_round(d);
-	if (chunk->type == PTK_CHUNK_EVENT) {
-		if (ptk_events_add(s->events, chunk, &err) < 0)
-			ptk_session_damage(s, "corrupt", err.text);
-		return;
-	}
-	if (!ptk_info_add(&s->info, chunk))
+	if (chunk->type == PTK_CHUNK_EVENT &&
+	    ptk_events_add(s->events, chunk, &err) < 0)
+		ptk_session_damage(s, "corrupt", err.text);
+	if (chunk->type == PTK_CHUNK_INFO && !ptk_info_add(&s->info, chunk))
 		ptk_session_damage(s, "corrupt",
 				   "the recording's facts are malformed");
+	/* Later, it would forget which counter belongs to which event. */
+	if (!d->saw_flow)
+		ptk_pebs_setup_for_pt(&s->pebs_in_pt, &s->info, s->events);
 	ptk_setup_read(&s->setup, &s->info);
 	ptk_selection_cut(&s->selection, &s->info);
 	write_facts(d);
 }
 
-static void take_flow(struct decoder *d, const struct ptk_chunk *chunk)
+static void take_raw(struct decoder *d, const struct ptk_chunk *chunk)
 {
 	if (!d->s.setup.tsc_mult && !d->said_ticks) {
 		ptk_put_note(&d->s.out->buf, "info", "clock",
@@ -92,7 +93,9 @@ static void take_flow(struct decoder *d, const struct ptk_chunk *chunk)
 			     NULL);
 		d->said_ticks = true;
 	}
-	if (d->packets)
+	if (chunk->type == PTK_CHUNK_PEBS)
+		ptk_agenda_add(d->s.agenda, chunk, d->watermark);
+	else if (d->packets)
 		ptk_packet_lister_add(d->packets, chunk);
 	else
 		ptk_streams_add(d->s.streams, chunk);
@@ -129,7 +132,8 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 		begin_round(d);
 		break;
 	case PTK_CHUNK_PT:
-		take_flow(d, chunk);
+	case PTK_CHUNK_PEBS:
+		take_raw(d, chunk);
 		break;
 	case PTK_CHUNK_SIDEBAND:
 		if (ptk_agenda_has_timeless(d->s.agenda))

@@ -2,6 +2,7 @@
 #include "analysis/decode/entries.h"
 
 #include "analysis/decode/edges.h"
+#include "analysis/decode/pebs.h"
 #include "analysis/decode/samples.h"
 #include "analysis/decode/view.h"
 
@@ -50,10 +51,35 @@ static bool split_record(struct ptk_entries *e, struct ptk_cursor *rest,
 	return rc;
 }
 
-bool ptk_entries_split(struct ptk_entries *e, const struct ptk_chunk *chunk,
+static bool split_pebs(struct ptk_session *s, struct ptk_payload *payload,
 		       struct ptk_cursor *rest, const uint8_t **start,
 		       uint64_t *time)
 {
+	struct ptk_pebs_record rec;
+	struct ptk_error err;
+	int rc = 0;
+
+	if (!payload->pebs) {
+		payload->pebs = PTK_NEW(struct ptk_pebs_reader);
+		rc = ptk_pebs_open(payload->pebs, &payload->chunk, &err);
+	}
+	*start = payload->pebs->records.at;
+	if (rc == 0)
+		rc = ptk_pebs_next(payload->pebs, &rec, &err);
+	if (rc < 0)
+		ptk_session_damage(s, "corrupt", err.text);
+	if (rc > 0) {
+		*rest = payload->pebs->records;
+		*time = ptk_session_pebs_time(s, &rec);
+	}
+	return rc > 0;
+}
+
+bool ptk_entries_split(struct ptk_entries *e, struct ptk_payload *payload,
+		       struct ptk_cursor *rest, const uint8_t **start,
+		       uint64_t *time)
+{
+	const struct ptk_chunk *chunk = &payload->chunk;
 	struct ptk_reading reading;
 	struct ptk_notice notice;
 
@@ -64,6 +90,8 @@ bool ptk_entries_split(struct ptk_entries *e, const struct ptk_chunk *chunk,
 	case PTK_CHUNK_SIDEBAND:
 	case PTK_CHUNK_SAMPLES:
 		return split_record(e, rest, start, time);
+	case PTK_CHUNK_PEBS:
+		return split_pebs(e->s, payload, rest, start, time);
 	case PTK_CHUNK_COUNTERS:
 		if (!ptk_reading_get(rest, &reading))
 			break;
@@ -120,6 +148,7 @@ void ptk_entries_apply(struct ptk_entries *e, struct ptk_cursor entry,
 	    (rec.type == PERF_RECORD_MMAP2 && !trusted))
 		return;
 	ptk_machine_apply(e->s->machine, &rec);
+	ptk_pebs_setup_apply(&e->s->pebs_in_pt, &rec);
 	if (rec.type != PERF_RECORD_MMAP2 || !rec.mmap.executable)
 		return;
 	for (size_t i = 0; i < setup->filters.count; i++)
@@ -271,14 +300,30 @@ static void write_notice(struct ptk_session *s, const struct ptk_chunk *chunk)
 	}
 }
 
-void ptk_entries_write(struct ptk_entries *e, const struct ptk_chunk *chunk,
+static void write_pebs(struct ptk_session *s, struct ptk_pebs_reader *reader,
 		       struct ptk_cursor entry)
 {
+	struct ptk_pebs_record rec;
+	struct ptk_error err;
+
+	reader->records = entry;
+	if (ptk_pebs_next(reader, &rec, &err) > 0)
+		ptk_session_pebs(s, &reader->setup, &rec);
+}
+
+void ptk_entries_write(struct ptk_entries *e, const struct ptk_payload *payload,
+		       struct ptk_cursor entry)
+{
+	const struct ptk_chunk *chunk = &payload->chunk;
+
 	switch (chunk->type) {
 	case PTK_CHUNK_SIDEBAND:
 	case PTK_CHUNK_SAMPLES:
 		if (!(chunk->flags & PTK_CHUNK_RESTATED))
 			write_record(e, entry);
+		break;
+	case PTK_CHUNK_PEBS:
+		write_pebs(e->s, payload->pebs, entry);
 		break;
 	case PTK_CHUNK_COUNTERS:
 		write_reading(e->s, entry);

@@ -2,6 +2,7 @@
 #include "analysis/decode/branch.h"
 #include "analysis/decode/stack.h"
 #include "analysis/decode/view.h"
+#include "symbols/landing.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,7 @@ struct profile {
 	struct ptk_symtabs *symtabs;
 	struct ptk_insn_decoder *decoder;
 	struct ptk_map threads;
+	struct ptk_map landings; /* by module */
 	struct ptk_buf line, resumes;
 };
 
@@ -61,6 +63,58 @@ static struct moves *new_moves(struct ptk_graph *graph, size_t room)
 				       room * sizeof(struct ptk_transfer *));
 }
 
+static const struct ptk_landings *landings_of(struct profile *p,
+					      struct ptk_module *module)
+{
+	struct ptk_landings *l = ptk_map_get(&p->landings, (uintptr_t)module);
+
+	if (!l)
+		ptk_map_put(&p->landings, (uintptr_t)module,
+			    l = ptk_landings_new(module));
+	return l;
+}
+
+static void free_landings(void *value)
+{
+	ptk_landings_free(value);
+}
+
+/* A jump to an exception's landing pad. */
+struct landing {
+	struct ptk_transfer transfer;
+	const struct ptk_landings *table;
+	struct ptk_branch_end pad;
+};
+
+static bool lands(const struct ptk_frame *frame, const struct ptk_transfer *t)
+{
+	const struct landing *l = (const struct landing *)t;
+	uint64_t pad;
+
+	return frame->label[0] == (uintptr_t)l->pad.module &&
+	       ptk_landing_pad(l->table, frame->label[1] - !frame->interrupted,
+			       &pad) &&
+	       pad == l->pad.offset;
+}
+
+static const struct ptk_transfer *keep(struct profile *p,
+				       struct ptk_graph *graph,
+				       const struct ptk_transfer *t,
+				       const struct ptk_branch_end *to)
+{
+	struct landing l = { .transfer = *t, .pad = *to };
+
+	/* Only unwinders and longjmp jump into the middle of another function.
+	 */
+	if (t->kind == PTK_BRANCH_JMP && to->module && !t->to_start &&
+	    t->to_function != t->from_function)
+		l.table = landings_of(p, to->module);
+	if (!l.table || !ptk_landing_is_pad(l.table, to->offset))
+		return ptk_arena_dup(&graph->user_arena, t, sizeof(*t));
+	l.transfer.lands = lands;
+	return ptk_arena_dup(&graph->user_arena, &l, sizeof(l));
+}
+
 static struct moves *study_step(struct profile *p, const struct ptk_run *run,
 				const struct ptk_step *step)
 {
@@ -83,8 +137,7 @@ static struct moves *study_step(struct profile *p, const struct ptk_run *run,
 	t.to_function = ptk_branch_function(p->symtabs, run->stamp.pid, &b.to);
 	t.to_start = t.to_function && t.to_function == t.to;
 	moves = new_moves(run->graph, 1);
-	moves->at[moves->count++] =
-		ptk_arena_dup(&run->graph->user_arena, &t, sizeof(t));
+	moves->at[moves->count++] = keep(p, run->graph, &t, &b.to);
 	return moves;
 }
 
@@ -259,6 +312,7 @@ static void free_profile(struct ptk_view *v)
 	ptk_symtabs_free(p->symtabs);
 	ptk_insn_decoder_free(p->decoder);
 	ptk_map_clear(&p->threads, free_thread);
+	ptk_map_clear(&p->landings, free_landings);
 	ptk_buf_free(&p->line);
 	ptk_buf_free(&p->resumes);
 	free(p);

@@ -9,6 +9,7 @@
 
 #include "analysis/decode/decode.h"
 #include "analysis/decode/select.h"
+#include "pebs/record.h"
 #include "pt/flow.h"
 
 struct ptk_gap_tally {
@@ -24,6 +25,7 @@ struct ptk_session {
 
 	struct ptk_info info;
 	struct ptk_setup setup;
+	struct ptk_pebs_setup pebs_in_pt;
 	struct ptk_events *events;
 	struct ptk_machine *machine;
 	struct ptk_selection selection;

@@ -2,6 +2,7 @@
 #include "analysis/decode/streams.h"
 
 #include "analysis/decode/agenda.h"
+#include "analysis/decode/pebs.h"
 #include "analysis/decode/stream.h"
 #include "analysis/decode/view.h"
 
@@ -12,7 +13,7 @@ struct lane {
 	struct ptk_stream stream;
 	uint64_t time; /* of what it writes next; never goes back */
 	bool started;
-	size_t event;
+	size_t event, pebs_item;
 	struct ptk_run run;
 	/* When the round began: the bytes that no job had were idle, or else
 	 * had this time. */
@@ -209,7 +210,7 @@ static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 		ptk_pool_wait(all->pool, job);
 		lane->started = true;
 		lane->run.stamp = job->stream;
-		at = 0;
+		at = lane->pebs_item = 0;
 	}
 	while (at < job->flow.events.count && lane->time <= until) {
 		const uint64_t *events = job->flow.events.at;
@@ -218,6 +219,9 @@ static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 		switch (ptk_flow_type(events[at++])) {
 		case PTK_FLOW_TIME:
 			lane->run.stamp.time = events[at++];
+			ptk_session_flow_pebs(s, &job->stream, &job->flow,
+					      &lane->pebs_item,
+					      lane->run.stamp.time);
 			lane->time = PTK_MAX(lane->time, lane->run.stamp.time);
 			break;
 		case PTK_FLOW_THREAD:
@@ -236,8 +240,11 @@ static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 		}
 	}
 	lane->event = at;
-	if (at == job->flow.events.count)
-		drop_first_job(all->pool, lane);
+	if (at < job->flow.events.count)
+		return;
+	ptk_session_flow_pebs(s, &job->stream, &job->flow, &lane->pebs_item,
+			      PTK_END_OF_TIME);
+	drop_first_job(all->pool, lane);
 }
 
 /* Writes whatever comes first. Returns false if that has yet to arrive. */

@@ -1,0 +1,50 @@
+/* pebs.c - raw PEBS records to lines, from their own chunks or from PT. */
+#include "analysis/decode/pebs.h"
+
+#include "pebs/lines.h"
+
+uint64_t ptk_session_pebs_time(const struct ptk_session *s,
+			       const struct ptk_pebs_record *rec)
+{
+	return ptk_pebs_has(rec, PTK_PEBS_TSC) ?
+		       ptk_setup_time(&s->setup, rec->words[PTK_PEBS_TSC]) :
+		       rec->stamp.time;
+}
+
+void ptk_session_pebs(struct ptk_session *s, const struct ptk_pebs_setup *setup,
+		      const struct ptk_pebs_record *rec)
+{
+	struct ptk_stamp stamp = rec->stamp;
+
+	stamp.time = ptk_session_pebs_time(s, rec);
+	ptk_machine_fill_stamp(s->machine, &stamp);
+	if (ptk_selection_has(&s->selection, &stamp))
+		ptk_pebs_put(setup, rec, &stamp, s->machine, &s->out->buf);
+	ptk_out_tick(s->out);
+}
+
+void ptk_session_flow_pebs(struct ptk_session *s,
+			   const struct ptk_stamp *stream,
+			   const struct ptk_flow *flow, size_t *next,
+			   uint64_t before)
+{
+	while (s->view && *next < flow->pebs.count) {
+		const struct ptk_pebs_item *item = &flow->pebs.at[*next],
+					   *last = item;
+		struct ptk_pebs_record rec;
+		uint64_t time;
+
+		while (!last->last)
+			last++;
+		time = ptk_setup_time(&s->setup, last->tsc);
+		if (time >= before && before != PTK_END_OF_TIME)
+			return;
+		ptk_pebs_clear(&rec);
+		for (; item <= last; item++, ++*next)
+			ptk_pebs_add_item(&rec, item->block, item->id,
+					  item->value);
+		rec.stamp = *stream;
+		rec.stamp.time = time;
+		ptk_session_pebs(s, &s->pebs_in_pt, &rec);
+	}
+}
