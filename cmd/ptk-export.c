@@ -52,8 +52,8 @@ static int export_to(struct ptk_source *src, const char *path, bool force,
 	if (close(opt->fd) < 0 && status >= 0)
 		status = ptk_error_sys(err, "%s: cannot write", opt->name);
 	/* The header is written last, so nothing could read what is there. */
-	if (status < 0 && lstat(path, &st) == 0 && S_ISREG(st.st_mode) &&
-	    !standard)
+	if (status < 0 && !standard && lstat(path, &st) == 0 &&
+	    S_ISREG(st.st_mode))
 		unlink(path);
 	return status < 0 && err->code == EPIPE ? PTK_OK : status;
 }
@@ -74,7 +74,7 @@ int main(int argc, char **argv)
 		force |= key == OPT_FORCE;
 		if (key == OPT_TO)
 			ptk_cli_choice(formats);
-		else if (key == 'o')
+		else if (key == 'o' && optarg)
 			output = optarg;
 		else if (key == OPT_BUILDID_DIR)
 			opt.buildid_dir = optarg;

@@ -48,16 +48,14 @@ bytes() {
 }
 
 # le SIZE VALUE...: little-endian fields.
-le() {
-	local size=$1 value hex i
-	shift
-	for value; do
-		printf -v hex %016x $((value))
-		for ((i = 0; i < size; i++)); do
-			printf %s "${hex:14-2*i:2}"
-		done
+le() (
+	local size=$1 value h
+	trap - DEBUG # the tracing of bats takes ten times as long as this loop
+	for value in "${@:2}"; do
+		printf -v h %016x $((value))
+		printf '%.*s' $((size * 2)) "${h:14}${h:12:2}${h:10:2}${h:8:2}${h:6:2}${h:4:2}${h:2:2}${h:0:2}"
 	done
-}
+)
 
 # zeros COUNT
 zeros() {

@@ -27,6 +27,7 @@ struct buffer {
 
 struct ring {
 	uint32_t number;
+	uint32_t index; /* perf's, in the last buffer listed */
 	int32_t cpu, pid, tid;
 	PTK_VEC(struct buffer) buffers;
 	size_t next;
@@ -86,13 +87,17 @@ static void list_buffer(struct ptk_perf_aux *aux, struct ptk_cursor record,
 		return;
 	memcpy(&head, record.at, sizeof(head));
 	ring = ring_for(aux, head.cpu, head.tid);
-	if (ring && head.size)
-		*PTK_PUSH(ring->buffers) = (struct buffer){
-			.at = at,
-			.size = PTK_MIN(head.size, file_size - at),
-			.position = head.offset & INT64_MAX,
-			.reference = head.reference,
-		};
+	if (!ring || !head.size)
+		return;
+	if (ring->buffers.count && ring->index != head.index)
+		ring->buffers.at[ring->buffers.count - 1].last = true;
+	ring->index = head.index;
+	*PTK_PUSH(ring->buffers) = (struct buffer){
+		.at = at,
+		.size = PTK_MIN(head.size, file_size - at),
+		.position = head.offset & INT64_MAX,
+		.reference = head.reference,
+	};
 }
 
 static void note_sideband(struct ptk_perf_aux *aux,
@@ -116,27 +121,18 @@ static void note_sideband(struct ptk_perf_aux *aux,
 		*PTK_PUSH(ring->breaks) = rec->aux.offset + rec->aux.size;
 }
 
-/* Damage is for the pass that reads the records to report. */
 static void scan(struct ptk_perf_aux *aux, const struct ptk_perf_stream *from,
 		 const struct ptk_events *events)
 {
-	struct ptk_perf_stream s = { .fd = from->fd,
-				     .name = from->name,
-				     .seekable = true,
-				     .offset = from->offset,
-				     .end = from->end };
+	struct ptk_perf_stream s = ptk_perf_stream_again(from, from->offset);
 	struct ptk_cursor record;
-	enum ptk_perf_step step;
 	struct ptk_record rec;
 	struct ptk_error err;
 	struct stat st;
 
 	if (fstat(s.fd, &st) < 0)
 		return;
-	while ((step = ptk_perf_stream_next(&s, &record, &err)) >
-	       PTK_PERF_END) {
-		if (step != PTK_PERF_RECORD)
-			continue;
+	while (ptk_perf_stream_skim(&s, &record)) {
 		if (ptk_le(record.at, 4) == PTK_PERF_AUXTRACE)
 			list_buffer(aux, record, s.offset,
 				    PTK_MIN(s.end, (uint64_t)st.st_size));
@@ -169,6 +165,12 @@ static uint64_t search(struct ptk_perf_aux *aux, const struct buffer *b,
 	return NOT_FOUND;
 }
 
+/* Whether the bytes from a PSB on would not also match at any other PSB. */
+static bool is_distinctive(struct ptk_cursor tail)
+{
+	return tail.left >= PSB_PLUS_MOST || ptk_psb_tsc(tail, 0);
+}
+
 /* A snapshot repeats the end of the one before unless the ring has gone round
  * since, and their offsets do not tell. So this looks in the later one for the
  * earlier one's bytes from its last PSB on. Returns true if they join. */
@@ -183,7 +185,8 @@ static bool remove_overlap(struct ptk_perf_aux *aux, struct buffer *a,
 
 	for (uint64_t at = 0; (at = ptk_psb_find(end, at)) != NOT_FOUND;
 	     at += PTK_PSB_SIZE)
-		if (last == NOT_FOUND || end.left - at >= PSB_PLUS_MOST)
+		if (is_distinctive((struct ptk_cursor){ end.at + at,
+							end.left - at, false }))
 			last = at;
 	if (last == NOT_FOUND)
 		return false;

@@ -5,7 +5,9 @@
 #include "perfdata/auxtrace.h"
 #include "perfdata/kcore.h"
 #include "perfdata/meta.h"
+#include "perfdata/survey.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -13,6 +15,16 @@
 
 #define BATCH_BYTES ((size_t)64 << 10)
 #define BYTES_PER_WATERMARK ((uint64_t)1 << 20)
+#define MOST_BYTES_IN_A_ROUND ((uint64_t)16 << 20)
+
+/* One file of records. "perf record --threads" writes several. */
+struct part {
+	struct ptk_perf_stream stream;
+	uint64_t start; /* of its records */
+	uint64_t count; /* of those read */
+	struct ptk_perf_survey survey;
+	uint64_t settled; /* no record that it has left is earlier */
+};
 
 /* Records on their way into one chunk. */
 struct batch {
@@ -23,21 +35,19 @@ struct batch {
 
 struct source {
 	struct ptk_input in;
-	int own_fd; /* of a copy of the input, or of a part; or -1 */
-	struct ptk_perf_stream stream;
+	PTK_VEC(struct part) parts;
+	struct part *part; /* the one that is furthest behind */
 	struct ptk_perf_queue queue;
 	struct ptk_perf_meta meta;
 	struct ptk_perf_aux *aux;
 	struct ptk_perf_kcore *kcore;
 	struct batch sideband, samples;
 
-	unsigned parts; /* of "perf record --threads", opened so far */
-	bool has_parts, has_aux_info, told_of_aux, finished;
+	bool has_aux_info, told_of_aux, finished;
 	char *ending; /* why the file is not whole, or NULL */
 
 	uint64_t newest; /* time of any record so far */
-	uint64_t newest_before_round;
-	uint64_t settled; /* no record to come is earlier */
+	uint64_t newest_before_round, bytes_before_round;
 	uint64_t watermark, bytes_since_watermark;
 	uint64_t bytes_read;
 };
@@ -80,11 +90,11 @@ static void report_loss(struct source *s, const char *text)
 
 static void offer_watermark(struct source *s)
 {
-	uint64_t time = PTK_MIN(s->settled, ptk_perf_aux_time(s->aux));
+	uint64_t time = PTK_MIN(s->part->settled, ptk_perf_aux_time(s->aux));
 
 	/* A pipe may be live, and its reader waiting. */
 	if (time <= s->watermark || time == PTK_END_OF_TIME ||
-	    (s->stream.seekable &&
+	    (s->part->stream.seekable &&
 	     s->bytes_since_watermark < BYTES_PER_WATERMARK))
 		return;
 	flush(s);
@@ -133,21 +143,19 @@ static void take_kernel_record(struct source *s, struct ptk_cursor record)
  * the round before is in the file. */
 static void finish_round(struct source *s)
 {
-	if (s->has_parts)
+	if (s->parts.count > 1 || s->part->survey.floors.count)
 		return;
-	s->settled = s->newest_before_round;
+	s->part->settled = PTK_MIN(s->newest_before_round, PTK_END_OF_TIME - 1);
 	s->newest_before_round = s->newest;
+	s->bytes_before_round = s->bytes_read;
 	offer_watermark(s);
 }
 
 static int make_seekable(struct source *s, struct ptk_error *err)
 {
-	if (s->stream.seekable)
-		return 0;
-	if (ptk_perf_stream_spool(&s->stream, err) < 0)
-		return -1;
-	s->own_fd = s->stream.fd;
-	return 0;
+	struct ptk_perf_stream *stream = &s->part->stream;
+
+	return stream->seekable ? 0 : ptk_perf_stream_spool(stream, err);
 }
 
 static int take_aux_info(struct source *s, struct ptk_cursor record,
@@ -158,7 +166,7 @@ static int take_aux_info(struct source *s, struct ptk_cursor record,
 	const struct ptk_event *event;
 
 	ptk_cursor_take(&body, sizeof(struct perf_event_header));
-	if (s->has_aux_info || s->parts)
+	if (s->has_aux_info)
 		return 0;
 	s->has_aux_info = true;
 	if ((uint32_t)ptk_cursor_le(&body, 8) != PTK_PERF_AUX_KIND_PT)
@@ -176,7 +184,7 @@ static int take_aux_info(struct source *s, struct ptk_cursor record,
 		}
 	if (make_seekable(s, err) < 0)
 		return -1;
-	s->aux = ptk_perf_aux_new(&s->stream, s->meta.events, &pt,
+	s->aux = ptk_perf_aux_new(&s->part->stream, s->meta.events, &pt,
 				  &s->meta.facts);
 	return 0;
 }
@@ -203,54 +211,50 @@ static int take_record(struct source *s, struct ptk_cursor record,
 		ptk_error_set(err,
 			      "byte %" PRIu64 ": a record of type %" PRIu64
 			      " is malformed",
-			      s->stream.offset - record.left, type);
+			      s->part->stream.offset - record.left, type);
 		report_damage(s, 0, err->text);
 	}
 	return 0;
 }
 
-/* -1 if there is none. */
-static int open_part(const struct source *s)
+static void choose_part(struct source *s)
 {
-	char *path;
-	int fd;
-
-	if (!s->in.directory)
-		return -1;
-	path = ptk_format("%s/data.%u", s->in.directory, s->parts);
-	fd = ptk_file_open_regular(path);
-	free(path);
-	return fd;
+	s->part = s->parts.at;
+	for (size_t i = 1; i < s->parts.count; i++)
+		if (s->parts.at[i].settled < s->part->settled)
+			s->part = &s->parts.at[i];
+	offer_watermark(s);
 }
 
-/* Goes on with the next file of a directory, or notes the end of the records.
- */
-static void end_stream(struct source *s)
+/* Where rounds are missing or long, a survey takes their place. */
+static void count_record(struct source *s)
 {
-	int fd = s->aux ? -1 : open_part(s);
+	struct part *part = s->part;
 
-	if (fd < 0) {
-		s->settled = PTK_END_OF_TIME;
+	if (++part->count % PTK_PERF_SURVEY_STEP)
 		return;
+	if (!part->survey.floors.count) {
+		if (!s->in.seekable || (s->parts.count == 1 &&
+					s->bytes_read - s->bytes_before_round <
+						MOST_BYTES_IN_A_ROUND))
+			return;
+		ptk_perf_survey_make(&part->survey, &part->stream, part->start,
+				     s->meta.events);
 	}
-	if (s->own_fd >= 0)
-		close(s->own_fd);
-	s->own_fd = fd;
-	s->parts++;
-	ptk_perf_stream_clear(&s->stream);
-	s->stream = (struct ptk_perf_stream){ .fd = fd,
-					      .name = s->in.name,
-					      .seekable = true,
-					      .end = PTK_PERF_UNKNOWN_END };
+	part->settled = ptk_perf_survey_floor(&part->survey, part->count);
+	choose_part(s);
 }
 
 static int read_record(struct source *s, struct ptk_error *err)
 {
 	struct ptk_cursor record;
 
-	switch (ptk_perf_stream_next(&s->stream, &record, err)) {
+	switch (ptk_perf_stream_next(&s->part->stream, &record, err)) {
 	case PTK_PERF_RECORD:
-		return take_record(s, record, err);
+		if (take_record(s, record, err) < 0)
+			return -1;
+		count_record(s);
+		return 0;
 	case PTK_PERF_CORRUPT:
 		report_damage(s, PTK_CHUNK_LOST_SIDEBAND, err->text);
 		return 0;
@@ -259,7 +263,8 @@ static int read_record(struct source *s, struct ptk_error *err)
 			s->ending = ptk_strdup(err->text);
 		return 0;
 	case PTK_PERF_END:
-		end_stream(s);
+		s->part->settled = PTK_END_OF_TIME;
+		choose_part(s);
 		return 0;
 	default:
 		return -1;
@@ -283,9 +288,9 @@ static int step(struct source *s, struct ptk_error *err)
 {
 	if (s->kcore && ptk_perf_kcore_take(s->kcore, &s->queue))
 		return 0;
-	if (ptk_perf_aux_time(s->aux) < s->settled)
+	if (ptk_perf_aux_time(s->aux) < s->part->settled)
 		return take_trace(s, err);
-	if (s->settled != PTK_END_OF_TIME)
+	if (s->part->settled != PTK_END_OF_TIME)
 		return read_record(s, err);
 	flush(s);
 	if (s->ending)
@@ -326,21 +331,23 @@ static int open_file_layout(struct source *s, uint64_t header_size,
 
 	if (make_seekable(s, err) < 0)
 		return -1;
-	fd = s->stream.fd;
+	fd = s->part->stream.fd;
 	if (ptk_file_pread(fd, (char *)&header + known, rest, known) !=
 	    (ssize_t)rest)
 		return too_short(s, err);
 	if (ptk_perf_meta_read_attrs(&s->meta, fd, s->in.name, &header, err) <
 	    0)
 		return -1;
-	s->stream.offset = header.data.offset & INT64_MAX;
+	s->part->stream.offset = s->part->start =
+		header.data.offset & INT64_MAX;
 	if (!header.data.size) {
 		s->ending = ptk_strdup(
 			"perf record did not finish this file, so it has no "
 			"build-ids; every whole record was read");
 		return 0;
 	}
-	s->stream.end = s->stream.offset + (header.data.size & INT64_MAX);
+	s->part->stream.end =
+		s->part->stream.offset + (header.data.size & INT64_MAX);
 	if (!ptk_perf_meta_read_features(&s->meta, fd, &header))
 		s->ending = ptk_strdup(
 			"the file ends before its build-ids and event names; "
@@ -378,42 +385,67 @@ static void source_close(void *state)
 		return;
 	ptk_perf_aux_free(s->aux);
 	ptk_perf_kcore_close(s->kcore);
-	ptk_perf_stream_clear(&s->stream);
+	for (size_t i = 0; i < s->parts.count; i++) {
+		struct part *part = &s->parts.at[i];
+
+		if (part->stream.fd != s->in.fd)
+			close(part->stream.fd);
+		ptk_perf_stream_clear(&part->stream);
+		free(part->survey.floors.at);
+	}
+	free(s->parts.at);
 	ptk_perf_meta_clear(&s->meta);
 	ptk_perf_queue_clear(&s->queue);
 	ptk_buf_free(&s->sideband.records);
 	ptk_buf_free(&s->samples.records);
-	if (s->own_fd >= 0)
-		close(s->own_fd);
 	free(s->ending);
 	free(s);
+}
+
+static void add_part(struct source *s, int fd, bool seekable, uint64_t start)
+{
+	*PTK_PUSH(s->parts) = (struct part){
+		.stream = { .fd = fd,
+			    .name = s->in.name,
+			    .seekable = seekable,
+			    .offset = start,
+			    .end = PTK_PERF_UNKNOWN_END },
+		.start = start,
+	};
+	s->part = s->parts.at;
+}
+
+static int open_directory(struct source *s, struct ptk_error *err)
+{
+	int fd, rc = 0;
+
+	do {
+		char *path = ptk_format("%s/data.%zu", s->in.directory,
+					s->parts.count - 1);
+
+		fd = ptk_file_open_regular(path);
+		if (fd >= 0)
+			add_part(s, fd, true, 0);
+		else if (errno != ENOENT)
+			rc = ptk_error_sys(err, "%s: cannot open", path);
+		free(path);
+	} while (fd >= 0);
+	s->kcore = ptk_perf_kcore_open(s->in.directory, &s->queue);
+	return rc;
 }
 
 static void *source_open(const struct ptk_input *in, struct ptk_error *err)
 {
 	struct source *s = PTK_NEW(struct source);
-	int part;
 
 	s->in = *in;
-	s->own_fd = -1;
-	s->stream = (struct ptk_perf_stream){
-		.fd = in->fd,
-		.name = in->name,
-		.seekable = in->seekable,
-		.offset = PTK_PERF_PIPE_HEADER_SIZE,
-		.end = PTK_PERF_UNKNOWN_END,
-	};
+	add_part(s, in->fd, in->seekable, PTK_PERF_PIPE_HEADER_SIZE);
 	ptk_perf_meta_init(&s->meta, &s->queue);
-	if (open_layout(s, err) < 0) {
+	if (open_layout(s, err) < 0 ||
+	    (in->directory && open_directory(s, err) < 0)) {
 		source_close(s);
 		return NULL;
 	}
-	part = open_part(s);
-	s->has_parts = part >= 0;
-	if (part >= 0)
-		close(part);
-	if (in->directory)
-		s->kcore = ptk_perf_kcore_open(in->directory, &s->queue);
 	return s;
 }
 
@@ -421,9 +453,8 @@ static uint64_t source_bytes_read(const void *state)
 {
 	const struct source *s = state;
 
-	if (!s->aux)
-		return s->parts ? s->in.size : s->stream.offset;
-	return s->bytes_read + ptk_perf_aux_taken(s->aux);
+	return s->aux ? s->bytes_read + ptk_perf_aux_taken(s->aux) :
+			s->parts.at[0].stream.offset;
 }
 
 const struct ptk_backend ptk_perfdata_backend = {

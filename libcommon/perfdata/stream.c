@@ -279,6 +279,27 @@ enum ptk_perf_step ptk_perf_stream_next(struct ptk_perf_stream *s,
 	return PTK_PERF_END;
 }
 
+struct ptk_perf_stream ptk_perf_stream_again(const struct ptk_perf_stream *s,
+					     uint64_t offset)
+{
+	return (struct ptk_perf_stream){ .fd = s->fd,
+					 .name = s->name,
+					 .seekable = true,
+					 .offset = offset,
+					 .end = s->end };
+}
+
+bool ptk_perf_stream_skim(struct ptk_perf_stream *s, struct ptk_cursor *record)
+{
+	enum ptk_perf_step step;
+	struct ptk_error err;
+
+	do
+		step = ptk_perf_stream_next(s, record, &err);
+	while (step == PTK_PERF_CORRUPT);
+	return step == PTK_PERF_RECORD;
+}
+
 int ptk_perf_open_temporary(const char **directory)
 {
 	char *path;

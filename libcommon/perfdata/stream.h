@@ -44,6 +44,12 @@ enum ptk_perf_step ptk_perf_stream_next(struct ptk_perf_stream *s,
 					struct ptk_cursor *record,
 					struct ptk_error *err);
 
+/* Another stream over the file of a seekable one, from an offset. */
+struct ptk_perf_stream ptk_perf_stream_again(const struct ptk_perf_stream *s,
+					     uint64_t offset);
+/* The next record, for a pass that leaves damage for another to report. */
+bool ptk_perf_stream_skim(struct ptk_perf_stream *s, struct ptk_cursor *record);
+
 /* Makes a pipe seekable: copies the rest of it to a temporary file, at the
  * same offsets, and reads on from there. The caller closes the new s->fd.
  * Returns 0 or -1. */

@@ -101,11 +101,16 @@ static bool put_record(struct exporter *x, struct ptk_record *rec)
 	}
 	if (rec->type == PERF_RECORD_SWITCH)
 		note_switch(x, rec);
-	rec->event = &event;
 	if (rec->type != PERF_RECORD_MMAP2 ||
 	    !ptk_export_mapping(&x->binaries, &rec->mmap))
 		return ptk_record_put_for(out, rec, &event);
-	ptk_record_put(out, rec);
+	ptk_record_put(out, &(struct ptk_record){ .type = rec->type,
+						  .event = &event,
+						  .time = rec->time,
+						  .cpu = rec->cpu,
+						  .pid = rec->pid,
+						  .tid = rec->tid,
+						  .mmap = rec->mmap });
 	return true;
 }
 
