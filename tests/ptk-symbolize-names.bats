@@ -34,10 +34,10 @@ agrees_on_stubs() {
 	equal "$(offsets "$1" <stubs | names "$1")" "$(cut -d' ' -f2 stubs)"
 }
 
-# callees FILE FUNCTION: our names for the targets of its direct calls.
+# callees FILE FUNCTION [COPY]: our names for the targets of its direct calls.
 callees() {
 	objdump -d --disassemble="$2" "$1" | sed -n 's/.*\tcall  *\([0-9a-f]*\) .*/\1/p' |
-		offsets "$1" | names "$1"
+		offsets "$1" | names "${3:-$1}"
 }
 
 @test "functions start and end where nm says, however they are linked" {
@@ -126,8 +126,7 @@ callees() {
 		grep -x 'indirect@plt+0x0' called
 	done
 	strip -o stripped app
-	objdump -d --disassemble=main app | sed -n 's/.*\tcall  *\([0-9a-f]*\) <\*ABS.*/\1/p' |
-		offsets app | names stripped | grep -x "sub_$(offset_of app pick)@plt+0x0"
+	callees app main stripped | grep -x "sub_$(offset_of app pick)@plt+0x0"
 }
 
 @test "lld's stubs are named, for Arm too" {

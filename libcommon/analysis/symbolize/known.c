@@ -129,7 +129,8 @@ static void warn_of_missing(struct ptk_known_set *set, struct ptk_module *mod)
 				   ", or, if grep removed the #trace lines, "
 				   "the recording with --trace FILE";
 
-	if (ptk_map_get(&set->missing, (uintptr_t)mod))
+	if (ptk_map_get(&set->missing, (uintptr_t)mod) ||
+	    ptk_module_refused(mod))
 		return;
 	ptk_map_put(&set->missing, (uintptr_t)mod, mod);
 	if (set->missing.count > WARNINGS_MAX)
