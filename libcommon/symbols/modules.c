@@ -1,5 +1,4 @@
-/* modules.c - which module a chunk or a mapping means, and what it is called.
- */
+/* modules.c - a set of modules: what its chunks hold, and their names. */
 #include "symbols/set.h"
 
 #include "symbols/cache.h"
@@ -79,7 +78,7 @@ static struct ptk_trace *trace_of(struct ptk_modules *mods,
 	return ptk_set_add_trace(mods, src);
 }
 
-static const char *keep_text(struct ptk_modules *mods, const char *text)
+const char *ptk_set_keep_text(struct ptk_modules *mods, const char *text)
 {
 	return ptk_arena_dup(&mods->arena, text, strlen(text));
 }
@@ -94,8 +93,8 @@ struct ptk_module *ptk_set_add_module(struct ptk_modules *mods,
 	mod->set = mods;
 	mod->class = class;
 	mod->desc = *desc;
-	mod->desc.path = keep_text(mods, desc->path);
-	mod->plain = keep_text(mods, plain);
+	mod->desc.path = ptk_set_keep_text(mods, desc->path);
+	mod->plain = ptk_set_keep_text(mods, plain);
 	*PTK_PUSH(mods->modules) = mod;
 	return mod;
 }
@@ -202,7 +201,7 @@ static bool try_name(struct ptk_module *mod, const uint32_t *digits)
 	       (name->module && same_content(&name->module->desc, &mod->desc));
 }
 
-static void give_name(struct ptk_module *mod)
+void ptk_set_give_name(struct ptk_module *mod)
 {
 	uint32_t digits = version_digits(&mod->desc);
 	uint64_t seed[3] = { mod->desc.hash, ptk_hash(mod->desc.build_id.bytes,
@@ -224,9 +223,9 @@ void ptk_set_name_jit(struct ptk_module *mod, bool versioned)
 }
 
 /* Only a file goes by its path: the rest have many spellings. */
-static struct ptk_module **latest_with_path(struct ptk_modules *mods,
-					    enum ptk_module_class class,
-					    const char *path, const char *plain)
+struct ptk_module **ptk_set_latest(struct ptk_modules *mods,
+				   enum ptk_module_class class,
+				   const char *path, const char *plain)
 {
 	struct ptk_buf key = { 0 };
 	struct ptk_module **latest;
@@ -239,17 +238,17 @@ static struct ptk_module **latest_with_path(struct ptk_modules *mods,
 	return latest;
 }
 
-static struct ptk_module *add_named(struct ptk_modules *mods,
-				    struct ptk_module **latest,
-				    enum ptk_module_class class,
-				    const struct ptk_module_desc *desc,
-				    const char *plain)
+struct ptk_module *ptk_set_add_named(struct ptk_modules *mods,
+				     struct ptk_module **latest,
+				     enum ptk_module_class class,
+				     const struct ptk_module_desc *desc,
+				     const char *plain)
 {
 	struct ptk_module *mod = ptk_set_add_module(mods, class, desc, plain);
 
 	mod->older = *latest;
 	*latest = mod;
-	give_name(mod);
+	ptk_set_give_name(mod);
 	return mod;
 }
 
@@ -260,7 +259,7 @@ static void list_module(struct ptk_modules *mods, struct ptk_image *image,
 {
 	const struct ptk_module_desc *desc = &image->desc;
 	struct ptk_module **latest =
-		latest_with_path(mods, class, desc->path, plain);
+		ptk_set_latest(mods, class, desc->path, plain);
 	struct ptk_module *mod = *latest;
 
 	/* A kernel's identity, code and names come in separate chunks. */
@@ -268,9 +267,15 @@ static void list_module(struct ptk_modules *mods, struct ptk_image *image,
 	    !ptk_set_ids_conflict(&mod->desc.build_id, &desc->build_id)) {
 		if (desc->build_id.size > mod->desc.build_id.size)
 			mod->desc.build_id = desc->build_id;
+	} else if (class == PTK_CLASS_FILE && mod && !mod->listed &&
+		   same_content(&mod->desc, desc)) {
+		/* A mapping with its build-id came first. */
+		mod->desc.hash = desc->hash;
+		mod->desc.size = desc->size;
+		mod->desc.inode = desc->inode;
 	} else if (class == PTK_CLASS_KERNEL || class == PTK_CLASS_FILE ||
 		   !mod) {
-		mod = add_named(mods, latest, class, desc, plain);
+		mod = ptk_set_add_named(mods, latest, class, desc, plain);
 	}
 	mod->listed = true;
 	mod->number = image->stream;
@@ -287,7 +292,7 @@ static void list_unnamed(struct ptk_modules *mods, struct ptk_image *image,
 	struct ptk_buf name = { 0 };
 
 	ptk_put_module_name(&name, plain);
-	mod->name = ptk_str_of(keep_text(mods, ptk_buf_cstr(&name)));
+	mod->name = ptk_str_of(ptk_set_keep_text(mods, ptk_buf_cstr(&name)));
 	mod->embedded = image;
 	ptk_buf_free(&name);
 }
@@ -328,7 +333,7 @@ static void turn_into_damage(struct ptk_modules *mods, struct ptk_source *src,
 			      mods->scratch.len);
 }
 
-static bool is_full(const struct ptk_modules *mods)
+bool ptk_set_is_full(const struct ptk_modules *mods)
 {
 	return mods->modules.count >= PTK_MODULES_MAX ||
 	       mods->taken >= PTK_MODULES_MAX;
@@ -340,7 +345,7 @@ static struct ptk_image *image_of(struct ptk_modules *mods,
 	struct ptk_trace *trace = trace_of(mods, src);
 	struct ptk_image *image = ptk_map_get(&trace->streams, stream);
 
-	if (image || is_full(mods))
+	if (image || ptk_set_is_full(mods))
 		return image;
 	image = ptk_image_new(&mods->damage);
 	image->stream = stream;
@@ -391,165 +396,6 @@ int ptk_modules_take(struct ptk_modules *mods, struct ptk_source *src,
 	rc = take(mods, src, chunk, err);
 	pthread_mutex_unlock(&mods->lock);
 	return rc;
-}
-
-/* Mappings */
-
-static bool shows(const struct ptk_module *mod,
-		  const struct ptk_module_desc *mapped)
-{
-	const struct ptk_module_desc *desc = &mod->desc;
-
-	if (mod->class == PTK_CLASS_KERNEL)
-		return !ptk_set_ids_conflict(&desc->build_id,
-					     &mapped->build_id);
-	if (mod->class != PTK_CLASS_FILE)
-		return true;
-	if (mapped->build_id.size)
-		return ptk_build_id_equal(&desc->build_id, &mapped->build_id);
-	/* An id that came with another mapping is no proof for this one. */
-	if (desc->build_id.size && !mod->listed)
-		return false;
-	return !desc->inode || !mapped->inode || desc->inode == mapped->inode;
-}
-
-/* The spare copy of a damaged MODULE chunk comes late, so "latest" goes by
- * number. */
-static struct ptk_module *best_match(struct ptk_module *mod,
-				     const struct ptk_module_desc *mapped)
-{
-	struct ptk_module *best = NULL;
-
-	for (; mod; mod = mod->older)
-		if (shows(mod, mapped) &&
-		    (!best || (mod->listed && mod->number > best->number)))
-			best = mod;
-	return best;
-}
-
-/* perf lists one build-id for each path, whatever was mapped from it. */
-static void check_inode(struct ptk_module *mod,
-			const struct ptk_module_desc *mapped)
-{
-	if (mod->class != PTK_CLASS_FILE || mapped->build_id.size ||
-	    !mapped->inode || mod->doubted)
-		return;
-	if (!mod->mapped_inode)
-		mod->mapped_inode = mapped->inode;
-	mod->doubted = mod->mapped_inode != mapped->inode;
-	if (mod->doubted)
-		PTK_WARN(mod->set,
-			 "%s: different files were mapped from this path, and "
-			 "the recording identifies only one; its names are "
-			 "unverified",
-			 mod->desc.path);
-}
-
-static struct ptk_module *overflow_module(struct ptk_modules *mods)
-{
-	const struct ptk_module_desc nothing = { .path = "?" };
-
-	if (mods->overflow)
-		return mods->overflow;
-	mods->overflow =
-		ptk_set_add_module(mods, PTK_CLASS_MEMORY, &nothing, "?");
-	give_name(mods->overflow);
-	ptk_damage_log_add(&mods->damage,
-			   ptk_format("more than %zu modules, which is the "
-				      "limit; the places of the rest are ?",
-				      PTK_MODULES_MAX));
-	return mods->overflow;
-}
-
-/* The path under which to look for a mapping's module. */
-static const char *effective_path(struct ptk_modules *mods,
-				  const struct ptk_mmap *map)
-{
-	if (map->build_id.size || map->kernel)
-		return map->path;
-	/* A 32-bit process on a 64-bit kernel has a vDSO of its own. */
-	if (mods->wide && map->start <= UINT32_MAX &&
-	    strcmp(map->path, "[vdso]") == 0)
-		return "[vdso32]";
-	/* Runtimes that map their code twice keep it in a memfd. */
-	if (map->executable && strstr(map->path, "/memfd:") == map->path &&
-	    !*latest_with_path(mods, PTK_CLASS_FILE, map->path, NULL))
-		return "[jit]";
-	return map->path;
-}
-
-static struct ptk_module *for_mapping(struct ptk_modules *mods,
-				      const struct ptk_mmap *map)
-{
-	struct ptk_module_desc desc = {
-		.build_id = ptk_build_id_trim(&map->build_id),
-		.inode = map->inode,
-	};
-	struct ptk_image *jit =
-		ptk_set_content(mods, PTK_MODULE_JIT, &desc.build_id);
-	struct ptk_module **latest, *mod;
-	enum ptk_module_class class;
-	const char *plain;
-
-	if (is_full(mods) || strlen(map->path) > PTK_PATH_MAX)
-		return overflow_module(mods);
-	if (jit)
-		return ptk_set_jit_module(mods, jit, map);
-	mods->wide |= map->start + map->size - 1 > UINT32_MAX &&
-		      (!map->kernel || map->start > UINT32_MAX);
-	desc.path = effective_path(mods, map);
-	mods->scratch.len = 0;
-	class = ptk_path_name(desc.path, map->kernel, map->executable,
-			      &mods->scratch);
-	plain = ptk_buf_cstr(&mods->scratch);
-	latest = latest_with_path(mods, class, desc.path, plain);
-	mod = best_match(*latest, &desc);
-	if (!mod)
-		mod = add_named(mods, latest, class, &desc, plain);
-	check_inode(mod, &desc);
-	if (class == PTK_CLASS_KERNEL) {
-		/* The mapping's path says what the offsets count from. */
-		if (strcmp(mod->desc.path, desc.path) != 0 &&
-		    ptk_path_kernel_anchor(desc.path))
-			mod->desc.path = keep_text(mods, desc.path);
-		if (desc.build_id.size > mod->desc.build_id.size)
-			mod->desc.build_id = desc.build_id;
-	}
-	return mod;
-}
-
-struct ptk_module *ptk_modules_for_mapping(struct ptk_modules *mods,
-					   const struct ptk_mmap *map)
-{
-	struct ptk_module *mod;
-
-	pthread_mutex_lock(&mods->lock);
-	mod = for_mapping(mods, map);
-	pthread_mutex_unlock(&mods->lock);
-	return mod;
-}
-
-uint64_t ptk_module_place_offset(const struct ptk_module *mod,
-				 const struct ptk_mmap *map)
-{
-	const char *anchor = ptk_path_kernel_anchor(map->path);
-
-	switch (mod->class) {
-	case PTK_CLASS_KERNEL:
-		/* With kptr_restrict, perf knows neither address: both are 0.
-		 */
-		return anchor && map->offset ?
-			       map->start -
-				       ptk_kernel_origin(anchor, map->offset) :
-			       0;
-	case PTK_CLASS_FILE:
-		/* Old kernels give the address as the vDSO's page offset. */
-		return *map->path == '[' && map->offset == map->start ?
-			       0 :
-			       map->offset;
-	default:
-		return map->start;
-	}
 }
 
 struct ptk_module *ptk_modules_at(const struct ptk_modules *mods, size_t index)

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#define HELD_MAX ((size_t)4 << 20)
+
 /* Writing */
 
 static void save_to_cache(struct ptk_modules *mods,
@@ -114,18 +116,41 @@ bool ptk_module_announce(struct ptk_module *mod, struct ptk_buf *lines)
 
 /* Reading */
 
-static void replay_mappings(struct ptk_modules *mods,
-			    const struct ptk_events *events,
-			    const struct ptk_chunk *chunk)
+/* Like the decoder, this holds mappings back until a watermark passes them,
+ * by when their MODULE chunks have come. */
+struct replay {
+	struct ptk_modules *mods;
+	struct ptk_trace *trace;
+	struct ptk_events *events;
+	struct ptk_buf held;
+	uint64_t watermark;
+};
+
+static void replay_mappings(struct replay *r, struct ptk_cursor payload)
 {
-	struct ptk_cursor payload = { .at = chunk->data, .left = chunk->size };
 	struct ptk_error ignored;
 	struct ptk_record rec;
 	int rc;
 
-	while ((rc = ptk_record_next(events, &payload, &rec, &ignored)))
-		if (rc > 0 && rec.type == PERF_RECORD_MMAP2)
-			ptk_modules_for_mapping(mods, &rec.mmap);
+	while ((rc = ptk_record_next(r->events, &payload, &rec, &ignored))) {
+		if (rc < 0 || rec.type != PERF_RECORD_MMAP2)
+			continue;
+		if (rec.time < r->watermark || r->held.len > HELD_MAX)
+			ptk_modules_for_mapping(r->mods, &rec.mmap);
+		else
+			ptk_buf_add(&r->held, rec.raw, rec.size);
+	}
+}
+
+static void release_mappings(struct replay *r, uint64_t watermark)
+{
+	struct ptk_buf held = r->held;
+
+	r->held = (struct ptk_buf){ 0 };
+	r->watermark = watermark;
+	replay_mappings(r, (struct ptk_cursor){ (const uint8_t *)held.data,
+						held.len, false });
+	ptk_buf_free(&held);
 }
 
 /* The decoder names a file that no MODULE chunk lists when its mapping's time
@@ -149,37 +174,43 @@ static void drop_uncertain_names(struct ptk_modules *mods)
 	}
 }
 
-static int read_chunk(struct ptk_modules *mods, struct ptk_trace *trace,
-		      struct ptk_events *events, struct ptk_chunk *chunk,
+static int read_chunk(struct replay *r, struct ptk_chunk *chunk,
 		      struct ptk_error *err)
 {
+	struct ptk_source *src = r->trace->source;
+
 	if (chunk->type == PTK_CHUNK_MODULE ||
 	    chunk->type == PTK_CHUNK_MODULE_DATA)
-		return ptk_modules_take(mods, trace->source, chunk, err);
-	if (!trace->names_modules || (chunk->type != PTK_CHUNK_EVENT &&
-				      chunk->type != PTK_CHUNK_SIDEBAND))
+		return ptk_modules_take(r->mods, src, chunk, err);
+	if (chunk->type == PTK_CHUNK_WATERMARK)
+		release_mappings(r, chunk->time_last);
+	if (!r->trace->names_modules || (chunk->type != PTK_CHUNK_EVENT &&
+					 chunk->type != PTK_CHUNK_SIDEBAND))
 		return 0;
-	if (ptk_source_load(trace->source, chunk, err) < 0)
+	if (ptk_source_load(src, chunk, err) < 0)
 		return -1;
 	if (chunk->type == PTK_CHUNK_EVENT)
-		return ptk_events_add(events, chunk, err);
+		return ptk_events_add(r->events, chunk, err);
 	if (chunk->type == PTK_CHUNK_SIDEBAND)
-		replay_mappings(mods, events, chunk);
+		replay_mappings(r, ptk_chunk_cursor(chunk));
 	return 0;
 }
 
 static int read_trace(struct ptk_modules *mods, struct ptk_trace *trace,
 		      struct ptk_error *err)
 {
-	struct ptk_events *events = ptk_events_new();
+	struct replay r = { mods, trace, .events = ptk_events_new() };
 	struct ptk_chunk chunk;
 	int rc;
 
+	/* A span that holds nothing, so as to pass over the bulk. */
 	ptk_source_narrow(trace->source, (struct ptk_span){ 1, 2 });
 	while ((rc = ptk_source_next(trace->source, &chunk, err)) > 0)
-		if ((rc = read_chunk(mods, trace, events, &chunk, err)) < 0)
+		if ((rc = read_chunk(&r, &chunk, err)) < 0)
 			break;
-	ptk_events_free(events);
+	release_mappings(&r, PTK_END_OF_TIME);
+	ptk_buf_free(&r.held);
+	ptk_events_free(r.events);
 	return rc;
 }
 

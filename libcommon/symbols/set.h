@@ -88,6 +88,21 @@ struct ptk_module *ptk_set_add_module(struct ptk_modules *mods,
 				      enum ptk_module_class class,
 				      const struct ptk_module_desc *desc,
 				      const char *plain);
+/* Gives it the plain name if that is free, else one with "#" and digits. */
+void ptk_set_give_name(struct ptk_module *mod);
+/* Where the latest module with this path is kept; it may be NULL. */
+struct ptk_module **ptk_set_latest(struct ptk_modules *mods,
+				   enum ptk_module_class class,
+				   const char *path, const char *plain);
+/* A new module with a name, which becomes *latest. */
+struct ptk_module *ptk_set_add_named(struct ptk_modules *mods,
+				     struct ptk_module **latest,
+				     enum ptk_module_class class,
+				     const struct ptk_module_desc *desc,
+				     const char *plain);
+bool ptk_set_is_full(const struct ptk_modules *mods);
+/* A copy that lives as long as the set. */
+const char *ptk_set_keep_text(struct ptk_modules *mods, const char *text);
 /* Gives it the plain name, or if versioned, that with "#" and digits. */
 void ptk_set_name_jit(struct ptk_module *mod, bool versioned);
 /* The latest image with data of this kind and build-id; see ->older. */
