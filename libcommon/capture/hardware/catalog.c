@@ -177,6 +177,19 @@ static void list_model(ptk_words *names)
 
 #endif
 
+static void list_pmu(ptk_words *names, const char *pmu)
+{
+	ptk_words files = { 0 };
+
+	ptk_sysfs_list(&files, PTK_PMUS "/%s/events", pmu);
+	for (size_t i = 0; i < files.count; i++)
+		/* NAME.scale and NAME.unit describe NAME. */
+		if (!strchr(files.at[i], '.') &&
+		    !ptk_words_have(names, files.at[i]))
+			*PTK_PUSH(*names) = ptk_strdup(files.at[i]);
+	ptk_words_free(&files);
+}
+
 void ptk_catalog_list(ptk_words *names)
 {
 	ptk_words pmus = { 0 };
@@ -192,7 +205,7 @@ void ptk_catalog_list(ptk_words *names)
 	}
 	ptk_sysfs_list(&pmus, PTK_PMUS);
 	for (size_t i = 0; i < pmus.count; i++)
-		ptk_sysfs_list(names, PTK_PMUS "/%s/events", pmus.at[i]);
+		list_pmu(names, pmus.at[i]);
 	ptk_words_free(&pmus);
 	list_model(names);
 }

@@ -323,7 +323,7 @@ static bool usable(enum ptk_feature feature, const struct machine *m,
 		ptk_diagnose_refusal(&attr, 0, errno, found);
 		return false;
 	}
-	if (attr.sample_period &&
+	if (feature != PTK_FEATURE_COUNTERS &&
 	    ptk_ring_map(&ring, fd, PTK_RING_LEAST, aux, false) < 0) {
 		ptk_diagnose_mapping(errno, PTK_RING_LEAST + aux, found);
 		fine = false;

@@ -217,14 +217,6 @@ static int set_terms(struct ptk_spec *spec, char *terms, struct ptk_error *err)
 	return rc < 0 ? -1 : 0;
 }
 
-static bool words_have(const ptk_words *words, const char *word)
-{
-	for (size_t i = 0; i < words->count; i++)
-		if (strcmp(words->at[i], word) == 0)
-			return true;
-	return false;
-}
-
 static struct ptk_spec *add_spec(ptk_specs *specs, const char *pmu,
 				 const ptk_words *cores)
 {
@@ -234,7 +226,7 @@ static struct ptk_spec *add_spec(ptk_specs *specs, const char *pmu,
 	if (pmu) {
 		spec->pmu = ptk_strdup(pmu);
 		spec->attr.type = pmu_type(pmu);
-		spec->core = words_have(cores, pmu);
+		spec->core = ptk_words_have(cores, pmu);
 	}
 	return spec;
 }

@@ -40,10 +40,8 @@ void ptk_plan_note(struct ptk_plan *plan, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(note.text, sizeof(note.text), fmt, args);
 	va_end(args);
-	for (size_t i = 0; i < plan->notes.count; i++)
-		if (strcmp(plan->notes.at[i], note.text) == 0)
-			return;
-	*PTK_PUSH(plan->notes) = ptk_strdup(note.text);
+	if (!ptk_words_have(&plan->notes, note.text))
+		*PTK_PUSH(plan->notes) = ptk_strdup(note.text);
 }
 
 struct perf_event_attr ptk_plan_event(const struct ptk_plan *plan,

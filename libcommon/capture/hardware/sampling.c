@@ -245,6 +245,16 @@ static void add_extras(struct request *r)
 	}
 }
 
+static bool lacks_hardware(const struct request *r, struct ptk_finding *found)
+{
+	return (r->attr.branch_sample_type &&
+		ptk_diagnose_absent(PTK_FEATURE_LBR, found)) ||
+	       (needs_pebs(r) &&
+		ptk_diagnose_absent(PTK_FEATURE_PEBS, found)) ||
+	       (r->spec->core &&
+		ptk_diagnose_absent(PTK_FEATURE_COUNTERS, found));
+}
+
 static int refused(const struct request *r, int code, struct ptk_error *err)
 {
 	char *what = ptk_format("cannot sample %s", r->asked);
@@ -259,12 +269,7 @@ static int refused(const struct request *r, int code, struct ptk_error *err)
 			"this CPU cannot write PEBS records into PT; "
 			"Atom cores from Tremont on can, outside hybrids");
 		ptk_finding_advise(&found, "leave out --raw-pebs");
-	} else if (!(r->spec->core &&
-		     ptk_diagnose_absent(PTK_FEATURE_COUNTERS, &found)) &&
-		   !(needs_pebs(r) &&
-		     ptk_diagnose_absent(PTK_FEATURE_PEBS, &found)) &&
-		   !(attr.branch_sample_type &&
-		     ptk_diagnose_absent(PTK_FEATURE_LBR, &found))) {
+	} else if (!lacks_hardware(r, &found)) {
 		ptk_diagnose_refusal(&attr, r->plan->trial_pid, code, &found);
 	}
 	ptk_finding_error(&found, what, err);

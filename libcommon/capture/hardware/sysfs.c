@@ -43,6 +43,14 @@ bool ptk_numbers_have(const ptk_numbers *list, int number)
 	return false;
 }
 
+bool ptk_words_have(const ptk_words *words, const char *word)
+{
+	for (size_t i = 0; i < words->count; i++)
+		if (strcmp(words->at[i], word) == 0)
+			return true;
+	return false;
+}
+
 void ptk_words_free(ptk_words *words)
 {
 	for (size_t i = 0; i < words->count; i++)

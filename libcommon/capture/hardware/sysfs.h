@@ -14,6 +14,7 @@ typedef PTK_VEC(int) ptk_numbers;
 typedef PTK_VEC(char *) ptk_words;
 
 bool ptk_numbers_have(const ptk_numbers *list, int number);
+bool ptk_words_have(const ptk_words *words, const char *word);
 void ptk_words_free(ptk_words *words);
 
 /* The contents without a final newline, for the caller to free; or NULL. */
