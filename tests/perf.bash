@@ -9,12 +9,12 @@ perf_setup() {
 
 need_perf_record() {
 	need perf
-	perf record -q -N -e cpu-clock:u -o /dev/null true 2>/dev/null ||
+	perf record -q -N -B --no-bpf-event -e cpu-clock:u -o /dev/null true 2>/dev/null ||
 		skip "perf record is not permitted here"
 }
 
-# Prints "tid time event period ip address weight source chain lbr" for each
-# sample line on stdin, with 0 or nothing for what is absent, as perf has it.
+# Prints "tid time event period ip address weight source" for each sample line
+# on stdin, with 0 for what is absent, as perf has it.
 our_samples() {
 	awk -F'\t' -v OFS=' ' '$1 == "sample" {
 		split("", tag)
@@ -30,12 +30,12 @@ our_samples() {
 # perf_samples FILE: the same from perf, which refuses fields that are absent.
 perf_samples() {
 	local fields=tid,time,event,period,ip
-	if perf evlist -f -v -i "$1" 2>/dev/null | grep DATA_SRC >/dev/null; then
+	if perf evlist -f -v -i "$1" 2>/dev/null | grep 'DATA_SRC.*WEIGHT\|WEIGHT.*DATA_SRC' >/dev/null; then
 		fields+=,addr,weight,data_src
 	fi
 	perf script -f -i "$1" --no-itrace --hide-call-graph --ns -F "$fields" 2>/dev/null |
 		awk '{
-			sub(/:$/, "", $2); sub(/:$/, "", $4)
+			sub(/:$/, "", $2); sub(/:$/, "", $4); sub(/:uH$/, ":u", $4)
 			if (NF == 5) print $1, $2, $4, $3, $5, 0, 0, 0
 			else print $1, $2, $4, $3, $NF, $5, $(NF - 1), $6
 		}'
@@ -72,8 +72,7 @@ text() {
 record() {
 	local body="${*:3}"
 	body=${body// /}
-	le 4 "$1"
-	le 2 "$2" $((8 + ${#body} / 2))
+	le 8 "$1 | $2 << 32 | 8 + ${#body} / 2 << 48"
 	echo "$body"
 }
 
@@ -94,11 +93,10 @@ STAMPED=$((2 | 4 | 1 << 7 | 1 << 16))
 
 # stamp TID TIME CPU: the trailer of a record of event 1, which is STAMPED.
 stamp() {
-	le 4 "$1" "$1"
-	le 8 "$2" "$3" 1
+	le 8 "($1 & 0xffffffff) * 0x100000001" "$2" "$3" 1
 }
 
-# comm PID TIME NAME
+# comm_record PID TIME NAME
 comm_record() {
 	record 3 0 "$(le 4 "$1" "$1") $(text "$3") $(stamp "$1" "$2" 0)"
 }

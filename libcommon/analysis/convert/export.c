@@ -318,6 +318,9 @@ static size_t list_events(struct exporter *x, struct ptk_event *list,
 	    (x->uses_synthetic &&
 	     ptk_events_by_id(x->events, *synthetic->ids) == synthetic))
 		list[count++] = *synthetic;
+	/* perf refuses switch records that no event asked for. */
+	if (x->pt.words[PTK_PERF_PT_SWITCHES] != PTK_PERF_NO_SWITCHES)
+		list[count - 1].attr.context_switch = 1;
 	return count;
 }
 

@@ -228,6 +228,7 @@ static void put_memory(struct ptk_buf *out, const struct ptk_sample *sample,
 		       uint64_t fields)
 {
 	uint64_t weight = sample->weight;
+	size_t before;
 
 	if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
 		put_nonzero(out, "insn_lat", weight >> 32 & UINT16_MAX);
@@ -239,10 +240,11 @@ static void put_memory(struct ptk_buf *out, const struct ptk_sample *sample,
 		    sample->transaction && !sample->address ? "tsx_cycles" :
 							      "lat",
 		    weight);
-	if (sample->data_source) {
+	before = out->len;
+	if (sample->data_source)
 		ptk_put_data_source(out, sample->data_source);
+	if (out->len != before) /* it is not all "not available" */
 		ptk_put_tag_hex(out, "data_src", sample->data_source);
-	}
 	ptk_put_transaction(out, sample->transaction);
 	if (sample->physical_address)
 		ptk_put_tag_hex(out, "phys", sample->physical_address);

@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# ptk-export, with perf as the judge.
+# shellcheck disable=SC2154 # run sets stderr
+
+load common
+load perf
+
+setup() {
+	perf_setup
+}
+
+capture() {
+	ptk-capture --backend software --force -o t.ptk -- "$@" >/dev/null
+}
+
+# "TID SOURCE TARGET" for each branch, thread by thread. 0 is unknown.
+our_branches() {
+	ptk-decode "$1" | awk -F'\t' '$1 == "branch" {
+		print $5, $7 == "-" ? 0 : substr($7, 3), $9 == "-" ? 0 : substr($9, 3) }' | sort -s -k1,1
+}
+
+perf_branches() {
+	perf "$@" --itrace=be -F tid,ip,addr | awk '$3 == "=>" { $0 = $1 " " $2 " " $4 } 1' | sort -s -k1,1
+}
+
+# same_branches LEAST [PERF-ARGUMENT...]
+same_branches() {
+	our_branches t.ptk >ours.txt
+	[ "$(wc -l <ours.txt)" -ge "$1" ] || fail "only $(wc -l <ours.txt) branches"
+	[ $# -gt 1 ] || { ptk-export --to perf -o t.data t.ptk && set -- "$1" script -i t.data; }
+	perf_branches "${@:2}" | diff ours.txt - | head -20
+}
+
+@test "perf gives our branches, in our order, for xz" {
+	need perf xz
+	head -c 5000 "$SOURCE/libcommon/perfdata/records.c" >input
+	capture xz -c input
+	same_branches 100000
+}
+
+@test "perf gives our branches, in our order, for sqlite3" {
+	need perf sqlite3
+	capture sqlite3 :memory: 'create table t(a, b); create index i on t(b);
+		insert into t select value, value * 7919 % 101 from generate_series(1, 100);
+		select b, count(*) from t group by b order by 2 desc limit 3'
+	same_branches 100000
+}
+
+@test "perf gives our branches, in our order, for awk" {
+	need perf
+	# shellcheck disable=SC2016 # awk's own
+	capture awk '{ for (i = 1; i <= NF; i++) n[$i]++ } END { for (w in n) print n[w], w }' \
+		"$SOURCE/libcommon/perfdata/records.c"
+	same_branches 100000
+}
+
+@test "perf follows threads, children and exec" {
+	need perf xz
+	head -c 1500 "$SOURCE/libcommon/perfdata/records.c" >input
+	capture sh -c 'xz -0 -T2 --block-size=1000 -c input | wc -c'
+	same_branches 100000
+	[ "$(cut -d' ' -f1 ours.txt | uniq | wc -l)" -ge 4 ]
+}
+
+@test "the pipe layout, from a pipe" {
+	need perf
+	capture sh -c 'true; true'
+	same_branches 10000 script -i - < <(ptk-export -o - < <(cat t.ptk))
+}
+
+@test "--buildid-dir gives perf generated code, and a binary that is gone" {
+	need perf
+	compile generate generate.c -Wl,--build-id=none
+	capture ./generate
+	rm generate
+	run -0 ptk-export -o t.data t.ptk
+	contains "$output" "only with --buildid-dir"
+	ptk-export --force --buildid-dir deep/bin -o t.data t.ptk
+	same_branches 10000 --buildid-dir deep/bin script -i t.data
+}
+
+@test "perf tells apart two binaries that had the same path" {
+	need perf
+	compile one spin.c -O1
+	compile two spin.c -O2 -DHOT=other
+	capture sh -c 'ln one app; ./app 0; ln -f two app; ./app 0'
+	rm app
+	ptk-export --buildid-dir bin -o t.data t.ptk
+	same_branches 10000 --buildid-dir bin script -i t.data
+}
+
+@test "our own decoder reads the export as it read the container" {
+	capture sh -c 'echo | cat'
+	ptk-export t.ptk
+	diff <(ptk-decode t.ptk | records branch | sort -s -k5,5) \
+		<(ptk-decode perf.data | records branch | sort -s -k5,5)
+}
+
+@test "perf reads our samples, and names them from the embedded binary" {
+	need_perf_record
+	compile spin spin.c -fno-omit-frame-pointer
+	ptk-capture --sample cpu-clock --chain fp --count -o t.ptk -- ./spin 100
+	rm spin
+	run -0 ptk-export --buildid-dir bin -o t.data t.ptk
+	contains "$output" "counter readings have no place in a perf.data"
+	diff <(ptk-decode t.ptk | our_samples | sort) <(perf_samples t.data | sort)
+	equal "$(perf --buildid-dir bin script -i t.data -G -F ip,sym | grep -c ' hot$')" \
+		"$(ptk-decode t.ptk | ptk-symbolize | records sample 8 | grep -c 'spin!hot+')"
+}
+
+@test "a container that is cut short is exported as far as it goes" {
+	need perf
+	capture true
+	head -c -40 t.ptk >cut.ptk
+	run -3 ptk-export -o t.data cut.ptk
+	contains "$output" "cut.ptk: "
+	[ "$(perf script -i t.data --itrace=b -F ip | wc -l)" -gt 10000 ]
+}
+
+@test "an old output is kept unless --force is given" {
+	capture true
+	echo precious >perf.data
+	run -0 ptk-export t.ptk
+	equal "$(<perf.data.old)" precious
+	equal "$(stat -c %a perf.data)" 600
+	ptk-export --force t.ptk
+	equal "$(echo perf.data*)" "perf.data perf.data.old"
+}
+
+@test "a full disk is an error, and a closed pipe is not" {
+	capture true
+	run -1 ptk-export -o /dev/full t.ptk
+	contains "$output" "/dev/full: cannot write: No space left"
+	run -1 bash -c 'ulimit -f 8; ptk-export -o small.data t.ptk'
+	contains "$output" "small.data: cannot write"
+	[ ! -e small.data ]
+	run -0 bash -c 'set -o pipefail; mkfifo go; { cat go; ptk-export -o - t.ptk; } | { exec <&-; : >go; }'
+	equal "$output" ""
+}
+
+@test "bad input and wrong usage leave no output" {
+	: >empty
+	echo 'some text, and no trace' >foreign
+	run -1 ptk-export missing
+	contains "$output" "missing: "
+	run -1 ptk-export empty
+	contains "$output" "is empty"
+	run -1 ptk-export foreign
+	contains "$output" "foreign: "
+	run -2 ptk-export --to ctf foreign
+	contains "$output" perf
+	[ ! -e perf.data ]
+	run -0 ptk-export --help
+	contains "$output" "perf script"
+}
