@@ -78,3 +78,16 @@ edge() {
 	lacks "$output" '#module'
 	lacks "$output" '#trace'
 }
+
+@test "merged shards of a trace's edges are the whole, byte for byte" {
+	need xz
+	seq 30000 >numbers
+	ptk-capture --backend software -o t.ptk -- sh -c 'xz -1 <numbers | xz -d | cksum'
+	ptk-decode --edges t.ptk >whole
+	for part in 1 2 3; do
+		ptk-decode --edges --shard "$part/3" t.ptk >"part$part"
+	done
+	run -1 cmp -s part1 whole
+	ptk-stat --merge part3 part1 part2 | cmp - whole
+	ptk-decode t.ptk | ptk-stat --merge | records branch | cmp - <(records branch <whole)
+}

@@ -141,3 +141,31 @@ access() {
 		'4 4 6 2 false 0x1000 7 app!bump' '0 0 2 2 true 0xffff888000001000 - app!wake' \
 		'0 2 1 2 true 0x2000 7 app!spin' '0 2 0 2 read 0x3000 7 app!look')"
 }
+
+@test "--callchain agrees with perf report on a recording" {
+	need perf
+	compile chains stat-chains.c -O0
+	perf record -q -N -e cpu-clock:u -g -o perf.data ./chains 400 || skip 'perf cannot record here'
+	ptk-decode perf.data | ptk-symbolize >lines
+	ours() { ptk-stat --callchain --tsv lines | table "$1" 3,6 | sed -n 's/ chains!/ /p' | sort; }
+	theirs() {
+		perf report -i perf.data --stdio -s dso,sym -g none "$1" 2>/dev/null | tr -d % |
+			awk '$(NF - 2) == "chains" && $NF !~ /^0x/ { print $1, $NF }' | sort
+	}
+	equal "$(ours functions)" "$(theirs --no-children)"
+	equal "$(ours inclusive)" "$(theirs --children)"
+	# The tree under the hottest function, down to main.
+	forks() { grep -E -- '--[0-9.]+%--(chains!)?(parse|print|descend)$' | head -n 3 | tr -d ' |' | sed 's/chains!//' | sort; }
+	ptk-stat --callchain lines >ours.txt
+	perf report -i perf.data --stdio --no-children -s sym -g >theirs.txt 2>/dev/null
+	contains "$(forks <ours.txt)" '%--parse'
+	equal "$(forks <ours.txt)" "$(forks <theirs.txt)"
+}
+
+@test "--mem reads real load latencies as perf does" {
+	need perf
+	need_shared recordings/weight_struct.data
+	file=$SHARED/recordings/weight_struct.data
+	equal "$(ptk-decode "$file" | ptk-stat --mem --tsv | table mem 11 | sort -n | tail -n 1)" \
+		"$(perf script -f -i "$file" -F weight | awk '$1 > most { most = $1 } END { print most }')"
+}
