@@ -46,10 +46,13 @@ capture() {
 	ptk-decode --calls t.ptk | ptk-symbolize >lines
 }
 
+OURS='^(t_[a-z_]*|main)$'
 KNOWN='t_recurse(t_recurse(t_recurse)) t_setjmp(t_jump_outer(t_jump_inner) t_leaf)'
 KNOWN+=' t_catch(t_unwound(t_throw t_cleanup) t_leaf)'
 KNOWN+=' t_signals(t_raise(t_handler(t_leaf)) t_raise(t_handler(t_leaf)) t_leaf)'
-KNOWN+=' t_sort(t_compare(t_leaf))'
+KNOWN+=' t_sort(t_compare(t_leaf)) t_fork'
+# The child process, and the second thread.
+OTHERS=('main(t_all(t_fork(t_leaf)))' 't_thread(t_leaf)')
 
 @test "a slice runs from its call to its return, and short ones can go" {
 	{
@@ -125,7 +128,7 @@ KNOWN+=' t_sort(t_compare(t_leaf))'
 		tail='t_tail_from t_tail_to(t_leaf)'
 		[ "$flags" != -O0 ] || tail='t_tail_from(t_tail_to(t_leaf))'
 		timeline lines >out
-		equal "$(nesting '^(t_|main$)' <out)" "$(text "main(t_all($tail $KNOWN))" 't_thread(t_leaf)')"
+		equal "$(nesting "$OURS" <out)" "$(text "main(t_all($tail $KNOWN))" "${OTHERS[@]}")"
 	done
 }
 
@@ -133,15 +136,15 @@ KNOWN+=' t_sort(t_compare(t_leaf))'
 	compile program timeline.cc
 	capture
 	ptk-decode t.ptk | ptk-symbolize >all
-	equal "$(timeline all | nesting)" "$(timeline lines | nesting)"
-	contains "$(timeline lines | nesting '^t_')" "$KNOWN"
+	equal "$(timeline all | nesting "$OURS")" "$(timeline lines | nesting "$OURS")"
+	contains "$(timeline lines | nesting "$OURS")" "$KNOWN"
 	equal "$(ptk-render --to folded all | awk '{ sum += $NF } END { print sum }')" "$(grep -c '^branch' all)"
 }
 
 @test "a trace that starts in the middle finds its callers" {
 	compile program timeline.cc
 	capture --timing fine
-	from() { sed -n "/\tcall\t.*!$1+0x0\t/,\$p" lines | tail -n +2 | timeline | nesting '^(t_|main$)' | head -n 1; }
+	from() { sed -n "/\tcall\t.*!$1+0x0\t/,\$p" lines | tail -n +2 | timeline | nesting "$OURS" | head -n 1; }
 	equal "$(from t_tail_from)" "main(t_all(t_tail_from t_tail_to(t_leaf) $KNOWN))"
 	# A function that a longjmp or an exception passes over is never seen.
 	equal "$(from t_jump_inner)" "main(t_all(t_setjmp(t_jump_inner t_leaf) t_catch${KNOWN#*t_catch}))"
@@ -149,9 +152,9 @@ KNOWN+=' t_sort(t_compare(t_leaf))'
 }
 
 @test "a trace of one module has its callbacks inside the calls that left it" {
-	compile program timeline.cc
+	compile program timeline.cc -Wl,-z,lazy
 	capture --timing fine --only program
-	equal "$(timeline lines | nesting '^(t_|main$)')" \
-		"$(text "main(t_all(t_tail_from t_tail_to(t_leaf) $KNOWN))" 't_thread(t_leaf)')"
-	contains "$(timeline lines | nesting '^(t_|qsort)')" 't_sort(qsort(t_compare(t_leaf)))'
+	equal "$(timeline lines | nesting "$OURS")" \
+		"$(text "main(t_all(t_tail_from t_tail_to(t_leaf) $KNOWN))" "${OTHERS[@]}")"
+	contains "$(timeline lines | nesting '^(t_|qsort)')" 't_sort(qsort@plt(t_compare(t_leaf)))'
 }

@@ -144,21 +144,21 @@ access() {
 
 @test "--callchain agrees with perf report on a recording" {
 	need perf
-	compile chains stat-chains.c -O0
+	compile chains spin.c -O0
 	perf record -q -N -e cpu-clock:u -g -o perf.data ./chains 400 || skip 'perf cannot record here'
 	ptk-decode perf.data | ptk-symbolize >lines
 	ours() { ptk-stat --callchain --tsv lines | table "$1" 3,6 | sed -n 's/ chains!/ /p' | sort; }
 	theirs() {
 		perf report -i perf.data --stdio -s dso,sym -g none "$1" 2>/dev/null | tr -d % |
-			awk '$(NF - 2) == "chains" && $NF !~ /^0x/ { print $1, $NF }' | sort
+			awk 'NF > 3 && $(NF - 2) == "chains" && $NF !~ /^0x/ { print $1, $NF }' | sort
 	}
 	equal "$(ours functions)" "$(theirs --no-children)"
 	equal "$(ours inclusive)" "$(theirs --children)"
 	# The tree under the hottest function, down to main.
-	forks() { grep -E -- '--[0-9.]+%--(chains!)?(parse|print|descend)$' | head -n 3 | tr -d ' |' | sed 's/chains!//' | sort; }
+	forks() { sed 's/chains!//' | awk '/---hot/ { on = 1 } !NF { on = 0 } on' | grep -oE -- '[0-9.]+%--.*' | sort; }
 	ptk-stat --callchain lines >ours.txt
-	perf report -i perf.data --stdio --no-children -s sym -g >theirs.txt 2>/dev/null
-	contains "$(forks <ours.txt)" '%--parse'
+	perf report -i perf.data --stdio --no-children -s sym -g callee >theirs.txt 2>/dev/null
+	contains "$(forks <ours.txt)" '%--main'
 	equal "$(forks <ours.txt)" "$(forks <theirs.txt)"
 }
 

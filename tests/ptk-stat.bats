@@ -150,9 +150,9 @@ widest() {
 	{ row '#ptk' 1 && row '#end' 0; } >none
 	run -1 ptk-stat none
 	contains "$output" 'none has no records'
-	record gap no-code - - >gaps
-	run -1 ptk-stat gaps
-	contains "$output" 'the code that ran there was not available'
+	record gap no-code - - detail=libz.so >gaps
+	run -1 ptk-stat --width 99 gaps
+	contains "$output" 'the code that ran there was not available: libz.so'
 }
 
 @test "a missing, empty or foreign file gets a message that says which" {

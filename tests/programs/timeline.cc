@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstdlib>
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define TRACED extern "C" __attribute__((noinline, used))
 
@@ -132,6 +134,16 @@ TRACED void t_sort()
 	work = work + pair[0];
 }
 
+TRACED void t_fork()
+{
+	if (fork() == 0) {
+		t_leaf();
+		_exit(0);
+	}
+	wait(nullptr);
+	work = work + 14;
+}
+
 TRACED void *t_thread(void *)
 {
 	t_leaf();
@@ -146,6 +158,7 @@ TRACED void t_all()
 	t_catch();
 	t_signals();
 	t_sort();
+	t_fork();
 	work = work + 13;
 }
 

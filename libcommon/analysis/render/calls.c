@@ -107,6 +107,8 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 	};
 	b->from = from.function;
 	b->to = to.function;
+	b->from_stub = from.function && is_stub(from.function);
+	b->from_nameless = !from.id || ptk_is_sub_hex(from.place.symbol);
 	b->may_unwind = kind == PTK_BRANCH_JMP && may_unwind(&from, &to);
 	b->ready = true;
 	return 0;
@@ -240,6 +242,13 @@ static void arrive(struct ptk_calls *c, struct ptk_thread *thread,
 	if (top && (unwound || (t->kind == PTK_BRANCH_RET && !popped &&
 				(top->entered || !top->frames))))
 		end(c, thread, true);
+	/* Lazy binding goes from the stub to the head of the PLT and on to the
+	 * loader. If tracing stops there, the stub is the best name. */
+	if (t->off && t->kind == PTK_BRANCH_JMP && thread->stub &&
+	    b->from_nameless && thread->calls.count) {
+		replace(c, thread, thread->stub);
+		return;
+	}
 	if (!b->to || (t->off && t->kind > PTK_BRANCH_JMP))
 		return;
 	if (!thread->calls.count)
@@ -272,6 +281,8 @@ void ptk_calls_follow(struct ptk_calls *c, struct ptk_thread *thread,
 		begin(c, thread, b->to);
 	else
 		arrive(c, thread, b, kept < before, unwound);
+	thread->stub = b->from_stub && !t->off ? b->from : NULL;
+	thread->outside = t->off;
 	thread->interrupted = t->off && (t->kind == PTK_BRANCH_INT ||
 					 t->kind == PTK_BRANCH_SYSCALL);
 }
@@ -284,7 +295,7 @@ static void break_off(struct ptk_calls *c, struct ptk_thread *thread)
 	while (thread->calls.count)
 		end(c, thread, false);
 	ptk_stack_reset(&thread->stack, true);
-	thread->running = thread->interrupted = false;
+	thread->running = thread->outside = thread->interrupted = false;
 }
 
 /* Without a thread, a gap is in all that it could be in. */
@@ -302,26 +313,64 @@ static void take_gap(struct ptk_calls *c, struct ptk_stamp at)
 	}
 }
 
+/* A new process begins inside the calls of the thread that made it, if that
+ * one has not come back from making it. */
+static void take_fork(struct ptk_calls *c, const struct ptk_item *item)
+{
+	struct ptk_thread *child = ptk_calls_thread(c, item->stamp);
+	uint64_t tid;
+
+	if (child->running || child->pid != child->tid ||
+	    !ptk_parse_number(ptk_item_tag(item, "parent"), &tid))
+		return;
+	for (size_t i = c->threads.values.count; i--;) {
+		const struct ptk_thread *parent = c->threads.values.at[i];
+
+		if ((uint64_t)parent->tid != tid || !parent->outside)
+			continue;
+		ptk_stack_copy(&child->stack, &parent->stack);
+		child->since = child->now =
+			PTK_MAX(child->now, item->stamp.time);
+		for (size_t depth = 0; depth < parent->calls.count; depth++) {
+			struct ptk_call call = parent->calls.at[depth];
+
+			call.start = child->now++;
+			call.unseen = true;
+			*PTK_PUSH(child->calls) = call;
+		}
+		child->running = child->outside = true;
+		child->interrupted = parent->interrupted;
+		child->from_middle = parent->from_middle;
+		return;
+	}
+}
+
+static void release(struct ptk_calls *c, struct ptk_thread *thread)
+{
+	break_off(c, thread);
+	free(thread->calls.at);
+	memset(&thread->calls, 0, sizeof(thread->calls));
+	ptk_stack_clear(&thread->stack);
+}
+
 void ptk_calls_notice(struct ptk_calls *c, const struct ptk_item *item)
 {
 	struct ptk_str what = item->line->col[PTK_COL_WHAT];
 
 	if (item->series->kind == PTK_KIND_GAP)
 		take_gap(c, item->stamp);
-	else if (item->series->kind == PTK_KIND_TASK &&
-		 (ptk_str_is(what, "exec") || ptk_str_is(what, "exit")))
-		break_off(c, ptk_calls_thread(c, item->stamp));
+	else if (item->series->kind != PTK_KIND_TASK)
+		return;
+	else if (ptk_str_is(what, "fork"))
+		take_fork(c, item);
+	else if (ptk_str_is(what, "exec") || ptk_str_is(what, "exit"))
+		release(c, ptk_calls_thread(c, item->stamp));
 }
 
 void ptk_calls_finish(struct ptk_calls *c)
 {
-	for (size_t i = 0; i < c->threads.values.count; i++) {
-		struct ptk_thread *thread = c->threads.values.at[i];
-
-		break_off(c, thread);
-		free(thread->calls.at);
-		ptk_stack_clear(&thread->stack);
-	}
+	for (size_t i = 0; i < c->threads.values.count; i++)
+		release(c, c->threads.values.at[i]);
 	ptk_table_clear(&c->threads);
 	c->latest = NULL;
 }

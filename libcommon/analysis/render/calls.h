@@ -30,13 +30,18 @@ struct ptk_thread {
 	struct ptk_stack stack;
 	uint64_t stamped; /* the latest branch's own time */
 	uint64_t since; /* the time from which nothing is missing */
-	bool running, from_middle, interrupted;
+	struct ptk_function *stub; /* that made the latest branch, if one did */
+	bool running, from_middle;
+	bool outside; /* its tracing is off */
+	bool interrupted; /* and that is because it is in the kernel */
 };
 
 /* What a branch line says. The scan keeps one for each distinct line. */
 struct ptk_branch {
 	struct ptk_transfer transfer;
 	struct ptk_function *from, *to; /* NULL where unknown */
+	bool from_stub; /* in the PLT */
+	bool from_nameless; /* in a function with no symbol, or in none */
 	bool may_unwind; /* it leaves as longjmp and exceptions do */
 	bool ready;
 };

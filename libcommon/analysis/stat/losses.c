@@ -11,7 +11,7 @@ static const char *meaning_of_gap(struct ptk_str what)
 {
 	static const char *const meanings[][2] = {
 		{ "overflow", "the CPU made trace faster than it could store" },
-		{ "lost", "a buffer filled up while recording" },
+		{ "lost", "records were dropped while recording" },
 		{ "no-code", "the code that ran there was not available" },
 		{ "desync", "the trace and the code disagreed" },
 		{ "corrupt", "the file is damaged" },
@@ -30,11 +30,16 @@ static void describe_gaps(struct ptk_scan *scan, sentences *list)
 	for (size_t i = 0; i < scan->gaps.rows.values.count; i++) {
 		const struct ptk_amount *row = scan->gaps.rows.values.at[i];
 		struct ptk_str what = ptk_row_key(row);
+		const char *detail = *(char **)ptk_table_get(&scan->details,
+							     what.at, what.len);
+		const char *lead = row->count == 1 ? ": " : "; the first: ";
 
-		*PTK_PUSH(*list) = ptk_format("%s %s (%s), where %s.",
-					      ptk_figure_count(row->count).text,
-					      row->count == 1 ? "gap" : "gaps",
-					      what.at, meaning_of_gap(what));
+		*PTK_PUSH(*list) =
+			ptk_format("%s %s (%s), where %s%s%s.",
+				   ptk_figure_count(row->count).text,
+				   row->count == 1 ? "gap" : "gaps", what.at,
+				   meaning_of_gap(what), detail ? lead : "",
+				   detail ? detail : "");
 	}
 }
 

@@ -84,8 +84,7 @@ static void print_series(struct ptk_stat_job *job,
 				"histogram doubles with each step, from under "
 				"8 cycles to 2,048 and up.");
 	for (size_t i = 0; i < PTK_COUNT(tables); i++) {
-		ptk_page_title(job->page, "%s by %s", series->name,
-			       tables[i].title);
+		ptk_page_title(job->page, "By %s", tables[i].title);
 		ranking.table = tables[i].table;
 		ranking.keys = tables[i].keys;
 		if (tables[i].wanted)

@@ -109,7 +109,7 @@ static struct ptk_series *series_of(struct ptk_scan *scan,
 	return scan->latest = series;
 }
 
-static bool is_sub_hex(struct ptk_str symbol)
+bool ptk_is_sub_hex(struct ptk_str symbol)
 {
 	uint64_t offset;
 
@@ -131,8 +131,9 @@ static void account_for_name(const struct ptk_item *item)
 	} else if (!place.symbol.len) {
 		ptk_tally_add(&series->unnamed, &place.module, 1, item->amount);
 	} else {
-		ptk_amount_add(is_sub_hex(place.symbol) ? &series->stripped :
-							  &series->named,
+		ptk_amount_add(ptk_is_sub_hex(place.symbol) ?
+				       &series->stripped :
+				       &series->named,
 			       item->amount);
 	}
 }
@@ -142,6 +143,18 @@ static int too_heavy(struct ptk_scan *scan)
 	return ptk_text_error(scan->reader, scan->err,
 			      "the counts and periods add up to more than "
 			      "2^64, which no recording gives");
+}
+
+static void account_for_gap(struct ptk_scan *scan, const struct ptk_item *item)
+{
+	struct ptk_str what = item->line->col[PTK_COL_WHAT], detail;
+	char **first = ptk_table_put(&scan->details, what.at, what.len,
+				     sizeof(*first), NULL);
+
+	ptk_tally_add(&scan->gaps, &what, 1, item->amount);
+	if (!*first && ptk_line_tag(item->line, "detail", &detail))
+		*first = ptk_arena_dup(&scan->details.arena, detail.at,
+				       detail.len);
 }
 
 static int account(struct ptk_scan *scan, const struct ptk_item *item)
@@ -161,8 +174,7 @@ static int account(struct ptk_scan *scan, const struct ptk_item *item)
 	if (series->kind <= PTK_KIND_ENTRY)
 		account_for_name(item);
 	else if (series->kind == PTK_KIND_GAP)
-		ptk_tally_add(&scan->gaps, &item->line->col[PTK_COL_WHAT], 1,
-			      item->amount);
+		account_for_gap(scan, item);
 	return 0;
 }
 
@@ -378,6 +390,7 @@ void ptk_scan_clear(struct ptk_scan *scan)
 	}
 	free(scan->series.at);
 	ptk_tally_clear(&scan->gaps);
+	ptk_table_clear(&scan->details);
 	ptk_table_clear(&scan->series_by_name);
 	free(scan->repeats.at);
 	ptk_arena_clear(&scan->lines);

@@ -79,6 +79,7 @@ struct ptk_scan {
 	PTK_VEC(struct ptk_series *) series; /* by kind and name, once read */
 	uint64_t records[PTK_KINDS];
 	struct ptk_tally gaps; /* by what */
+	struct ptk_table details; /* the first detail= of each, as a char * */
 	int status; /* PTK_OK or PTK_DAMAGED */
 	bool lacking; /* ptk_scan_lacks() was called */
 
@@ -118,6 +119,8 @@ const char *ptk_series_noun(const struct ptk_series *series, uint64_t count);
 /* MODULE!SYMBOL, or the module alone where there is no symbol, or "-". */
 struct ptk_str ptk_function_of(struct ptk_str place);
 struct ptk_str ptk_module_of(struct ptk_str place);
+/* Whether it stands for a function that has no symbol. */
+bool ptk_is_sub_hex(struct ptk_str symbol);
 /* The place that a record is about: an entry's target, or else its ip's. */
 struct ptk_str ptk_item_place(const struct ptk_item *item);
 /* A tag's value, or "-". */
