@@ -89,7 +89,7 @@ void ptk_put_transaction(struct ptk_buf *buf, uint64_t word)
 	};
 	const char *before = "\ttsx=";
 
-	for (size_t i = 0; i < PTK_COUNT(names); i++) {
+	for (size_t i = 0; i < PTK_COUNT(names) && word >> i; i++) {
 		if (!(word >> i & 1))
 			continue;
 		ptk_buf_text(buf, before);

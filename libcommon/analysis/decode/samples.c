@@ -18,6 +18,11 @@ struct known_page {
 	bool kernel;
 };
 
+/* A text that seldom changes from one sample to the next, and its spelling. */
+struct spelling {
+	struct ptk_buf text, spelt;
+};
+
 /* Whose addresses. Of a guest's or a hypervisor's, nothing is known. */
 enum space {
 	SPACE_ANY,
@@ -42,6 +47,7 @@ struct ptk_samples {
 	uint64_t epoch;
 	struct ptk_buf notes, exact_frames;
 
+	struct spelling event, comm;
 	struct known_page pages[KNOWN_PAGES];
 };
 
@@ -67,6 +73,10 @@ void ptk_samples_free(struct ptk_samples *s)
 	ptk_table_clear(&s->last_counts);
 	ptk_buf_free(&s->notes);
 	ptk_buf_free(&s->exact_frames);
+	ptk_buf_free(&s->event.text);
+	ptk_buf_free(&s->event.spelt);
+	ptk_buf_free(&s->comm.text);
+	ptk_buf_free(&s->comm.spelt);
 	free(s);
 }
 
@@ -266,6 +276,21 @@ static void put_registers(struct ptk_samples *s, struct ptk_buf *out,
 								      "user_");
 }
 
+/* A tag, or a column if key is NULL. */
+static void put_text(struct ptk_buf *out, struct spelling *last,
+		     const char *key, const char *text)
+{
+	if (!last->spelt.len || strcmp(last->text.data, text) != 0) {
+		last->text.len = last->spelt.len = 0;
+		ptk_buf_add(&last->text, text, strlen(text) + 1);
+		if (key)
+			ptk_put_tag(&last->spelt, key, text);
+		else
+			ptk_put_field(&last->spelt, text);
+	}
+	ptk_buf_add(out, last->spelt.data, last->spelt.len);
+}
+
 /* The line of one event: the sample's own, or a member of its group. */
 static void put_line(struct ptk_samples *s, struct ptk_buf *out,
 		     const struct ptk_sample *sample,
@@ -277,7 +302,7 @@ static void put_line(struct ptk_samples *s, struct ptk_buf *out,
 	bool has_ip = attr->sample_type & PERF_SAMPLE_IP;
 
 	ptk_put_head(out, "sample", &s->stamp);
-	ptk_put_field(out, event);
+	put_text(out, &s->event, NULL, event);
 	if (has_ip)
 		put_address(s, out, sample->ip, space_of_sample(sample));
 	else
@@ -287,7 +312,7 @@ static void put_line(struct ptk_samples *s, struct ptk_buf *out,
 	else
 		ptk_put_unknown(out, 2);
 	if (comm || !s->stamp.tid)
-		ptk_put_tag(out, "comm", comm ? comm : "swapper");
+		put_text(out, &s->comm, "comm", comm ? comm : "swapper");
 	put_nonzero(out, "period", period);
 	if (sample->misc & PERF_RECORD_MISC_EXACT_IP)
 		ptk_buf_text(out, "\texact=1");
@@ -334,7 +359,7 @@ static void put_group(struct ptk_samples *s, struct ptk_buf *out,
 
 		if (period)
 			put_line(s, out, sample, attr,
-				 member ? member->name : NULL, period);
+				 member ? member->name : "", period);
 	}
 }
 
