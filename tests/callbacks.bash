@@ -30,10 +30,10 @@ stop_started() {
 }
 
 # The entries on stdin as KIND TARGET VIA DEPTH BASIS [UNCERTAIN]. Functions
-# lose their module and +0x0.
+# lose their module and +0x0, and spaces become underscores.
 entries() {
 	awk -F'\t' '
-		function short(place) { sub(/^[^!]*!/, "", place); sub(/\+0x0$/, "", place); return place }
+		function short(place) { sub(/^[^!]*!/, "", place); sub(/\+0x0$/, "", place); gsub(/ /, "_", place); return place }
 		$1 == "entry" {
 			delete tag
 			for (i = 11; i <= NF; i++) tag[substr($i, 1, index($i, "=") - 1)] = substr($i, index($i, "=") + 1)

@@ -182,6 +182,19 @@ static void suspend(struct thread *t, const struct ptk_callee *callee)
 	frame->callee = callee;
 }
 
+/* The first call through the PLT is by way of the dynamic linker, even if the
+ * function is inside too. */
+static bool only_binds(struct ptk_classifier *c, const struct ptk_step *step,
+		       const struct ptk_callee *callee)
+{
+	struct ptk_site *site;
+
+	if (!callee || !ptk_site_insn(step->from)->to_resolver)
+		return false;
+	site = ptk_sites_get(c->sites, ptk_str_of(callee->place));
+	return site->inside && !ptk_site_stub(c->sites, site);
+}
+
 /* The function under the top frame is now an outside one. */
 static void leave_by_jump(struct ptk_classifier *c, struct thread *t,
 			  const struct ptk_step *step)
@@ -190,6 +203,12 @@ static void leave_by_jump(struct ptk_classifier *c, struct thread *t,
 	const struct ptk_callee *callee =
 		ptk_sites_callee(c->sites, step->from, step->to, top->stub);
 
+	if (only_binds(c, step, callee)) {
+		top = ptk_frames_push(&t->frames, PTK_FRAME_BINDING, t->now);
+		top->out = true;
+		top->callee = callee;
+		return;
+	}
 	if (top->tally && callee)
 		ptk_tally_call(top->tally, callee->place);
 	if (top->kind == PTK_FRAME_CALL) {
@@ -426,11 +445,8 @@ static bool at_function_start(const struct arrival *a)
 	top = ptk_frames_top(a->frames);
 	name = ptk_site_name(a->c->sites, a->site);
 	entry->via = top->callee ? top->callee->place : NULL;
-	/* A library's first call to itself through the PLT is by way of the
-	 * dynamic linker. From here on it is a call like any other inside. */
-	if (entry->via == name && !top->doubt) {
-		top->out = false;
-		top->callee = NULL;
+	if (top->kind == PTK_FRAME_BINDING && entry->via == name) {
+		pop(a->t);
 		return decide(a, PTK_ENTRY_CALLBACK, "lazy-binding");
 	}
 	if (is_pause(top)) {

@@ -15,6 +15,7 @@ enum ptk_frame_kind {
 	PTK_FRAME_INTERRUPT,
 	PTK_FRAME_SYSCALL,
 	PTK_FRAME_COLD, /* in a .cold part that is out of the scope */
+	PTK_FRAME_BINDING, /* in the dynamic linker, on the way back inside */
 };
 
 /* Why via= and depth= may be wrong. */

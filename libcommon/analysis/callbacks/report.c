@@ -73,12 +73,20 @@ static struct report start_report(const struct ptk_ranking *ranking,
 }
 
 /* The functions that the fewest other callbacks call say the most. */
+static size_t dullness(struct report *r, const char *callee)
+{
+	/* GObject's casts call these. */
+	if (is_nameless(callee) || strstr(callee, "_get_type+"))
+		return SIZE_MAX;
+	return *callers_of(r, callee);
+}
+
 static bool is_telling(struct report *r, const struct ptk_callback *c, size_t i)
 {
-	size_t own = *callers_of(r, c->calls.at[i]), better = 0;
+	size_t own = dullness(r, c->calls.at[i]), better = 0;
 
 	for (size_t j = 0; j < c->calls.count; j++) {
-		size_t other = *callers_of(r, c->calls.at[j]);
+		size_t other = dullness(r, c->calls.at[j]);
 
 		better += other < own || (other == own && j < i);
 	}
@@ -155,7 +163,7 @@ static void put_remark(const struct report *r, const struct ptk_action *action,
 {
 	ptk_buf_char(r->buf, '[');
 	put_sharing(r, action, tally->share->callback);
-	ptk_buf_text(r->buf, tally->uncertain ? "; via uncertain]" : "]");
+	ptk_buf_char(r->buf, ']');
 }
 
 static void put_callback(struct report *r, const struct ptk_action *action,
@@ -189,7 +197,7 @@ static void put_callback(struct report *r, const struct ptk_action *action,
 /* The callbacks under one outside function, best first. */
 struct branch {
 	PTK_VEC(const struct ptk_tally *) tallies;
-	uint64_t count;
+	uint64_t count, uncertain;
 };
 
 static void put_branch(struct report *r, const struct ptk_action *action,
@@ -199,6 +207,9 @@ static void put_branch(struct report *r, const struct ptk_action *action,
 
 	ptk_buf_printf(&r->lead, "%14" PRIu64, branch->count);
 	put_function(r->buf, via ? via : "(no outside function known)");
+	if (via && branch->uncertain)
+		ptk_buf_printf(r->buf, "  (%" PRIu64 " uncertain)",
+			       branch->uncertain);
 	end_line(r, 1);
 	for (size_t i = 0; i < branch->tallies.count; i++)
 		put_callback(r, action, branch->tallies.at[i]);
@@ -217,6 +228,7 @@ static void put_action(struct report *r, const struct ptk_action *action)
 
 		*PTK_PUSH(branch->tallies) = tally;
 		branch->count += tally->count;
+		branch->uncertain += tally->uncertain;
 		count += tally->count;
 	}
 	ptk_buf_char(&r->page.out->buf, '\n');

@@ -329,11 +329,12 @@ static struct ptk_site_module *only_exporter(struct ptk_sites *s,
 	for (size_t i = 0; (mod = ptk_modules_at(s->mods, i)); i++) {
 		if (ptk_module_class(mod) != PTK_CLASS_FILE ||
 		    ptk_module_name(mod).at[0] == '[' ||
-		    ptk_modules_by_name(s->mods, ptk_module_name(mod)) != mod ||
 		    !(module = module_of(s, mod)) ||
 		    !ptk_code_exports(module->code, name))
 			continue;
-		if (found)
+		/* Joined streams each bring their own copy. */
+		if (found && !ptk_str_equal(ptk_module_name(found->mod),
+					    ptk_module_name(mod)))
 			return NULL;
 		found = module;
 	}

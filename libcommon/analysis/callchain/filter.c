@@ -265,6 +265,12 @@ static void put_chain(const struct ptk_chain_filter *f, struct ptk_buf *buf)
 	}
 }
 
+static bool is_about_ip(struct ptk_str tag)
+{
+	return starts_with(tag, "exact=") || starts_with(tag, "line=") ||
+	       starts_with(tag, "skid=");
+}
+
 /* moved_to is the sample's new place, or NULL if it stays where it is. */
 static void put_sample(const struct ptk_chain_filter *f,
 		       const struct ptk_line *line,
@@ -287,8 +293,7 @@ static void put_sample(const struct ptk_chain_filter *f,
 			put_chain(f, buf);
 		} else if (starts_with(tag, "resume=")) {
 			put_resume(f, buf);
-		} else if (!moved_to || !(starts_with(tag, "exact=") ||
-					  starts_with(tag, "line="))) {
+		} else if (!moved_to || !is_about_ip(tag)) {
 			ptk_buf_char(buf, '\t');
 			ptk_buf_str(buf, tag);
 		}
