@@ -89,6 +89,18 @@ same_branches() {
 	same_branches 10000 --buildid-dir bin script -i t.data
 }
 
+@test "raw PT, with and without timestamps" {
+	need perf
+	local start
+	gcc -nostdlib -static -x assembler -o app - <<<'.globl _start; _start: jmp 1f; 1: syscall'
+	for start in "$(psb 100)" '02820282028202820282028202820282 0223'; do
+		bytes <<<"$start 9901 d1$(le 8 0x401000) 01" >raw.pt
+		ptk-import --force --pt raw.pt --elf app -o t.ptk
+		ptk-export --force t.ptk
+		equal "$(perf_branches script -i perf.data | xargs)" "1 0 401000 1 401000 401002 1 401002 0"
+	done
+}
+
 @test "our own decoder reads the export as it read the container" {
 	capture sh -c 'echo | cat'
 	ptk-export t.ptk

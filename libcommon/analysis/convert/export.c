@@ -15,7 +15,9 @@
 
 #define FIRST_MADE_UP_ID 0x70746b0100000000
 #define LAST_TYPE_PERF_KNOWS 21 /* AUX_OUTPUT_HW_ID, in perf 6.1 */
-#define PT_CONFIG_TSC (1U << 10)
+#define PT_CONFIG_TSC ((uint64_t)1 << 10)
+/* Raw PT has no thread, and perf finds code only through one. */
+#define STAND_IN_PID 1
 
 /* One stream of PT. */
 struct ring {
@@ -36,7 +38,7 @@ struct exporter {
 	struct ptk_perf_pt_info pt;
 	struct ptk_map rings;
 	uint32_t ring_count;
-	bool uses_synthetic;
+	bool uses_synthetic, has_tsc;
 	uint64_t malformed, left_out[PTK_CHUNK_DAMAGE];
 	int status;
 };
@@ -82,6 +84,17 @@ static void note_switch(struct exporter *x, const struct ptk_record *rec)
 		*kind = PTK_PERF_TASK_SWITCHES;
 }
 
+/* Returns true if it changed the mapping. */
+static bool adapt_mapping(struct exporter *x, struct ptk_record *rec)
+{
+	bool ownerless = !rec->mmap.kernel && rec->mmap.pid == -1;
+
+	if (ownerless)
+		rec->pid = rec->tid = rec->mmap.pid = rec->mmap.tid =
+			STAND_IN_PID;
+	return ptk_export_mapping(&x->binaries, &rec->mmap) || ownerless;
+}
+
 /* Returns false if the record is malformed. */
 static bool put_record(struct exporter *x, struct ptk_record *rec)
 {
@@ -101,8 +114,7 @@ static bool put_record(struct exporter *x, struct ptk_record *rec)
 	}
 	if (rec->type == PERF_RECORD_SWITCH)
 		note_switch(x, rec);
-	if (rec->type != PERF_RECORD_MMAP2 ||
-	    !ptk_export_mapping(&x->binaries, &rec->mmap))
+	if (rec->type != PERF_RECORD_MMAP2 || !adapt_mapping(x, rec))
 		return ptk_record_put_for(out, rec, &event);
 	ptk_record_put(out, &(struct ptk_record){ .type = rec->type,
 						  .event = &event,
@@ -160,7 +172,8 @@ static void begin_stretch(struct exporter *x, struct ring *ring,
 		ring->head.index = x->ring_count++;
 	ring->head.offset = chunk->position;
 	ring->head.cpu = per_cpu ? chunk->cpu : -1;
-	ring->head.tid = chunk->tid;
+	ring->head.tid =
+		!per_cpu && chunk->tid == -1 ? STAND_IN_PID : chunk->tid;
 	ring->open = true;
 	x->pt.words[PTK_PERF_PT_PER_CPU] |= per_cpu;
 }
@@ -180,6 +193,15 @@ static size_t last_cut(const struct ptk_buf *pending, size_t from)
 	return cut;
 }
 
+static bool starts_with_tsc(const struct ptk_chunk *chunk)
+{
+	struct ptk_cursor bytes = { chunk->data, chunk->size, false };
+	uint64_t psb = ptk_psb_find(bytes, 0);
+
+	return psb != PTK_NO_PSB && ptk_cursor_take(&bytes, psb) &&
+	       ptk_psb_tsc(bytes, 0);
+}
+
 static void put_trace(struct exporter *x, const struct ptk_chunk *chunk)
 {
 	struct ring *ring = ptk_map_get(&x->rings, chunk->stream);
@@ -194,6 +216,7 @@ static void put_trace(struct exporter *x, const struct ptk_chunk *chunk)
 	    chunk->position != ring->head.offset + ring->pending.len)
 		begin_stretch(x, ring, chunk, first);
 	ring->head.reference = reference_tsc(x, chunk);
+	x->has_tsc = x->has_tsc || starts_with_tsc(chunk);
 	held = ring->pending.len;
 	ptk_buf_add(&ring->pending, chunk->data, chunk->size);
 	ring->open = !(chunk->flags & PTK_CHUNK_LAST);
@@ -269,14 +292,15 @@ static struct ptk_event made_up_pt_event(const struct exporter *x)
 	const char *backend = ptk_info_text(&x->facts, "backend");
 	bool user = backend && !strcmp(backend, "software");
 	struct ptk_event event = *ptk_event_synthetic();
-	uint64_t config = PT_CONFIG_TSC;
+	uint64_t config = 0;
 	const struct ptk_event *other;
 
 	ptk_info_number(&x->facts, "pt-config", &config);
 	event.name = user ? "intel_pt//u" : "intel_pt//";
 	event.ids = &id;
 	event.attr.type = PERF_TYPE_MAX;
-	event.attr.config = config;
+	event.attr.config =
+		x->has_tsc ? config | PT_CONFIG_TSC : config & ~PT_CONFIG_TSC;
 	event.attr.sample_type |= PERF_SAMPLE_IP;
 	event.attr.exclude_kernel = event.attr.exclude_hv = user;
 	if (!x->pt.words[PTK_PERF_PT_PER_CPU])
