@@ -201,18 +201,28 @@ static bool try_name(struct ptk_module *mod, const uint32_t *digits)
 	       (name->module && same_content(&name->module->desc, &mod->desc));
 }
 
+/* Whether other content has its build-id, which then tells nothing apart. */
+static bool shares_build_id(const struct ptk_module *mod)
+{
+	const struct ptk_image *image =
+		ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
+
+	while (image && image->desc.hash == mod->desc.hash)
+		image = image->older;
+	return image && mod->desc.hash;
+}
+
 void ptk_set_give_name(struct ptk_module *mod)
 {
-	uint32_t digits = version_digits(&mod->desc);
-	uint64_t seed[3] = { mod->desc.hash, ptk_hash(mod->desc.build_id.bytes,
-						      PTK_BUILD_ID_MAX) };
+	uint32_t digits = shares_build_id(mod) ?
+				  (uint32_t)(mod->desc.hash >> 32) :
+				  version_digits(&mod->desc);
+	uint64_t seed[] = { digits, mod->set->modules.count };
 
 	if (try_name(mod, NULL))
 		return;
-	while (!try_name(mod, &digits)) {
-		digits = (uint32_t)ptk_hash(seed, sizeof(seed));
-		seed[2] = seed[2] ? seed[2] + 1 : mod->set->modules.count << 20;
-	}
+	while (!try_name(mod, &digits))
+		seed[0] = digits = (uint32_t)ptk_hash(seed, sizeof(seed));
 }
 
 void ptk_set_name_jit(struct ptk_module *mod, bool versioned)

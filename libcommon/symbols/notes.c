@@ -326,50 +326,57 @@ static bool parse_build_id(struct ptk_str text, struct ptk_build_id *id)
 	return true;
 }
 
-static struct ptk_module *describe(struct ptk_modules *mods,
-				   const struct ptk_line *line)
+/* The same line means the same module in any stream that has the same copy of
+ * the file, so that what was learnt about it is kept. */
+static struct ptk_module *intern(struct ptk_module *wanted, struct ptk_str line)
 {
-	struct ptk_module_desc desc = { .kind = PTK_MODULE_FILE };
-	struct ptk_buf path = { 0 }, plain = { 0 };
-	struct ptk_str name = line->col[1];
-	struct ptk_module *mod = NULL;
-	enum ptk_module_class class;
+	struct ptk_modules *mods = wanted->set;
+	uintptr_t image = (uintptr_t)ptk_module_embedded(wanted);
+	struct ptk_module **mod;
+	bool added;
 
-	ptk_unescape(&path, line->col[3]);
-	desc.path = ptk_buf_cstr(&path);
-	class = ptk_path_name(
-		desc.path, name.len > 7 && memcmp(name.at, "[kernel", 7) == 0,
-		true, &plain);
-	if (parse_build_id(line->col[2], &desc.build_id) &&
-	    path.len <= PTK_PATH_MAX) {
-		mod = ptk_set_add_module(mods, class, &desc,
-					 ptk_buf_cstr(&plain));
-		mod->name.at = ptk_arena_dup(&mods->arena, name.at, name.len);
-		mod->name.len = name.len;
+	mods->scratch.len = 0;
+	ptk_buf_le(&mods->scratch, image, sizeof(image));
+	ptk_buf_str(&mods->scratch, line);
+	mod = ptk_table_put(&mods->described, mods->scratch.data,
+			    mods->scratch.len, sizeof(void *), &added);
+	if (added) {
+		*mod = ptk_set_add_module(mods, wanted->class, &wanted->desc,
+					  wanted->plain);
+		(*mod)->name = wanted->name;
+		(*mod)->name.at = ptk_arena_dup(&mods->arena, wanted->name.at,
+						wanted->name.len);
 	}
-	ptk_buf_free(&path);
-	ptk_buf_free(&plain);
-	return mod;
+	return *mod;
 }
 
-/* The same line means the same module, in whichever stream. */
 static struct ptk_module *module_of_line(struct ptk_modules *mods,
 					 const struct ptk_line *line)
 {
-	struct ptk_module **mod =
-		ptk_table_get(&mods->described, line->text.at, line->text.len);
+	struct ptk_module wanted = { .set = mods, .name = line->col[1] };
+	struct ptk_buf path = { 0 }, plain = { 0 };
+	size_t prefix = strlen("[kernel");
+	struct ptk_module *mod = NULL;
 
-	if (mod)
-		return *mod;
-	mod = ptk_table_put(&mods->described, line->text.at, line->text.len,
-			    sizeof(void *), NULL);
-	*mod = describe(mods, line);
-	if (!*mod)
+	ptk_unescape(&path, line->col[3]);
+	wanted.desc.path = ptk_buf_cstr(&path);
+	wanted.class = ptk_path_name(
+		wanted.desc.path,
+		wanted.name.len > prefix &&
+			memcmp(wanted.name.at, "[kernel", prefix) == 0,
+		true, &plain);
+	wanted.plain = ptk_buf_cstr(&plain);
+	if (parse_build_id(line->col[2], &wanted.desc.build_id) &&
+	    path.len <= PTK_PATH_MAX)
+		mod = intern(&wanted, line->text);
+	else
 		PTK_WARN(mods,
 			 "line %llu: this #module line is malformed; its "
 			 "module gets no names",
 			 (unsigned long long)line->number);
-	return *mod;
+	ptk_buf_free(&path);
+	ptk_buf_free(&plain);
+	return mod;
 }
 
 static bool same_file(const struct ptk_module *a, const struct ptk_module *b)

@@ -5,6 +5,7 @@
 #include "symbols/find.h"
 #include "symbols/kernel.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define LIST_MAX ((size_t)256 << 20)
@@ -17,6 +18,26 @@ static bool in_scope(const struct ptk_image *image,
 	return (image->trace->names_modules || image->trace->current) &&
 	       !ptk_set_ids_conflict(&image->desc.build_id,
 				     &mod->desc.build_id);
+}
+
+/* Stripping or patching a file leaves its build-id, so several images may
+ * have a module's. The first with a path has the plain name, and later ones
+ * have digits of their hash. */
+static unsigned likeness(const struct ptk_image *image,
+			 const struct ptk_module *mod)
+{
+	char digits[sizeof("#12345678")];
+	size_t len = sizeof(digits) - 1;
+	bool same = image->desc.hash == mod->desc.hash;
+
+	snprintf(digits, sizeof(digits), "#%08x",
+		 (unsigned)(image->desc.hash >> 32));
+	if (!mod->desc.hash)
+		same = mod->name.len > len &&
+		       memcmp(mod->name.at + mod->name.len - len, digits,
+			      len) == 0;
+	return (same ? 4U : 0) | (image->trace->current ? 2U : 0) |
+	       (strcmp(image->desc.path, mod->desc.path) == 0 ? 1U : 0);
 }
 
 struct ptk_image *ptk_module_embedded(struct ptk_module *mod)
@@ -34,17 +55,12 @@ struct ptk_image *ptk_module_embedded(struct ptk_module *mod)
 	}
 	if (mod->class != PTK_CLASS_FILE)
 		return NULL;
-	/* Among copies of one build, an unstripped one is the largest. */
 	for (image = ptk_set_content(mod->set, PTK_MODULE_FILE,
 				     &mod->desc.build_id);
-	     image; image = image->older) {
-		struct ptk_image *best = mod->embedded;
-
-		if (mod->desc.hash && image->desc.hash == mod->desc.hash)
-			return mod->embedded = image;
-		if (!best || image->desc.stored > best->desc.stored)
+	     image; image = image->older)
+		if (!mod->embedded ||
+		    likeness(image, mod) >= likeness(mod->embedded, mod))
 			mod->embedded = image;
-	}
 	return mod->embedded;
 }
 
