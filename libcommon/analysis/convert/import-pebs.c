@@ -346,7 +346,7 @@ static enum ptk_import_form form_of(const struct ptk_import *imp)
 
 	if (imp->form == PTK_FORM_SIMPLE_PEBS || imp->form == PTK_FORM_GRABBER)
 		return imp->form;
-	if (starts(text, SIMPLE_PEBS_BANNER) || starts(text, "dump "))
+	if (starts(text, "size 65536") || starts(text, "dump "))
 		return PTK_FORM_SIMPLE_PEBS;
 	return is_text(imp) && has_tracepoints(imp) ? PTK_FORM_GRABBER :
 						      imp->form;
