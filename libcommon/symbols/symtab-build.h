@@ -13,6 +13,10 @@ struct ptk_symtab {
 	 * with the index owners[i], which is UINT32_MAX for none. */
 	PTK_VEC(uint64_t) starts;
 	PTK_VEC(uint32_t) owners;
+	/* guide[n] is the index of the last start that is at most
+	 * starts[0] + (n << shift). It saves most of a search. */
+	PTK_VEC(uint32_t) guide;
+	unsigned shift;
 	struct ptk_map slots; /* GOT addresses to names */
 	struct ptk_arena names; /* those that no ELF file holds */
 	Elf *owned[2];

@@ -104,6 +104,23 @@ static void heap_pop(heap_t *heap)
 	heap->at[at] = value;
 }
 
+static void make_guide(struct ptk_symtab *tab)
+{
+	const uint64_t *starts = tab->starts.at;
+	size_t count = tab->starts.count;
+	uint64_t span = count ? starts[count - 1] - starts[0] : 0;
+
+	while (span >> tab->shift > count)
+		tab->shift++;
+	for (uint64_t n = 0, at = 0; count && n <= span >> tab->shift; n++) {
+		while (at + 1 < count &&
+		       starts[at + 1] - starts[0] <= n << tab->shift)
+			at++;
+		*PTK_PUSH(tab->guide) = (uint32_t)at;
+	}
+	*PTK_PUSH(tab->guide) = (uint32_t)count - 1;
+}
+
 void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority)
 {
 	const struct ptk_symbol *symbols = tab->symbols.at;
@@ -132,6 +149,7 @@ void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority)
 		}
 	}
 	free(open.at);
+	make_guide(tab);
 }
 
 static bool parse_list_line(struct ptk_str *line, struct ptk_symbol *symbol)
@@ -183,6 +201,7 @@ void ptk_symtab_free(struct ptk_symtab *tab)
 	free(tab->symbols.at);
 	free(tab->starts.at);
 	free(tab->owners.at);
+	free(tab->guide.at);
 	ptk_map_clear(&tab->slots, NULL);
 	ptk_arena_clear(&tab->names);
 	elf_end(tab->owned[0]);
@@ -193,12 +212,17 @@ void ptk_symtab_free(struct ptk_symtab *tab)
 const struct ptk_symbol *ptk_symtab_at(const struct ptk_symtab *tab,
 				       uint64_t offset)
 {
-	size_t at = 0;
+	size_t at, left;
 	uint32_t owner;
+	uint64_t n;
 
 	if (!tab || !tab->starts.count || offset < tab->starts.at[0])
 		return NULL;
-	for (size_t left = tab->starts.count; left > 1; left -= left / 2)
+	n = (offset - tab->starts.at[0]) >> tab->shift;
+	if (n >= tab->guide.count - 1)
+		return NULL;
+	at = tab->guide.at[n];
+	for (left = tab->guide.at[n + 1] - at + 1; left > 1; left -= left / 2)
 		at += tab->starts.at[at + left / 2] <= offset ? left / 2 : 0;
 	owner = tab->owners.at[at];
 	return owner == NOBODY ? NULL : &tab->symbols.at[owner];
@@ -246,6 +270,6 @@ size_t ptk_symtab_size(const struct ptk_symtab *tab)
 	if (!tab)
 		return 0;
 	return sizeof(*tab) + tab->symbols.count * sizeof(struct ptk_symbol) +
-	       tab->starts.count * (sizeof(uint64_t) + sizeof(uint32_t)) +
+	       tab->starts.count * (sizeof(uint64_t) + 2 * sizeof(uint32_t)) +
 	       tab->slots.room * sizeof(struct ptk_map_slot) + tab->names.total;
 }

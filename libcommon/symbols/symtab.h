@@ -42,7 +42,7 @@ void ptk_symtab_free(struct ptk_symtab *tab);
 /* Each of the rest takes NULL for an empty table. */
 
 /* The innermost symbol that covers an offset, by its most public name; or
- * NULL. It takes one binary search. */
+ * NULL. It is cheap. */
 const struct ptk_symbol *ptk_symtab_at(const struct ptk_symtab *tab,
 				       uint64_t offset);
 /* The function that a return address returns into: the one that holds the

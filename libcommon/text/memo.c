@@ -12,8 +12,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define CHUNK ((size_t)16)
-#define CHUNKS ((size_t)6)
+#define INLINE static inline __attribute__((always_inline))
+
+#define CHUNK sizeof(ptk_block)
 #define TAIL_MAX 1024
 #define KIND_MAX 8
 #define FIRST_SLOTS 4096
@@ -22,7 +23,14 @@
 #define CACHE_LINE 64
 #define HUGE_PAGE ((size_t)2 << 20)
 
-typedef uint64_t chunk_t __attribute__((vector_size(CHUNK)));
+#define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
+
+typedef uint64_t half_t __attribute__((vector_size(CHUNK / 2)));
+
+union halves {
+	ptk_block whole;
+	half_t half[2];
+};
 
 /* What a key holds of the head. */
 struct prefix {
@@ -43,7 +51,7 @@ struct slot {
 };
 
 struct head {
-	chunk_t text[PTK_MEMO_HEAD_MAX / CHUNK],
+	ptk_block text[PTK_MEMO_HEAD_MAX / CHUNK],
 		mask[PTK_MEMO_HEAD_MAX / CHUNK];
 	size_t len; /* 0 if there is none */
 };
@@ -78,15 +86,19 @@ struct ptk_memo {
 	void *values[PTK_MEMO_RUN_MAX];
 };
 
-/* Lookups land all over these blocks, so ask for huge pages, but not at the
- * start, which is all that a small input uses. */
+/* Not zeroed. Lookups land all over these blocks, and with small pages a
+ * third of their time goes to walking page tables. */
 static void *alloc_scattered(size_t size)
 {
-	char *block = ptk_alloc(size, 1);
-	size_t skipped = HUGE_PAGE - (uintptr_t)block % HUGE_PAGE;
+	void *block;
 
-	if (size >= skipped + HUGE_PAGE)
-		madvise(block + skipped, size - skipped, MADV_HUGEPAGE);
+	if (size < HUGE_PAGE / 8)
+		return ptk_realloc(NULL, size, 1);
+	size += HUGE_PAGE - 1 - (size - 1) % HUGE_PAGE;
+	block = aligned_alloc(HUGE_PAGE, size);
+	if (!block)
+		return ptk_realloc(NULL, size, 1);
+	madvise(block, size, MADV_HUGEPAGE);
 	return block;
 }
 
@@ -125,78 +137,76 @@ bool ptk_memo_full(const struct ptk_memo *memo)
 	return memo->full;
 }
 
-static inline chunk_t load_chunk(const char *at)
+INLINE bool is_zero(const ptk_block *chunk)
 {
-	chunk_t chunk;
+	union halves u = { *chunk };
 
-	memcpy(&chunk, at, sizeof(chunk));
-	return chunk;
+	u.half[0] |= u.half[1];
+	return !(u.half[0][0] | u.half[0][1]);
 }
 
-/* Chunks past a text's end repeat its last one. */
-static inline size_t chunk_at(size_t index, size_t len)
+/* Eight hashes side by side, each with an odd multiplier of its own. */
+INLINE void mix(ptk_block *lanes, const char *chunk)
 {
-	return PTK_MIN(index * CHUNK, len - CHUNK);
+	const ptk_block odd = {
+		0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f,
+		0x165667b1, 0xcc9e2d51, 0x1b873593, 0x7feb352d
+	};
+
+	*lanes = (*lanes ^ CHUNK_AT(chunk)) * odd;
+	*lanes ^= *lanes >> 15;
 }
 
-static inline uint64_t mix(const char *at, uint64_t seed)
-{
-	uint64_t a = ptk_le(at, 8) ^ seed;
-	uint64_t b = ptk_le(at + 8, 8) ^ 0xe7037ed1a0b428dbULL;
-#ifdef __SIZEOF_INT128__
-	__uint128_t product = (__uint128_t)a * b;
+/* The next two take a text's first, middle and last chunks, which may overlap,
+ * and only then any that those leave out. */
 
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-#else
-	return (a ^ a >> 32) * (b | 1) + (b ^ b >> 32) * (a | 1);
-#endif
-}
-
-static inline struct key key_of(const char *tail, size_t len,
-				const struct prefix *prefix)
+INLINE struct key key_of(const char *tail, size_t len,
+			 const struct prefix *prefix)
 {
-	const uint64_t step = 0x9e3779b97f4a7c15ULL;
-	uint64_t sum = prefix->kind + (uint32_t)prefix->pid;
+	size_t last = len - CHUNK;
+	union halves u = { { 0 } };
+	uint64_t sum;
 
 	if (len < CHUNK || len > TAIL_MAX)
 		return (struct key){ 0 };
-#pragma GCC unroll 6
-	for (size_t i = 0; i < CHUNKS; i++)
-		sum += mix(tail + chunk_at(i, len), step * (i + 1));
-	for (size_t i = CHUNKS; i * CHUNK < len; i++)
-		sum += mix(tail + chunk_at(i, len), step * (i + 1));
+	mix(&u.whole, tail);
+	mix(&u.whole, tail + last / 2);
+	mix(&u.whole, tail + last);
+	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
+		mix(&u.whole, tail + at);
+	u.half[0] += u.half[1];
+	sum = u.half[0][0] + u.half[0][1] + prefix->kind +
+	      (uint32_t)prefix->pid + len;
+	sum ^= sum >> 32;
 	return (struct key){ tail, (uint32_t)len,
-			     (uint32_t)(sum * step >> 32) };
+			     (uint32_t)(sum * 0x9e3779b97f4a7c15ULL >> 32) };
 }
 
-static inline bool same_text(const char *a, const char *b, size_t len)
+INLINE bool same_text(const char *a, const char *b, size_t len)
 {
-	chunk_t differ = { 0 };
+	size_t last = len - CHUNK;
+	ptk_block differ = (CHUNK_AT(a) ^ CHUNK_AT(b)) |
+			   (CHUNK_AT(a + last / 2) ^ CHUNK_AT(b + last / 2)) |
+			   (CHUNK_AT(a + last) ^ CHUNK_AT(b + last));
 
-#pragma GCC unroll 6
-	for (size_t i = 0; i < CHUNKS; i++)
-		differ |= load_chunk(a + chunk_at(i, len)) ^
-			  load_chunk(b + chunk_at(i, len));
-	for (size_t i = CHUNKS; i * CHUNK < len; i++)
-		differ |= load_chunk(a + chunk_at(i, len)) ^
-			  load_chunk(b + chunk_at(i, len));
-	return !(differ[0] | differ[1]);
+	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
+		differ |= CHUNK_AT(a + at) ^ CHUNK_AT(b + at);
+	return is_zero(&differ);
 }
 
-static inline size_t round_up(size_t size, size_t unit)
+INLINE size_t round_up(size_t size, size_t unit)
 {
 	return (size + unit - 1) / unit * unit;
 }
 
-static inline void *value_of(struct entry *entry)
+INLINE void *value_of(struct entry *entry)
 {
 	return (char *)(entry + 1) + round_up(entry->len, 8);
 }
 
 /* The key's slot, or the empty one where it would go; or NULL. */
-static inline struct slot *probe(const struct ptk_memo *memo,
-				 const struct key *key,
-				 const struct prefix *prefix)
+INLINE struct slot *probe(const struct ptk_memo *memo, const struct key *key,
+			  const struct prefix *prefix)
 {
 	for (uint32_t i = 0; i < PROBES_MAX; i++) {
 		struct slot *slot = &memo->slots[(key->hash + i) & memo->mask];
@@ -221,6 +231,7 @@ static void grow_slots(struct ptk_memo *memo)
 	size_t old_count = memo->mask + 1;
 
 	memo->slots = alloc_scattered(2 * old_count * sizeof(*old));
+	memset(memo->slots, 0, 2 * old_count * sizeof(*old));
 	memo->mask = 2 * old_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
 		size_t at = old[i].hash;
@@ -270,15 +281,13 @@ void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
 	return memset(value_of(entry), 0, size);
 }
 
-static inline bool same_head(const struct head *head, const char *text)
+INLINE bool same_head(const struct head *head, const char *text)
 {
-	chunk_t differ = { 0 };
+	ptk_block differ =
+		((CHUNK_AT(text) ^ head->text[0]) & head->mask[0]) |
+		((CHUNK_AT(text + CHUNK) ^ head->text[1]) & head->mask[1]);
 
-#pragma GCC unroll 4
-	for (size_t i = 0; i < PTK_COUNT(head->text); i++)
-		differ |= (load_chunk(text + i * CHUNK) ^ head->text[i]) &
-			  head->mask[i];
-	return !(differ[0] | differ[1]) && head->len;
+	return is_zero(&differ) && head->len;
 }
 
 /* Checks a new head, and starts a stretch with it. A line with no usable head
@@ -306,7 +315,8 @@ static void take_head(struct head *head, struct stretch *stretch,
 	}
 }
 
-static void hash_batch(struct ptk_memo *memo, const struct ptk_input *in)
+static PTK_VECTORISED void hash_batch(struct ptk_memo *memo,
+				      const struct ptk_input *in)
 {
 	const uint32_t *ends = in->ends + memo->first;
 	struct stretch *stretch = memo->stretches;
@@ -355,7 +365,7 @@ static void start_batch(struct ptk_memo *memo, const struct ptk_input *in)
 }
 
 /* Looks up the batch's lines from first on, up to a miss or a new head. */
-static size_t take_known(struct ptk_memo *memo, size_t first)
+static PTK_VECTORISED size_t take_known(struct ptk_memo *memo, size_t first)
 {
 	const struct stretch *stretch = memo->stretch;
 	size_t count = 0;

@@ -32,8 +32,8 @@ struct ptk_memo *ptk_memo_new(size_t limit);
 void ptk_memo_free(struct ptk_memo *memo);
 
 /* Remembers a line, and returns size bytes, zeroed and aligned to 8, for its
- * value. NULL if the line is there already, is a "#" line or is too long to be
- * worth it, or if the memo is full. */
+ * value. NULL if the line is there already, is a "#" line, has a tail of
+ * under 32 or over 1024 bytes, or if the memo is full. */
 void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
 		   size_t size);
 /* Whether a line was turned away for lack of room. */

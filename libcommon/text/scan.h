@@ -8,6 +8,17 @@
  * past its result. */
 #define PTK_SCAN_SLACK 64
 
+/* Compiles a function twice, for the loader to pick the one with AVX2. */
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define PTK_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define PTK_VECTORISED
+#endif
+
+/* 32 bytes at any address, which such a function handles in one step. */
+typedef uint32_t ptk_block
+	__attribute__((vector_size(32), aligned(1), may_alias));
+
 struct ptk_scanner {
 	const char *name;
 	/* Stores the position of each newline from data[from] up to data[to],

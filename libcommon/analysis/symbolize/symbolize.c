@@ -8,7 +8,7 @@
 
 #define MEMO_LIMIT ((size_t)48 << 20)
 /* Most tails fit in this, and a copy of a fixed size needs no branch. */
-#define SHORT_TAIL 96
+#define SHORT_TAIL (3 * sizeof(ptk_block))
 
 /* A record's output from column 6 on, with its newline. */
 struct tail {
@@ -214,28 +214,38 @@ static int take_record(struct symbolizer *s, const struct ptk_line *line,
 	return 0;
 }
 
-static void put_run(struct ptk_buf *buf, const struct ptk_text_run *run)
+static PTK_VECTORISED void put_run(struct ptk_buf *buf,
+				   const struct ptk_text_run *run)
 {
 	const size_t head_len = run->head.len, count = run->count;
 	const size_t usual = PTK_MEMO_HEAD_MAX + SHORT_TAIL;
 	void *const *tails = run->values;
 	char *at = ptk_buf_reserve(buf, count * usual);
-	char head[PTK_MEMO_HEAD_MAX];
+	const ptk_block *head = (const void *)run->head.at;
+	const ptk_block head_0 = head[0], head_1 = head[1];
 
-	memcpy(head, run->head.at, sizeof(head));
+	_Static_assert(PTK_MEMO_HEAD_MAX == 2 * sizeof(ptk_block), "");
 	for (size_t i = 0; i < count; i++) {
 		const struct tail *tail = tails[i];
+		const ptk_block *from = (const void *)tail->text;
+		ptk_block *to = (void *)at;
 		size_t len = tail->len;
 
-		memcpy(at, head, sizeof(head));
+		to[0] = head_0;
+		to[1] = head_1;
 		at += head_len;
-		memcpy(at, tail->text, SHORT_TAIL);
+		to = (void *)at;
+		to[0] = from[0];
+		to[1] = from[1];
+		to[2] = from[2];
 		if (len > SHORT_TAIL) {
-			buf->len = (size_t)(at - buf->data) + SHORT_TAIL;
-			at = ptk_buf_reserve(buf, len + (count - i) * usual) -
-			     SHORT_TAIL;
-			memcpy(at + SHORT_TAIL, tail->text + SHORT_TAIL,
-			       len - SHORT_TAIL);
+			buf->len = (size_t)(at - buf->data);
+			at = ptk_buf_reserve(buf, len + (count - i) * usual);
+			to = (void *)at;
+			for (size_t k = 0; k * sizeof(*to) < len; k += 2) {
+				to[k] = from[k];
+				to[k + 1] = from[k + 1];
+			}
 		}
 		at += len;
 	}
