@@ -23,7 +23,7 @@ repetitive() {
 					kinds[1 + int(rand() ^ 3 * 4)], 1 + rand() * 20, rand() * 1e9,
 					rand() < 0.5 ? "-" : 3, 9 + rand() * 2, rand() * 1000)
 			n = int(rand() ^ 4 * 3000)
-			size = n % 50 ? n % 130 : n % 1100
+			size = n % 50 ? (n + 30) % 130 : (n + 30) % 1100
 			what = substr(pad, 1, (n * 7) % (size + 1)) (n % 3) substr(pad, 1, size - (n * 7) % (size + 1))
 			printf "%s\t%s\t-\t%s\t-\t-%s\n", head, what, n % 2 ? "-" : rand() < 0.1 ? "m+0xA" : "m+0xa",
 				rand() < 0.1 ? "\r" : ""
