@@ -124,7 +124,7 @@ static inline const uint8_t *ptk_cursor_take(struct ptk_cursor *c,
 		c->left = 0;
 		return NULL;
 	}
-	c->at += size;
+	c->at = size ? at + size : at; /* at may be NULL */
 	c->left -= size;
 	return at;
 }

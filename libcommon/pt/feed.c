@@ -203,7 +203,7 @@ static bool take_fup(struct scan *s, const struct ptk_packet *packet)
 		item->target = packet->value;
 		item->has_target = true;
 		close_all(s);
-	} else if (s->announced || (s->new_mode && !s->interrupted)) {
+	} else if (s->announced || (s->new_mode && (!s->interrupted || s->feed->foreign))) {
 		/* With event tracing, MODE.Exec has a FUP when IF changes. */
 		s->feed->foreign |= !s->announced;
 		item = add_item(s,
@@ -211,9 +211,10 @@ static bool take_fup(struct scan *s, const struct ptk_packet *packet)
 		item->ip = packet->value;
 		item->has_ip = true;
 		s->announced = s->new_mode = s->paged = false;
-	} else if (s->interrupted) {
+	} else if (s->interrupted && !s->feed->foreign) {
 		return false;
 	} else {
+		/* Events are traced while branches are not, with no TIP. */
 		s->interrupted = true;
 		s->interrupted_ip = packet->value;
 	}

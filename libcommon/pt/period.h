@@ -26,7 +26,7 @@ struct ptk_period {
 	uint64_t position; /* of data in its stream */
 	struct ptk_psb psb;
 	bool continued; /* the trace goes on, with next */
-	struct ptk_psb next;
+	struct ptk_psb next; /* else all zero */
 	bool fresh; /* no period leads into this one */
 	/* The flow up to the TIP.PGD that ends at this offset in data was
 	 * decoded before, when no more had arrived. */

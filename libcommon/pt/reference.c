@@ -115,7 +115,13 @@ static void take_overflow(struct reference *r, const struct pt_event *ev)
 	}
 	ptk_walk_overflow(w);
 	r->on = !ev->ip_suppressed;
-	/* If it resumes only at the next PSB, that period takes over. */
+	/* APL12: a false FUP, which only the next PSB gives away. */
+	if (w->setup->errata.apl12 && w->item->type == PTK_ITEM_ON &&
+	    w->item[1].type == PTK_ITEM_END && w->item[1].bit == w->bit &&
+	    w->period->next.valid && !w->period->next.on) {
+		w->item++;
+		return;
+	}
 	if (r->on && !skip_to(w, &ev->variant.overflow.ip))
 		disagree(w);
 }

@@ -117,19 +117,7 @@ static bool in_endless_loop(struct ptk_walk *w)
 /* The feed has nothing for the present block's exit. */
 static void run_dry(struct ptk_walk *w, const char *need)
 {
-	const struct ptk_item *item = w->item;
-
-	if (item->type == PTK_ITEM_END && !bits_left(w) &&
-	    !w->period->continued) {
-		w->reached.count = w->block->count;
-		ptk_walk_settle(w);
-		w->state = PTK_WALK_DONE;
-	} else if (item->type == PTK_ITEM_INVALID) {
-		ptk_walk_fail(w, "desync",
-			      "a packet is invalid or out of place");
-	} else {
-		ptk_walk_fail(w, "desync", need);
-	}
+	ptk_walk_fail(w, "desync", w->item->type == PTK_ITEM_INVALID ? "a packet is invalid or out of place" : need);
 }
 
 static void follow_direct(struct ptk_walk *w, struct ptk_block *b)
@@ -280,14 +268,14 @@ static bool reach_ptwrite(struct ptk_walk *w, const struct ptk_item *item)
 	return false;
 }
 
-/* Takes the end of the period, if the walk has come as far as that says. */
+/* Takes the end of the period, if the walk has come to the next PSB's IP.
+ * Without one, nothing proves that the program went any further. */
 static bool take_end(struct ptk_walk *w)
 {
 	const struct ptk_psb *next = &w->period->next;
 
-	if (!w->period->continued ||
-	    (next->valid && next->on && !reach(w, next->ip)))
-		return false;
+	if (next->valid && next->on && !reach(w, next->ip))
+return false;
 	if (next->valid && !next->on && !next->overflow)
 		ptk_walk_gap(
 			w, "lost",

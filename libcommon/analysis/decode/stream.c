@@ -121,6 +121,18 @@ static void add_period(struct ptk_stream *st, struct ptk_job **job, size_t at,
 	}
 }
 
+static bool holds_flow(const struct ptk_stream *st, size_t start, size_t end)
+{
+	struct ptk_packets p = ptk_packets_of(&st->s->setup, bytes_of(st) + start, end - start);
+	enum ptk_packet_result result;
+	struct ptk_packet packet;
+
+	while ((result = ptk_packets_next(&p, &packet)) == PTK_PACKET_READ)
+		if (!ptk_packet_is_timing(packet.type))
+			return true;
+	return result == PTK_PACKET_INVALID;
+}
+
 /* Moves *at to the next PSB. If there is none yet, keeps what may start one. */
 static bool synchronize(struct ptk_stream *st, size_t *at, bool final)
 {
@@ -130,8 +142,8 @@ static bool synchronize(struct ptk_stream *st, size_t *at, bool final)
 	st->synced = found < len;
 	if (!st->synced && !final)
 		found = PTK_MAX(*at, len - PTK_MIN(len, PTK_PSB_SIZE + 1));
-	for (; !st->broken && *at < found; ++*at)
-		st->skipped += bytes_of(st)[*at] != 0;
+	if (!st->broken && holds_flow(st, *at, found))
+st->skipped = true;
 	*at = found;
 	if (st->skipped && (st->synced || final)) {
 		if (!ptk_info_text(&st->s->info, "pt-snapshot"))
@@ -140,7 +152,7 @@ static bool synchronize(struct ptk_stream *st, size_t *at, bool final)
 					  " bytes of the trace hold no "
 					  "PSB, so they cannot be decoded",
 					  st->position + found));
-		st->skipped = 0;
+		st->skipped = false;
 	}
 	return st->synced;
 }

@@ -25,7 +25,7 @@ struct ptk_stream {
 	bool grown; /* since idle was found */
 	bool ended; /* the last chunk was flagged LAST */
 	bool broken; /* there has been a hole or an end */
-	uint64_t skipped; /* bytes before the first PSB, other than padding */
+	bool skipped; /* there is more than timing before the first PSB */
 };
 
 /* Takes a loaded PT chunk. */
