@@ -203,7 +203,8 @@ static bool take_fup(struct scan *s, const struct ptk_packet *packet)
 		item->target = packet->value;
 		item->has_target = true;
 		close_all(s);
-	} else if (s->announced || (s->new_mode && (!s->interrupted || s->feed->foreign))) {
+	} else if (s->announced ||
+		   (s->new_mode && (!s->interrupted || s->feed->foreign))) {
 		/* With event tracing, MODE.Exec has a FUP when IF changes. */
 		s->feed->foreign |= !s->announced;
 		item = add_item(s,

@@ -19,15 +19,32 @@ static const struct recent {
 	enum ptk_exit exit;
 	enum ptk_branch_kind kind;
 } recent[] = {
-	{ "erets", { 0xf2, 0x0f, 0x01, 0xca }, 4, 4, PTK_EXIT_FAR, PTK_BRANCH_IRET },
-	{ "eretu", { 0xf3, 0x0f, 0x01, 0xca }, 4, 4, PTK_EXIT_FAR, PTK_BRANCH_IRET },
-	{ "jmpabs", { 0xd5, 0x00, 0xa1 }, 3, 11, PTK_EXIT_INDIRECT_JUMP, PTK_BRANCH_JMP },
+	{ "erets",
+	  { 0xf2, 0x0f, 0x01, 0xca },
+	  4,
+	  4,
+	  PTK_EXIT_FAR,
+	  PTK_BRANCH_IRET },
+	{ "eretu",
+	  { 0xf3, 0x0f, 0x01, 0xca },
+	  4,
+	  4,
+	  PTK_EXIT_FAR,
+	  PTK_BRANCH_IRET },
+	{ "jmpabs",
+	  { 0xd5, 0x00, 0xa1 },
+	  3,
+	  11,
+	  PTK_EXIT_INDIRECT_JUMP,
+	  PTK_BRANCH_JMP },
 };
 
-static const struct recent *find_recent(enum ptk_mode mode, const uint8_t *bytes, size_t size)
+static const struct recent *find_recent(enum ptk_mode mode,
+					const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; mode == PTK_MODE_64 && i < PTK_COUNT(recent); i++)
-		if (size >= recent[i].len && memcmp(bytes, recent[i].start, recent[i].start_len) == 0)
+		if (size >= recent[i].len &&
+		    memcmp(bytes, recent[i].start, recent[i].start_len) == 0)
 			return &recent[i];
 	return NULL;
 }
@@ -157,17 +174,20 @@ int ptk_insn_decode(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 {
 	ZydisDecodedInstruction z;
 	const struct recent *r;
-ZyanStatus status;
+	ZyanStatus status;
 
 	if (!size)
 		return 0;
 	status = ZydisDecoderDecodeInstruction(&d->minimal[mode], NULL, bytes,
 					       size, &z);
 	if (!ZYAN_SUCCESS(status) && (r = find_recent(mode, bytes, size))) {
-		*insn = (struct ptk_insn){ .len = r->len, .exit = r->exit, .kind = r->kind };
+		*insn = (struct ptk_insn){ .len = r->len,
+					   .exit = r->exit,
+					   .kind = r->kind };
 		return 1;
 	}
-	if (!ZYAN_SUCCESS(status)) return status == ZYDIS_STATUS_NO_MORE_DATA ? 0 : -1;
+	if (!ZYAN_SUCCESS(status))
+		return status == ZYDIS_STATUS_NO_MORE_DATA ? 0 : -1;
 	*insn = (struct ptk_insn){ .len = z.length };
 	classify(&z, insn);
 	if (insn->exit >= PTK_EXIT_JUMP && insn->exit <= PTK_EXIT_CONDITIONAL)
@@ -188,7 +208,8 @@ bool ptk_insn_list(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 	if (r) {
 		listing->len = r->len;
 		listing->mnemonic = r->mnemonic;
-		snprintf(listing->text, sizeof(listing->text), "%s", r->mnemonic);
+		snprintf(listing->text, sizeof(listing->text), "%s",
+			 r->mnemonic);
 		return true;
 	}
 

@@ -117,7 +117,10 @@ static bool in_endless_loop(struct ptk_walk *w)
 /* The feed has nothing for the present block's exit. */
 static void run_dry(struct ptk_walk *w, const char *need)
 {
-	ptk_walk_fail(w, "desync", w->item->type == PTK_ITEM_INVALID ? "a packet is invalid or out of place" : need);
+	ptk_walk_fail(w, "desync",
+		      w->item->type == PTK_ITEM_INVALID ?
+			      "a packet is invalid or out of place" :
+			      need);
 }
 
 static void follow_direct(struct ptk_walk *w, struct ptk_block *b)
@@ -275,7 +278,7 @@ static bool take_end(struct ptk_walk *w)
 	const struct ptk_psb *next = &w->period->next;
 
 	if (next->valid && next->on && !reach(w, next->ip))
-return false;
+		return false;
 	if (next->valid && !next->on && !next->overflow)
 		ptk_walk_gap(
 			w, "lost",

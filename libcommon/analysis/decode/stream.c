@@ -123,7 +123,8 @@ static void add_period(struct ptk_stream *st, struct ptk_job **job, size_t at,
 
 static bool holds_flow(const struct ptk_stream *st, size_t start, size_t end)
 {
-	struct ptk_packets p = ptk_packets_of(&st->s->setup, bytes_of(st) + start, end - start);
+	struct ptk_packets p = ptk_packets_of(
+		&st->s->setup, bytes_of(st) + start, end - start);
 	enum ptk_packet_result result;
 	struct ptk_packet packet;
 
@@ -143,7 +144,7 @@ static bool synchronize(struct ptk_stream *st, size_t *at, bool final)
 	if (!st->synced && !final)
 		found = PTK_MAX(*at, len - PTK_MIN(len, PTK_PSB_SIZE + 1));
 	if (!st->broken && holds_flow(st, *at, found))
-st->skipped = true;
+		st->skipped = true;
 	*at = found;
 	if (st->skipped && (st->synced || final)) {
 		if (!ptk_info_text(&st->s->info, "pt-snapshot"))
