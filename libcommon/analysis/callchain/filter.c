@@ -403,7 +403,8 @@ void ptk_chain_filter_report(const struct ptk_chain_filter *f,
 		     "N");
 	else if (t->nameless == t->chains)
 		warn("the chains have no names, so no frame can be recognised; "
-		     "put ptk-symbolize before this filter");
+		     "put ptk-symbolize before this filter, and see that it "
+		     "finds the binaries");
 	else if (t->nameless_kernel && !f->opt.keep_nmi)
 		warn("the kernel frames of %" PRIu64 " of %" PRIu64
 		     " chains have no names, so any NMI frames there remain; "
