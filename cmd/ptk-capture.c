@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_OUTPUT "trace.ptk"
@@ -266,6 +267,17 @@ static void check_combination(const struct ptk_capture_options *o)
 			"nothing to record: give a command, -p PID or -a");
 }
 
+/* Under any name: the command's output must not end up in the trace. */
+static bool is_standard_output(const char *path)
+{
+	struct stat named, ours;
+
+	return ptk_file_is_standard(path) ||
+	       (stat(path, &named) == 0 && !S_ISCHR(named.st_mode) &&
+		fstat(STDOUT_FILENO, &ours) == 0 &&
+		named.st_dev == ours.st_dev && named.st_ino == ours.st_ino);
+}
+
 static void parse_options(struct options *opt, int argc, char **argv)
 {
 	struct ptk_capture_options *o = &opt->capture;
@@ -275,7 +287,7 @@ static void parse_options(struct options *opt, int argc, char **argv)
 		take_option(opt, key);
 	o->command = optind < argc ? argv + optind : NULL;
 	o->flow |= !o->samples.count && !o->count;
-	o->stdout_to_stderr = ptk_file_is_standard(opt->output);
+	o->stdout_to_stderr = is_standard_output(opt->output);
 	check_combination(o);
 }
 

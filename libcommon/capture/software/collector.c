@@ -373,8 +373,10 @@ void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
 	uint64_t until, time;
 
 	resync_all(c);
-	until = drain_all(c);
+	/* The mark is to follow the trace, and the watermark the mark. */
+	drain_all(c);
 	time = now(c);
+	until = drain_all(c);
 	ptk_backlog_save(c->backlog, c->out);
 	ptk_output_mark(c->out, time, true, text);
 	ptk_output_flush(c->out, until);

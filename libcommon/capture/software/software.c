@@ -219,6 +219,7 @@ static pid_t fork_tracer(struct run *r, char *tracer, int socket,
 	*PTK_PUSH(args.list) = ptk_format("--socket=%d", socket);
 	*PTK_PUSH(args.list) = ptk_format("--log-fd=%d", r->log.fd);
 	*PTK_PUSH(args.list) = ptk_format("--argv0=%s", opt->command[0]);
+	*PTK_PUSH(args.list) = ptk_format("--self=%s", path);
 	*PTK_PUSH(args.list) =
 		ptk_format("%s%s", *path == '-' ? "./" : "", path);
 	add_arguments(&args, (const char *const *)opt->command + 1);

@@ -17,13 +17,14 @@ Word raw_syscall(Word number, UWord a, UWord b, UWord c, UWord d)
 	register UWord r10 __asm__("r10") = d;
 	Word result;
 
-	do {
+	for (;;) {
 		__asm__ volatile("syscall"
 				 : "=a"(result)
 				 : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10)
 				 : "rcx", "r11", "memory");
-	} while (result == -VKI_EINTR);
-	return result;
+		if (result != -VKI_EINTR)
+			return result;
+	}
 }
 
 static void drop_ring(void)
@@ -200,14 +201,23 @@ ULong link_resync(void)
 	return ring ? __atomic_load_n(&ring->resync, __ATOMIC_RELAXED) : 0;
 }
 
+/* Valgrind's memcpy goes byte by byte unless both ends are aligned alike. */
+static void copy(void *to, const void *from, SizeT size)
+{
+	__asm__ volatile("rep movsb"
+			 : "+D"(to), "+S"(from), "+c"(size)
+			 :
+			 : "memory");
+}
+
 static ULong ring_write(ULong at, const void *data, SizeT size)
 {
 	UChar *base = (UChar *)ring + PTK_RING_HEADER;
 	SizeT offset = at & (ring->size - 1);
 	SizeT first = size < ring->size - offset ? size : ring->size - offset;
 
-	VG_(memcpy)(base + offset, data, first);
-	VG_(memcpy)(base, (const UChar *)data + first, size - first);
+	copy(base + offset, data, first);
+	copy(base, (const UChar *)data + first, size - first);
 	return at + size;
 }
 

@@ -216,6 +216,16 @@ ULong __wrap_vgPlain_di_notify_mmap(Addr start, Bool own, Int fd)
 	return 0;
 }
 
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool flat,
+			    IRType guest_word);
+
+/* Checking the types of each block again and again takes an eighth of the time
+ * of translation. Take this out while changing instrument.c. */
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool flat,
+			    IRType guest_word)
+{
+}
+
 static void start(void)
 {
 	VexControl *vex = &VG_(clo_vex_control);

@@ -25,6 +25,7 @@ struct relayed {
 static struct relayed socket_option = { .prefix = "--socket=" };
 static struct relayed log_option = { .prefix = "--log-fd=" };
 static struct relayed argv0_option = { .prefix = "--argv0=" };
+static struct relayed self_option = { .prefix = "--self=" };
 static Int socket_fd, log_fd;
 
 HChar *__real_vgPlain_getenv(const HChar *name);
@@ -46,9 +47,11 @@ static Bool starts_with(const HChar *text, const HChar *prefix)
 
 Bool program_option(const HChar *arg)
 {
-	return VG_(check_clom)(cloP, arg, "",
-			       starts_with(arg, socket_option.prefix) ||
-				       starts_with(arg, argv0_option.prefix));
+	Bool ours = starts_with(arg, socket_option.prefix) ||
+		    starts_with(arg, argv0_option.prefix) ||
+		    starts_with(arg, self_option.prefix);
+
+	return VG_(check_clom)(cloP, arg, "", ours);
 }
 
 /* Returns the value that the option has, and takes it over. */
@@ -59,12 +62,35 @@ static const HChar *take_option(struct relayed *option)
 		const HChar *given = *arg;
 
 		if (starts_with(given, option->prefix)) {
-			*arg = option->text;
+			*arg = VG_(strcpy)(option->text, option->prefix);
 			return given + VG_(strlen)(option->prefix);
 		}
 	}
 	VG_(fmsg)("ptk-capture runs this program; it has no use of its own\n");
 	VG_(exit)(2);
+}
+
+void __real_vgPlain_split_up_argv(Int argc, HChar **argv);
+void __wrap_vgPlain_split_up_argv(Int argc, HChar **argv);
+
+/* A program that runs /proc/self/exe means itself, not us. */
+void __wrap_vgPlain_split_up_argv(Int argc, HChar **argv)
+{
+	const HChar *self;
+
+	__real_vgPlain_split_up_argv(argc, argv);
+	self = take_option(&self_option);
+	if (VG_STREQ(VG_(args_the_exename), "/proc/self/exe"))
+		VG_(args_the_exename) = self;
+}
+
+static void relay_self(void)
+{
+	SizeT used = VG_(sprintf)(self_option.text, "%s", self_option.prefix);
+	HChar link[32];
+
+	VG_(sprintf)(link, "/proc/self/fd/%d", VG_(cl_exec_fd));
+	VG_(readlink)(link, self_option.text + used, VKI_PATH_MAX);
 }
 
 /* Moves a descriptor among those that Valgrind keeps from the program. */
@@ -138,6 +164,7 @@ void program_start(void)
 	log_fd = take_descriptor(&log_option);
 	restore_argv0(take_option(&argv0_option));
 	restore_environment();
+	relay_self();
 	VG_(readlink)("/proc/self/exe", own_path, sizeof(own_path) - 1);
 	VG_(name_of_launcher) = own_path;
 
