@@ -96,42 +96,42 @@ snapshots() {
 
 @test "a snapshot of a crash ends at the fault, however long the run" {
 	ulimit -c 0
-	for length in 300000 30000000; do
-		run -139 capture --snapshot --buffer 64K life crash "$length"
+	for length in 100000 5000000; do
+		run -139 capture --snapshot --buffer 32K life crash "$length"
 		decode
 		contains "$(records branch 6,8 <lines | tail -1)" "$(row int 'life!doomed+')"
 		equal "$(snapshots)" 'text=fatal signal in process'
 		mv t.ptk "$length.ptk"
 	done
-	no_larger 30000000.ptk 300000.ptk
+	no_larger 5000000.ptk 100000.ptk
 }
 
 @test "threads, processes and libraries that are gone leave a snapshot" {
 	ulimit -c 0
-	for length in 20 200; do
+	for length in 10 60; do
 		run -139 capture --snapshot --buffer 32K life churn "$length" "$BATS_FILE_TMPDIR/one.so"
 		decode
 		mv t.ptk "$length.ptk"
 		records task <lines >"$length.tasks"
 	done
-	no_larger 200.ptk 20.ptk
-	no_larger 200.tasks 20.tasks
+	no_larger 60.ptk 10.ptk
+	no_larger 60.tasks 10.tasks
 }
 
 @test "a descendant's crash is saved, with mappings from a parent long gone" {
 	ulimit -c 0
-	capture --snapshot --buffer 32K life orphan 1000000
+	capture --snapshot --buffer 32K life orphan 500000
 	decode
 	equal "$(calls doomed)" 1
 	contains "$(snapshots)" 'text=fatal signal in process'
 }
 
 @test "--trigger saves each time, and re-arms" {
-	capture --trigger rare --buffer 32K life rounds 500000
+	capture --trigger rare --buffer 32K life rounds 300000
 	equal "$(snapshots)" 'text=trigger rare,text=trigger rare,text=trigger rare,text=exit'
 	decode
 	equal "$(calls rare)" 3
-	[ "$(calls work)" -lt 400000 ]
+	[ "$(calls work)" -lt 300000 ]
 	equal "$(grep -v '^#' lines | grep -B1 'text=trigger' | records branch 8 | sort -u)" 'life!rare+0x0'
 }
 

@@ -129,7 +129,7 @@ static void contexts(void)
 		swapcontext(&first, &second);
 }
 
-static char *guarded;
+static char *volatile guarded;
 
 static void on_signal(int number)
 {

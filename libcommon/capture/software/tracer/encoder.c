@@ -217,9 +217,18 @@ void encode_call(Addr return_address)
 	push_return(return_address);
 }
 
+/* A direct call has no packet, so decoders give it the time of the last branch
+ * that has one. Only straight code lies between the two: stamp that branch. */
 void encode_stamped_call(Addr return_address, Addr target)
 {
-	stamp();
+	if (flow.tnt > 1) {
+		UWord last = flow.tnt & 1;
+
+		flow.tnt >>= 1;
+		stamp();
+		encode_outcome(last);
+		put_tnt();
+	}
 	push_return(return_address);
 	check_psb(target);
 }
@@ -273,6 +282,9 @@ void encode_return(Addr target)
 	if (UNLIKELY(flow.tnt >= TNT_FULL))
 		put_tnt();
 	encode_outcome(1);
+	/* Or the next call would stamp it again. */
+	if (UNLIKELY(config.fine_timing))
+		put_tnt();
 	check_psb(target);
 }
 
