@@ -72,7 +72,8 @@ int main(int argc, char **argv)
 	if (src && ptk_summary_gather(&summary, src, &search, verify,
 				      ptk_cli_progress, &err) == 0) {
 		ptk_cli_progress_end();
-		ptk_summary_report(&summary, tsv, &out);
+		ptk_summary_report(&summary, tsv, ptk_cli_width(STDOUT_FILENO),
+				   &out);
 		ptk_out_flush(&out);
 		status = status_of(&summary);
 	} else {

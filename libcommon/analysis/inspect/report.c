@@ -1,23 +1,23 @@
 /* report.c - a recording's summary, as tables or as rows for programs. */
 #include "analysis/inspect/summary.h"
 
+#include "analysis/stat/page.h"
 #include "base/escape.h"
 #include "text/put.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#define COLUMNS_MAX 8
 /* For people, a longer list is cut to this many rows. */
 #define ROWS_SHOWN 20
-/* A wider cell does not widen its column. */
-#define ALIGNED_MAX 40
 
 /* One table at a time. Its cells end in a TAB, and its rows in a newline. */
 struct report {
 	struct ptk_summary *s;
 	struct ptk_out *out;
 	bool tsv;
+	struct ptk_page page;
 	struct ptk_buf cells;
 	size_t rows, hidden;
 };
@@ -77,44 +77,35 @@ static bool hide_row(struct report *r)
 	return hide;
 }
 
-static size_t width_of(struct ptk_str text)
+/* styles has an 'r' for each column of numbers. */
+static void put_grid(struct report *r, struct ptk_str lines, const char *heads,
+		     const char *styles)
 {
-	size_t width = 0;
+	struct ptk_str titles = ptk_str_of(heads), field;
+	struct ptk_grid grid = { 0 };
+	char title[32];
 
-	for (size_t i = 0; i < text.len; i++)
-		width += (text.at[i] & 0xc0) != 0x80;
-	return width;
+	for (size_t i = 0; ptk_parse_field(&titles, '\t', &field); i++) {
+		snprintf(title, sizeof(title), "%.*s", (int)field.len,
+			 field.at);
+		ptk_grid_column(&grid, title,
+				styles[i] == 'r' ? PTK_GRID_NUMBER :
+						   PTK_GRID_NAME);
+	}
+	while (ptk_parse_field(&lines, '\n', &field) && field.len)
+		ptk_grid_cells(&grid, field);
+	ptk_buf_char(&r->out->buf, '\n');
+	ptk_grid_print(&grid, &r->page);
 }
 
-static void measure(struct ptk_str lines, size_t *widths)
+static void put_pairs(struct ptk_out *out, struct ptk_str lines)
 {
-	struct ptk_str line, text;
+	struct ptk_str line, key;
 
-	while (ptk_parse_field(&lines, '\n', &line))
-		for (size_t i = 0; ptk_parse_field(&line, '\t', &text); i++)
-			if (width_of(text) <= ALIGNED_MAX)
-				widths[i] = PTK_MAX(widths[i], width_of(text));
-}
-
-/* sides has an 'r' for each column of numbers. */
-static void put_aligned(struct ptk_out *out, struct ptk_str lines,
-			const size_t *widths, const char *sides)
-{
-	struct ptk_str line, text;
-
-	while (ptk_parse_field(&lines, '\n', &line) && line.len) {
-		for (size_t i = 0; ptk_parse_field(&line, '\t', &text); i++) {
-			int pad = (int)(widths[i] -
-					PTK_MIN(widths[i], width_of(text)));
-			bool right = sides[i] == 'r';
-
-			ptk_buf_printf(&out->buf, "%*s", right ? pad : 0, "");
-			ptk_buf_str(&out->buf, text);
-			if (line.at)
-				ptk_buf_printf(&out->buf, "%*s",
-					       2 + (right ? 0 : pad), "");
-		}
-		ptk_buf_char(&out->buf, '\n');
+	while (ptk_parse_field(&lines, '\n', &line) &&
+	       ptk_parse_field(&line, '\t', &key) && line.at) {
+		ptk_buf_printf(&out->buf, "%-16.*s %.*s\n", (int)key.len,
+			       key.at, (int)line.len, line.at);
 		ptk_out_tick(out);
 	}
 }
@@ -134,21 +125,16 @@ static void put_rows(struct ptk_out *out, const char *kind,
 
 /* Writes the rows made since the last table, if there are any. */
 static void end_table(struct report *r, const char *kind, const char *heads,
-		      const char *sides)
+		      const char *styles)
 {
 	struct ptk_str lines = { r->cells.data, r->cells.len };
-	size_t widths[COLUMNS_MAX] = { 0 };
 
-	if (r->tsv) {
+	if (r->tsv)
 		put_rows(r->out, kind, lines);
-	} else if (r->rows) {
-		measure(ptk_str_of(heads), widths);
-		measure(lines, widths);
-		if (*heads)
-			ptk_buf_char(&r->out->buf, '\n');
-		put_aligned(r->out, ptk_str_of(heads), widths, sides);
-		put_aligned(r->out, lines, widths, sides);
-	}
+	else if (!*heads)
+		put_pairs(r->out, lines);
+	else if (r->rows)
+		put_grid(r, lines, heads, styles);
 	if (r->hidden)
 		ptk_buf_printf(&r->out->buf, "and %zu more; --tsv lists all\n",
 			       r->hidden);
@@ -206,7 +192,7 @@ static void put_file(struct report *r)
 		end_table(r, "file", "", "");
 	for (size_t i = 0; i < s->info.facts.count; i++)
 		pair(r, s->info.facts.at[i].key, s->info.facts.at[i].value);
-	end_table(r, "fact", "", "ll");
+	end_table(r, "fact", "", "");
 }
 
 static uint64_t sum_at(const struct ptk_table *table, uint64_t key)
@@ -307,7 +293,10 @@ static void put_module(struct report *r, struct ptk_module *mod,
 
 	cell_escaped(r, ptk_module_name(mod));
 	cell(r, words[supply]);
-	cell_size(r, sum_at(&r->s->module_bytes, (uint64_t)stream));
+	if (stream < 0)
+		cell(r, NULL);
+	else
+		cell_size(r, sum_at(&r->s->module_bytes, (uint64_t)stream));
 	ptk_buf_hex_bytes(&r->cells, id->bytes, id->size);
 	ptk_buf_text(&r->cells, id->size ? "\t" : "-\t");
 	cell(r, ptk_module_path(mod));
@@ -382,10 +371,12 @@ static void put_notices(struct report *r, const struct ptk_table *table,
 	end_table(r, kind, heads, "lrrl");
 }
 
-void ptk_summary_report(struct ptk_summary *s, bool tsv, struct ptk_out *out)
+void ptk_summary_report(struct ptk_summary *s, bool tsv, unsigned width,
+			struct ptk_out *out)
 {
 	struct report r = { .s = s, .out = out, .tsv = tsv };
 
+	r.page = (struct ptk_page){ .out = out, .width = width };
 	put_file(&r);
 	put_events(&r);
 	put_counters(&r);
@@ -393,6 +384,7 @@ void ptk_summary_report(struct ptk_summary *s, bool tsv, struct ptk_out *out)
 	put_modules(&r);
 	put_sizes(&r);
 	put_notices(&r, &s->marks, "mark", "MARK\tFIRST\tCOUNT\tTEXT");
+	r.page.width = 0; /* these sentences are not to be shortened */
 	put_notices(&r, &s->losses, "loss", "LOSS\tFIRST\tCOUNT\tDETAIL");
 	put_notices(&r, &s->damages, "damage", "DAMAGE\tFIRST\tCOUNT\tDETAIL");
 	if (!tsv && !s->losses.values.count && !s->damages.values.count)

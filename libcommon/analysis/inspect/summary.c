@@ -2,6 +2,7 @@
 #include "analysis/inspect/summary.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define TEXT_MAX 1024
 
@@ -124,13 +125,24 @@ static void take_fork(struct ptk_summary *s, const struct ptk_record *rec)
 
 static void take_mapping(struct ptk_summary *s, struct ptk_mmap map)
 {
-	struct ptk_module *mod;
-
 	if (!map.executable)
 		return;
+	map.path = ptk_arena_dup(&s->paths, map.path, strlen(map.path));
 	ptk_mmap_mend(&map);
-	mod = ptk_modules_for_mapping(s->modules, &map);
-	ptk_map_put(&s->executed, (uintptr_t)mod, mod);
+	*PTK_PUSH(s->mappings) = map;
+}
+
+/* A module may follow its mapping, up to the next watermark. */
+static void resolve_mappings(struct ptk_summary *s)
+{
+	for (size_t i = 0; i < s->mappings.count; i++) {
+		struct ptk_module *mod =
+			ptk_modules_for_mapping(s->modules, &s->mappings.at[i]);
+
+		ptk_map_put(&s->executed, (uintptr_t)mod, mod);
+	}
+	s->mappings.count = 0;
+	ptk_arena_clear(&s->paths);
 }
 
 static void take_record(struct ptk_summary *s, const struct ptk_record *rec)
@@ -256,6 +268,9 @@ static bool take(struct ptk_summary *s, const struct ptk_chunk *chunk)
 	case PTK_CHUNK_MARK:
 	case PTK_CHUNK_LOSS:
 		return take_notice(s, chunk);
+	case PTK_CHUNK_WATERMARK:
+		resolve_mappings(s);
+		return true;
 	case PTK_CHUNK_DAMAGE:
 		take_damage(s, chunk);
 		return true;
@@ -313,6 +328,7 @@ int ptk_summary_gather(struct ptk_summary *s, struct ptk_source *src,
 		if (progress)
 			progress(done, total);
 	}
+	resolve_mappings(s);
 	return rc;
 }
 
@@ -326,6 +342,8 @@ void ptk_summary_clear(struct ptk_summary *s)
 	ptk_table_clear(&s->counters);
 	ptk_table_clear(&s->module_bytes);
 	ptk_map_clear(&s->executed, NULL);
+	free(s->mappings.at);
+	ptk_arena_clear(&s->paths);
 	ptk_table_clear(&s->marks);
 	ptk_table_clear(&s->losses);
 	ptk_table_clear(&s->damages);

@@ -45,6 +45,8 @@ struct ptk_summary {
 	struct ptk_table counters; /* by name */
 	struct ptk_table module_bytes; /* uint64_t, by stream */
 	struct ptk_map executed; /* modules mapped as code, by address */
+	PTK_VEC(struct ptk_mmap) mappings; /* not yet among those */
+	struct ptk_arena paths; /* of those mappings */
 	struct ptk_table marks, losses, damages; /* notices */
 	uint64_t unlisted;
 	struct ptk_size_summary sizes[PTK_CHUNK_DAMAGE + 1];
@@ -62,7 +64,8 @@ int ptk_summary_gather(struct ptk_summary *s, struct ptk_source *src,
 void ptk_summary_clear(struct ptk_summary *s);
 
 /* Writes it for people, or as rows for programs. Looks on disk for the
- * modules that are not embedded. */
-void ptk_summary_report(struct ptk_summary *s, bool tsv, struct ptk_out *out);
+ * modules that are not embedded. width is the terminal's, or 0. */
+void ptk_summary_report(struct ptk_summary *s, bool tsv, unsigned width,
+			struct ptk_out *out);
 
 #endif
