@@ -76,6 +76,30 @@ static int list(const char *path)
 	return fd < 0;
 }
 
+static int unpack(const char *path)
+{
+	struct ptk_buf file = { 0 }, out = { 0 };
+	int rc = ptk_file_slurp(path, SIZE_MAX, &file);
+
+	for (size_t at = 0; at + HEADER <= file.len;) {
+		const char *h = file.data + at;
+		size_t size = get(h, "size"), packed = get(h, "packed");
+
+		at += HEADER + packed;
+		ptk_buf_add(&out, h, HEADER);
+		if (at > file.len ||
+		    (packed &&
+		     ZSTD_decompress(ptk_buf_reserve(&out, size), size,
+				     h + HEADER, packed) != size))
+			break;
+		out.len += size;
+	}
+	ptk_file_write(STDOUT_FILENO, out.data, out.len);
+	ptk_buf_free(&file);
+	ptk_buf_free(&out);
+	return rc < 0;
+}
+
 static int flip(const char *path, off_t offset, long mask)
 {
 	int fd = open(path, O_RDWR);
@@ -166,6 +190,8 @@ int main(int argc, char **argv)
 {
 	if (argc == 3 && strcmp(argv[1], "list") == 0)
 		return list(argv[2]);
+	if (argc == 3 && strcmp(argv[1], "unpack") == 0)
+		return unpack(argv[2]);
 	if (argc == 5 && strcmp(argv[1], "flip") == 0)
 		return flip(argv[2], strtol(argv[3], NULL, 0),
 			    strtol(argv[4], NULL, 0));
