@@ -5,6 +5,7 @@
 #include "container/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -111,6 +112,30 @@ struct ptk_source *ptk_source_open(const char *path, struct ptk_error *err)
 	if (open_input(src, path, err) == 0 && open_format(src, err) == 0)
 		return src;
 	ptk_source_close(src);
+	return NULL;
+}
+
+struct ptk_source *ptk_source_reopen(const struct ptk_source *src,
+				     struct ptk_error *err)
+{
+	struct ptk_source *again = PTK_NEW(struct ptk_source);
+	struct stat st;
+
+	again->in = src->in;
+	again->in.name = again->name = ptk_strdup(src->name);
+	again->in.directory = NULL;
+	again->path = src->path ? ptk_strdup(src->path) : NULL;
+	again->in.fd = fcntl(src->in.fd, F_DUPFD_CLOEXEC, 3);
+	if (again->in.fd >= 0 && fstat(again->in.fd, &st) == 0)
+		again->in.size = (uint64_t)st.st_size;
+	again->reader = PTK_NEW(struct ptk_reader);
+	if (again->in.fd < 0)
+		ptk_error_sys(err, "%s: cannot read", src->name);
+	else if (ptk_reader_open(again->reader, &again->in,
+				 PTK_MIN(sizeof(src->in.head), src->in.size),
+				 err) == 0)
+		return again;
+	ptk_source_close(again);
 	return NULL;
 }
 
@@ -253,6 +278,11 @@ void ptk_source_verify(struct ptk_source *src)
 bool ptk_source_is_container(const struct ptk_source *src)
 {
 	return src->reader;
+}
+
+bool ptk_source_can_seek(const struct ptk_source *src)
+{
+	return src->in.seekable;
 }
 
 uint64_t ptk_source_stored(const struct ptk_source *src)

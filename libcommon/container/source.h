@@ -11,6 +11,9 @@ struct ptk_kept;
  * one that "perf record --kcore" made. On failure (missing, empty, foreign,
  * a newer version) fills err and returns NULL. */
 struct ptk_source *ptk_source_open(const char *path, struct ptk_error *err);
+/* A second source at the start of the same container, which can seek. */
+struct ptk_source *ptk_source_reopen(const struct ptk_source *src,
+				     struct ptk_error *err);
 void ptk_source_close(struct ptk_source *src);
 
 /* Returns 1 (a chunk, perhaps not loaded), 0 (the end) or -1 (err filled).
@@ -54,6 +57,7 @@ int ptk_source_shard(struct ptk_source *src, uint64_t k, uint64_t n,
 void ptk_source_verify(struct ptk_source *src);
 
 bool ptk_source_is_container(const struct ptk_source *src);
+bool ptk_source_can_seek(const struct ptk_source *src);
 /* Bytes that the chunk just yielded takes in a container; else 0. */
 uint64_t ptk_source_stored(const struct ptk_source *src);
 
