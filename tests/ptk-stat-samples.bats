@@ -145,7 +145,7 @@ access() {
 @test "--callchain agrees with perf report on a recording" {
 	need perf
 	compile chains spin.c -O0
-	perf record -q -N -e cpu-clock:u -g -o perf.data ./chains 400 || skip 'perf cannot record here'
+	perf record -q -N -e cpu-clock:u -g --user-callchains -o perf.data ./chains 400 || skip 'perf cannot record here'
 	ptk-decode perf.data | ptk-symbolize >lines
 	ours() { ptk-stat --callchain --tsv lines | table "$1" 3,6 | sed -n 's/ chains!/ /p' | sort; }
 	theirs() {
@@ -155,7 +155,7 @@ access() {
 	equal "$(ours functions)" "$(theirs --no-children)"
 	equal "$(ours inclusive)" "$(theirs --children)"
 	# The tree under the hottest function, down to main.
-	forks() { sed 's/chains!//' | awk '/---hot/ { on = 1 } !NF { on = 0 } on' | grep -oE -- '[0-9.]+%--.*' | sort; }
+	forks() { sed 's/chains!//' | awk '/ hot$/ && !seen++ { on = 1 } !NF { on = 0 } on' | grep -oE -- '[0-9.]+%--.*' | sort; }
 	ptk-stat --callchain lines >ours.txt
 	perf report -i perf.data --stdio --no-children -s sym -g callee >theirs.txt 2>/dev/null
 	contains "$(forks <ours.txt)" '%--main'
