@@ -153,3 +153,17 @@ repetitive() {
 	wait $!
 	contains "$line" 'shop+0x11d0'
 }
+
+@test "the specification has every tag that the source writes by name" {
+	grep -rhoP '(put_(tag\w*|count|word)\([^"()]*"\K\w+(?=")|\\t\K[a-z_]+(?==))' \
+		"$SOURCE/libcommon" --include='*.c' --exclude-dir=render | sort -u >tags
+	[ "$(wc -l <tags)" -gt 40 ]
+	while read -r tag; do
+		grep -qF "\`$tag=" "$SOURCE/formats/lines.md" || fail "formats/lines.md lacks $tag="
+	done <tags
+}
+
+@test "a sorted stream, whose #end comes before its #ptk, is whole" {
+	sort "$SAMPLES/valid/plain.txt" | driver copy >out
+	sort out | cmp - <(sort "$SAMPLES/valid/plain.txt")
+}

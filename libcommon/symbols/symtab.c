@@ -32,12 +32,17 @@ static void sort_by_start(struct ptk_symbol *symbols, size_t count)
 		BITS = 11,
 		BUCKETS = 1 << BITS
 	};
-	struct ptk_symbol *spare = ptk_realloc(NULL, count, sizeof(*spare));
-	struct ptk_symbol *from = symbols, *to = spare;
+	struct ptk_symbol *spare, *from = symbols, *to;
 	uint64_t varying = 0;
+	bool sorted = true;
 
-	for (size_t i = 1; i < count; i++)
+	for (size_t i = 1; i < count; i++) {
 		varying |= symbols[i].start ^ symbols[0].start;
+		sorted &= symbols[i - 1].start <= symbols[i].start;
+	}
+	if (sorted)
+		return;
+	to = spare = ptk_realloc(NULL, count, sizeof(*spare));
 	for (unsigned shift = 0; shift < 64 && varying >> shift;
 	     shift += BITS) {
 		size_t next[BUCKETS + 1] = { 0 };

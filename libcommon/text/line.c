@@ -39,6 +39,20 @@ static const char *take_kind(const char *at)
 	return at > start ? take_tab(at) : NULL;
 }
 
+/* Reads eight digits at once, if that is what the next bytes are. */
+static bool take_eight(const char *at, uint64_t *value)
+{
+	const uint64_t ones = 0x0101010101010101ULL;
+	uint64_t digits = ptk_le(at, 8) ^ '0' * ones;
+
+	if ((digits | (digits + 6 * ones)) & 0xf0 * ones)
+		return false;
+	digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffULL;
+	digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffULL;
+	*value = (digits * 10000 + (digits >> 32)) & 0xffffffffULL;
+	return true;
+}
+
 static const char *take_time(const char *at, uint64_t *time)
 {
 	const char *start = at;
@@ -52,7 +66,10 @@ static const char *take_time(const char *at, uint64_t *time)
 	if (at == start)
 		return NULL;
 	if (*at == '.') {
-		for (start = ++at; is_digit(*at) && at < start + 9; at++)
+		start = ++at;
+		if (take_eight(at, &part))
+			at += 8;
+		for (; is_digit(*at) && at < start + 9; at++)
 			part = part * 10 + (uint64_t)(*at - '0');
 		for (const char *pad = at; pad < start + 9; pad++)
 			part *= 10;
@@ -82,21 +99,20 @@ static const char *take_id(const char *at, int32_t *id)
 /* Returns the first column that is not valid, and moves *at to its start. */
 static enum ptk_column take_head(const char **at, struct ptk_stamp *stamp)
 {
-	int32_t *ids[] = { &stamp->cpu, &stamp->pid, &stamp->tid };
-	enum ptk_column col;
+	const char *next;
 
-	for (col = PTK_COL_KIND; col < PTK_COL_WHAT; col++) {
-		const char *next = col == PTK_COL_KIND ?
-					   take_kind(*at) :
-				   col == PTK_COL_TIME ?
-					   take_time(*at, &stamp->time) :
-					   take_id(*at, ids[col - PTK_COL_CPU]);
-
-		if (!next)
-			break;
-		*at = next;
-	}
-	return col;
+	if (!(next = take_kind(*at)))
+		return PTK_COL_KIND;
+	if (!(next = take_time(*at = next, &stamp->time)))
+		return PTK_COL_TIME;
+	if (!(next = take_id(*at = next, &stamp->cpu)))
+		return PTK_COL_CPU;
+	if (!(next = take_id(*at = next, &stamp->pid)))
+		return PTK_COL_PID;
+	if (!(next = take_id(*at = next, &stamp->tid)))
+		return PTK_COL_TID;
+	*at = next;
+	return PTK_COL_WHAT;
 }
 
 size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
@@ -112,70 +128,92 @@ size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
 	return (size_t)(at - text);
 }
 
-/* The length of the "0x" and 1 to 16 hex digits that text ends with, or 0. */
-static size_t hex_suffix(struct ptk_str text)
-{
-	size_t at = text.len;
+/* A digit's entry is its value, 0x10, and 0x20 if it is in upper case. */
+enum {
+	HEX_VALUE = 0x0f,
+	HEX_UPPER = 0x20
+};
 
-	while (at && ptk_hex_digit(text.at[at - 1]) >= 0)
-		at--;
-	if (at < 2 || at == text.len || text.len - at > 16 ||
-	    (text.at[at - 1] | 32) != 'x' || text.at[at - 2] != '0')
-		return 0;
-	return text.len - at + 2;
+static const uint8_t hex_table[256] = {
+	['0'] = 0x10, 0x11, 0x12,	  0x13, 0x14, 0x15, 0x16, 0x17,
+	0x18,	      0x19, ['a'] = 0x1a, 0x1b, 0x1c, 0x1d, 0x1e, 0x1f,
+	['A'] = 0x3a, 0x3b, 0x3c,	  0x3d, 0x3e, 0x3f,
+};
+
+/* The "0x" and 1 to 16 hex digits that a text ends with. */
+struct suffix {
+	size_t len; /* 0 if there is none */
+	uint64_t value;
+	bool upper;
+};
+
+static inline struct suffix hex_suffix(struct ptk_str text)
+{
+	const uint8_t *end = (const uint8_t *)text.at + text.len, *at = end;
+	const uint8_t *least = end - PTK_MIN(text.len, 16);
+	unsigned seen = 0, digit, shift = 0;
+	uint64_t value = 0;
+
+	for (; at > least && (digit = hex_table[at[-1]]); at--, shift += 4) {
+		seen |= digit;
+		value |= (uint64_t)(digit & HEX_VALUE) << shift;
+	}
+	if (!seen || at - (const uint8_t *)text.at < 2 ||
+	    (at[-1] | 32) != 'x' || at[-2] != '0')
+		return (struct suffix){ 0 };
+	return (struct suffix){ (size_t)(end - at) + 2, value,
+				seen & HEX_UPPER || at[-1] == 'X' };
 }
 
-/* Sets all but the offset, and returns the length of that; or 0. */
-static size_t split_place(struct ptk_str text, struct ptk_place_text *place)
+/* The offset of a place, or none if the text is not one. */
+static inline struct suffix place_suffix(struct ptk_str text)
 {
-	size_t hex = hex_suffix(text);
+	struct suffix hex = hex_suffix(text);
+	const char *plus = text.at + text.len - hex.len;
 
-	if (!hex || text.len < hex + 2 || text.at[text.len - hex - 1] != '+')
-		return 0;
-	place->function = (struct ptk_str){ text.at, text.len - hex - 1 };
-	place->symbol = place->function;
-	ptk_parse_field(&place->symbol, '!', &place->module);
-	if (!place->module.len || (place->symbol.at && !place->symbol.len))
-		return 0;
+	if (!hex.len || text.len < hex.len + 2 || *--plus != '+' ||
+	    *text.at == '!' ||
+	    (plus[-1] == '!' && memchr(text.at, '!', text.len) == plus - 1))
+		return (struct suffix){ 0 };
 	return hex;
 }
 
 bool ptk_place_parse(struct ptk_str text, struct ptk_place_text *place)
 {
-	size_t hex = split_place(text, place);
+	struct suffix hex = place_suffix(text);
 
-	if (!hex)
+	if (!hex.len)
 		return false;
-	place->offset = 0;
-	for (size_t i = text.len - hex + 2; i < text.len; i++)
-		place->offset = place->offset << 4 |
-				(uint64_t)ptk_hex_digit(text.at[i]);
+	place->offset = hex.value;
+	place->function = (struct ptk_str){ text.at, text.len - hex.len - 1 };
+	place->symbol = place->function;
+	ptk_parse_field(&place->symbol, '!', &place->module);
 	return true;
 }
 
-/* Lowers the last count bytes of text, which is part of the caller's
- * writable line. Digits have that bit set already. */
-static void lower_end(struct ptk_str text, size_t count)
+/* text is part of the caller's writable line. Digits have that bit already. */
+static void lower_end(struct ptk_str text, struct suffix hex)
 {
-	for (size_t i = text.len - count; i < text.len; i++)
+	for (size_t i = text.len - hex.len; hex.upper && i < text.len; i++)
 		((char *)text.at)[i] |= 32;
 }
 
 static bool check_address(struct ptk_str text)
 {
-	if (hex_suffix(text) != text.len)
+	struct suffix hex = hex_suffix(text);
+
+	if (!hex.len || hex.len != text.len)
 		return is_unknown(text);
-	lower_end(text, text.len);
-	return text.len > 0;
+	lower_end(text, hex);
+	return true;
 }
 
 static bool check_place(struct ptk_str text)
 {
-	struct ptk_place_text place;
-	size_t hex = split_place(text, &place);
+	struct suffix hex = place_suffix(text);
 
 	lower_end(text, hex);
-	return hex || is_unknown(text);
+	return hex.len || is_unknown(text);
 }
 
 static int quoted(struct ptk_str text)

@@ -39,8 +39,9 @@ struct ptk_line {
 int ptk_line_parse(struct ptk_line *line, char *text, size_t len,
 		   const struct ptk_scanner *scanner, struct ptk_error *err);
 
-/* Parses columns 1 to 5 at the start of text, which a newline ends. Returns
- * their length with the fifth TAB, or 0 if they are not valid. */
+/* Parses columns 1 to 5 at the start of text, a line that a newline and
+ * PTK_SCAN_SLACK readable bytes follow. Returns their length with the fifth
+ * TAB, or 0 if they are not valid. */
 size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
 			   struct ptk_stamp *stamp);
 

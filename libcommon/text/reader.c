@@ -212,10 +212,7 @@ static int follow_note(struct ptk_text_reader *r, struct ptk_line *line,
 				     "version %" PRIu64 " of the line format "
 				     "needs a newer ptkit; this one reads %d",
 				     value, PTK_LINES_VERSION);
-	if (begin)
-		r->unended++;
-	else if (r->unended)
-		r->unended--;
+	r->unended += begin ? 1 : -1;
 	if (!begin && !r->writer_status)
 		r->writer_status = value;
 	return 0;
@@ -224,7 +221,7 @@ static int follow_note(struct ptk_text_reader *r, struct ptk_line *line,
 /* Whether the writer died, or head -c struck, inside the latest line. */
 static bool was_cut(const struct ptk_text_reader *r)
 {
-	return r->unended && r->in.unterminated && r->in.at == r->in.len;
+	return r->unended > 0 && r->in.unterminated && r->in.at == r->in.len;
 }
 
 int ptk_text_next(struct ptk_text_reader *r, struct ptk_line *line,
@@ -254,13 +251,13 @@ int ptk_text_next(struct ptk_text_reader *r, struct ptk_line *line,
 
 int ptk_text_status(const struct ptk_text_reader *r, ptk_warn_fn *warn)
 {
-	if (!r->finished || (!r->unended && !r->writer_status))
+	if (!r->finished || (r->unended <= 0 && !r->writer_status))
 		return PTK_OK;
 	if (r->dropped_last)
 		warn("%s: cut short inside line %" PRIu64 ", which is left "
 		     "out; the results are partial",
 		     r->name, r->number);
-	else if (r->unended)
+	else if (r->unended > 0)
 		warn("%s: cut short (#ptk has no #end); the results are "
 		     "partial",
 		     r->name);

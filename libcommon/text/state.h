@@ -12,7 +12,7 @@ struct ptk_text_reader {
 	bool finished;
 	bool begun; /* the filter's "#ptk" is written */
 
-	uint64_t unended; /* "#ptk" lines without an "#end" */
+	int64_t unended; /* "#ptk" lines less "#end" lines; sort swaps them */
 	uint64_t writer_status; /* that of the first "#end" other than 0 */
 	bool dropped_last; /* the last line was cut, and unusable */
 

@@ -5,20 +5,23 @@
 
 #include <stdlib.h>
 
-#define ANSWERS_LIMIT ((size_t)16 << 20)
-/* What a ptk_table spends on an entry. */
-#define ENTRY_SIZE 64
+/* Chains go through the same few thousand frames again and again. Each answer
+ * has one slot that it can be in, and replaces whatever was there. */
+#define ANSWER_BITS 14
+#define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
 
 struct answer {
-	uint32_t inlined, len;
-	char text[];
+	const char *text; /* the place, then what it becomes; NULL if unused */
+	uint32_t place_len, len;
+	uint16_t role, inlined;
+	char room[108]; /* for a text that fits */
 };
 
 struct ptk_places {
 	struct ptk_known_set *modules;
 	const struct ptk_symbolize_options *opt;
-	struct ptk_table answers[PTK_ROLES]; /* by place */
-	size_t answers_size;
+	struct answer *answers; /* made on first use */
+	struct ptk_arena long_answers;
 };
 
 struct ptk_places *ptk_places_new(struct ptk_known_set *modules,
@@ -33,9 +36,9 @@ struct ptk_places *ptk_places_new(struct ptk_known_set *modules,
 
 void ptk_places_forget(struct ptk_places *p)
 {
-	for (size_t i = 0; i < PTK_ROLES; i++)
-		ptk_table_clear(&p->answers[i]);
-	p->answers_size = 0;
+	free(p->answers);
+	p->answers = NULL;
+	ptk_arena_clear(&p->long_answers);
 }
 
 void ptk_places_free(struct ptk_places *p)
@@ -120,42 +123,54 @@ static bool work_out(struct ptk_places *p, struct ptk_str text,
 	return lasting;
 }
 
-static void remember(struct ptk_places *p, struct ptk_str place,
-		     enum ptk_role role, struct ptk_str text, size_t inlined)
+static struct answer *slot_of(struct ptk_places *p, struct ptk_str place,
+			      enum ptk_role role)
 {
-	size_t size = sizeof(struct answer) + text.len;
-	struct answer *answer;
+	uint64_t hash = ptk_hash(place.at, place.len) + role;
 
-	if (p->answers_size > ANSWERS_LIMIT)
+	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
 		ptk_places_forget(p);
-	answer = ptk_table_put(&p->answers[role], place.at, place.len, size,
-			       NULL);
-	answer->inlined = (uint32_t)inlined;
+	if (!p->answers)
+		p->answers = ptk_alloc(1 << ANSWER_BITS, sizeof(*p->answers));
+	return &p->answers[hash % (1 << ANSWER_BITS)];
+}
+
+static void remember(struct ptk_places *p, struct answer *answer,
+		     struct ptk_str place, struct ptk_str text)
+{
+	size_t size = place.len + text.len;
+	char *copy = size <= sizeof(answer->room) ?
+			     answer->room :
+			     ptk_arena_alloc(&p->long_answers, size);
+
+	memcpy(copy, place.at, place.len);
+	memcpy(copy + place.len, text.at, text.len);
+	answer->text = copy;
+	answer->place_len = (uint32_t)place.len;
 	answer->len = (uint32_t)text.len;
-	memcpy(answer->text, text.at, text.len);
-	p->answers_size += place.len + size + ENTRY_SIZE;
 }
 
 size_t ptk_places_put(struct ptk_places *p, struct ptk_str place,
 		      enum ptk_role role, int32_t pid, struct ptk_buf *out)
 {
-	const struct answer *answer;
 	size_t before = out->len, inlined = 0;
+	struct answer *answer;
 
-	/* The caller's memo covers these, and they are cheap to work out. */
-	if (role == PTK_ROLE_PLAIN) {
-		work_out(p, place, role, pid, out, &inlined);
-		return 0;
-	}
-	answer = ptk_table_get(&p->answers[role], place.at, place.len);
-	if (answer) {
-		ptk_buf_add(out, answer->text, answer->len);
+	if (role == PTK_ROLE_FRAME && !p->opt->lines)
+		role = PTK_ROLE_PLAIN;
+	answer = slot_of(p, place, role);
+	if (answer->text && answer->role == role &&
+	    ptk_str_equal(place, (struct ptk_str){ answer->text,
+						   answer->place_len })) {
+		ptk_buf_add(out, answer->text + place.len, answer->len);
 		return answer->inlined;
 	}
-	if (work_out(p, place, role, pid, out, &inlined))
-		remember(p, place, role,
+	if (work_out(p, place, role, pid, out, &inlined)) {
+		remember(p, answer, place,
 			 (struct ptk_str){ out->data + before,
-					   out->len - before },
-			 inlined);
+					   out->len - before });
+		answer->role = (uint16_t)role;
+		answer->inlined = (uint16_t)inlined;
+	}
 	return inlined;
 }

@@ -10,7 +10,6 @@ enum ptk_role {
 	PTK_ROLE_FRAME, /* in a chain, so --lines adds what is inlined there */
 	PTK_ROLE_RETURN, /* the same, and a return address */
 	PTK_ROLE_LINE, /* yields a TAB and a line= tag, or nothing */
-	PTK_ROLES,
 };
 
 struct ptk_places;
