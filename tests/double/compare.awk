@@ -1,18 +1,17 @@
 # Reads what perf asked of the kernel, then what ptk-capture asked, both in the
 # words of "perf record -vv". Prints "ROLE FIELD PERF'S OURS" where they differ.
 
-function set(field, value) { attr[field] = value }
+function get(field) { return field in attr ? attr[field] : 0 }
 
-function role(    dummy) {
-	dummy = attr["type"] == 1 && attr["config"] == "0x9"
-	if (attr["type"] == 42) return "pt"
-	if (!dummy) return "sample"
-	return attr["mmap2"] ? "sideband" : attr["context_switch"] ? "switches" : "patches"
+function role() {
+	if (get("type") == 42) return "pt"
+	if (get("type") != 1 || get("config") != "0x9") return "sample"
+	return get("mmap2") ? "sideband" : get("context_switch") ? "switches" : "patches"
 }
 
 function note(who, field, value) {
 	seen[side, who, field] = value
-	fields[who, field]
+	fields[who, field] = 1
 }
 
 FNR == 1 { side++ }
@@ -22,10 +21,10 @@ FNR == 1 { side++ }
 /^  [a-z{]/ {
 	field = $1 == "{" ? $2 ~ /^bp_addr/ ? "config1" : "sample_period" : $1
 	if (field != "sample_type" && field != "read_format")
-		set(field, $NF)
+		attr[field] = $NF
 	else
 		for (i = split($NF, bits, "|"); i; i--)
-			set(field "." bits[i], 1)
+			attr[field "." bits[i]] = 1
 }
 
 /^sys_perf_event_open/ {

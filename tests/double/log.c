@@ -86,6 +86,7 @@ static void log_attr(FILE *log, const struct perf_event_attr *attr)
 		NUMBER(exclude_host),
 		NUMBER(exclude_guest),
 		NUMBER(exclude_callchain_user),
+		NUMBER(exclude_callchain_kernel),
 		NUMBER(mmap2),
 		NUMBER(comm_exec),
 		NUMBER(use_clockid),

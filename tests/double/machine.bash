@@ -87,8 +87,10 @@ machine() {
 
 # capture OPTION...: records what the double plays into t.ptk, and audits it.
 capture() {
+	local command=(true)
+	[ -z "${DOUBLE_SIGNAL:-}" ] || command=(flock "$DOUBLE_ROOT/proc" true)
 	rm -f "$DOUBLE_ROOT"/{log,played}
-	"$DOUBLE/ptk-capture" --force -o t.ptk "$@" -- true || return
+	"$DOUBLE/ptk-capture" --force -o t.ptk "$@" -- "${command[@]}" || return
 	"$DOUBLE/audit" t.ptk >audit || fail "$(head audit)"
 }
 

@@ -2,9 +2,11 @@
  * processor would. */
 #include "double.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +19,7 @@
 static struct {
 	struct program program;
 	bool started, signalled, hit, stormed;
+	int running; /* locked until the end, for a command to wait on */
 	size_t next; /* the step */
 	struct place cpus[CPUS]; /* tid 0: idle */
 	unsigned runs;
@@ -194,6 +197,7 @@ static void write_piece(void)
 	size_t size = PTK_MIN(state.trace.len - state.written, PIECE);
 	struct event *pt = pt_event(state.at);
 
+	machine.now += MICROSECOND;
 	if (pt &&
 	    aux_write(pt, state.at, state.trace.data + state.written, size))
 		state.written += size;
@@ -348,6 +352,17 @@ static void run_step(void)
 		run_sample(step);
 }
 
+/* Before the command can start. */
+__attribute__((constructor)) static void lock_running(void)
+{
+	char *path = ptk_kernel_path(ptk_strdup("/proc"));
+
+	state.running = open(path, O_RDONLY | O_CLOEXEC);
+	if (setting("SIGNAL", 0))
+		flock(state.running, LOCK_EX);
+	free(path);
+}
+
 static void start(void)
 {
 	pid_t pid = WHOLE_MACHINE_PID;
@@ -384,6 +399,7 @@ bool play(uint64_t until)
 		if (state.written < state.trace.len) {
 			write_piece();
 		} else if (state.next == state.program.steps.count) {
+			flock(state.running, LOCK_UN);
 			return false;
 		} else if (!state.signalled && reached("SIGNAL")) {
 			/* Real descriptors are looked at for one round. */

@@ -24,6 +24,9 @@ static int64_t paranoid(void)
 static int refuse_policy(const struct perf_event_attr *attr, pid_t pid)
 {
 	bool perfmon = capable(CAP_PERFMON) || capable(CAP_SYS_ADMIN);
+	bool kernel = !attr->exclude_kernel ||
+		      (attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
+		       !attr->exclude_callchain_kernel);
 
 	if (ptk_sysfs_status(0, "Seccomp", 10, 0) == 2 && !perfmon)
 		return EPERM;
@@ -31,9 +34,9 @@ static int refuse_policy(const struct perf_event_attr *attr, pid_t pid)
 		return ENOSYS;
 	if (setting("LSM", 0) || (paranoid() > 2 && !capable(CAP_SYS_ADMIN)))
 		return EACCES;
-	if (!perfmon && ((!attr->exclude_kernel && paranoid() > 1) ||
-			 (pid == -1 && paranoid() > 0) ||
-			 (pid > 0 && setting("FOREIGN", 0))))
+	if (!perfmon &&
+	    ((kernel && paranoid() > 1) || (pid == -1 && paranoid() > 0) ||
+	     (pid > 0 && setting("FOREIGN", 0))))
 		return EACCES;
 	if (attr->sample_type & PERF_SAMPLE_REGS_INTR && setting("LOCKDOWN", 0))
 		return EPERM;

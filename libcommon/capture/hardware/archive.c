@@ -48,7 +48,8 @@ struct ptk_archive {
 
 	/* The caller's. */
 	struct ptk_table files; /* the build-ids and paths asked for */
-	bool has_kernel, has_jit;
+	bool has_kernel;
+	uint64_t jit_asked; /* when the maps were last asked for; 0: no JIT */
 
 	/* The thread's. */
 	struct ptk_table missed; /* the paths warned of */
@@ -312,7 +313,7 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 		submit(a, job);
 	} else if (map->executable) {
 		job.kind = JOB_NEW_JIT;
-		a->has_jit = true;
+		a->jit_asked = a->jit_asked ? a->jit_asked : hold;
 		submit(a, job);
 	}
 	if (job.unwritten)
@@ -333,17 +334,19 @@ void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold)
 				.fd = -1 });
 }
 
-void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t hold)
+void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t now)
 {
-	if (a->has_jit)
-		submit(a, (struct job){ .kind = JOB_JIT_MAPS,
-					.hold = hold,
-					.fd = -1 });
+	if (!a->jit_asked)
+		return;
+	submit(a, (struct job){ .kind = JOB_JIT_MAPS,
+				.hold = a->jit_asked,
+				.fd = -1 });
+	a->jit_asked = now;
 }
 
 uint64_t ptk_archive_hold(struct ptk_archive *a)
 {
-	uint64_t hold = PTK_END_OF_TIME;
+	uint64_t hold = a->jit_asked ? a->jit_asked : PTK_END_OF_TIME;
 
 	pthread_mutex_lock(&a->lock);
 	for (const struct job *job = a->first; job; job = job->next)

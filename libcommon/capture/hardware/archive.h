@@ -22,8 +22,10 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 			uint64_t hold, struct ptk_error *err);
 /* Embeds the kernel, the first time. Its mappings are dated at hold. */
 void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold);
-/* Embeds what the processes that generate code have added to their maps. */
-void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t hold);
+/* Embeds what the processes that generate code have added to their maps.
+ * Once there is such a process, the hold stays at the last call that is done.
+ */
+void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t now);
 
 /* The earliest hold of the open requests, or PTK_END_OF_TIME. */
 uint64_t ptk_archive_hold(struct ptk_archive *a);

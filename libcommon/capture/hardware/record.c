@@ -419,7 +419,7 @@ static int tick(struct ptk_session *s, struct loop *l, uint64_t now)
 		safe = PTK_MIN(safe, l->last_snapshot);
 	if (collect(s, now, &safe) || advance(s, safe))
 		return -1;
-	ptk_archive_jit_maps(s->archive, PTK_MAX(safe, s->watermark));
+	ptk_archive_jit_maps(s->archive, now);
 	/* A reader distrusts mappings up to the watermark after a loss. */
 	return s->undescribed ? ptk_session_redescribe(s) : 0;
 }

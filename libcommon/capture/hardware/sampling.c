@@ -163,6 +163,9 @@ static int try_precision(struct request *r, unsigned level)
 	int code;
 
 	wish.precise_ip = level & 3;
+	/* Newer kernels want privilege for a chain that may have their frames.
+	 */
+	wish.exclude_callchain_kernel = wish.exclude_kernel && r->opt->chain;
 	if (r->ibs && !wish.freq && (level || is_ibs_pmu(r->spec)))
 		wish.sample_period += -wish.sample_period % IBS_PERIOD_STEP;
 	code = prefer(r, &wish);
