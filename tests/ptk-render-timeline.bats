@@ -49,6 +49,7 @@ capture() {
 OURS='^(t_[a-z_]*|main)$'
 KNOWN='t_recurse(t_recurse(t_recurse)) t_setjmp(t_jump_outer(t_jump_inner) t_leaf)'
 KNOWN+=' t_catch(t_unwound(t_throw t_cleanup) t_leaf)'
+KNOWN+=' t_nested(t_nested(t_nested(t_throw)) t_leaf)'
 KNOWN+=' t_signals(t_raise(t_handler(t_leaf)) t_raise(t_handler(t_leaf)) t_leaf)'
 KNOWN+=' t_sort(t_compare(t_leaf)) t_fork'
 # The child process, and the second thread.
@@ -144,7 +145,7 @@ OTHERS=('main(t_all(t_fork(t_leaf)))' 't_thread(t_leaf)')
 @test "a trace that starts in the middle finds its callers" {
 	compile program timeline.cc
 	capture --timing fine
-	from() { sed -n "/\tcall\t.*!$1+0x0\t/,\$p" lines | tail -n +2 | timeline | nesting "$OURS" | head -n 1; }
+	from() { sed "1,/\tcall\t.*!$1+0x0\t/{/^#/!d}" lines | timeline | nesting "$OURS" | sed -n 1p; }
 	equal "$(from t_tail_from)" "main(t_all(t_tail_from t_tail_to(t_leaf) $KNOWN))"
 	# A function that a longjmp or an exception passes over is never seen.
 	equal "$(from t_jump_inner)" "main(t_all(t_setjmp(t_jump_inner t_leaf) t_catch${KNOWN#*t_catch}))"

@@ -95,6 +95,23 @@ TRACED void t_catch()
 	work = work + 9;
 }
 
+// Only the outermost call catches.
+TRACED void t_nested(int depth)
+{
+	if (depth == 0) {
+		t_throw();
+	} else if (depth == 1) {
+		t_nested(0);
+	} else {
+		try {
+			t_nested(depth - 1);
+		} catch (int) {
+			t_leaf();
+		}
+	}
+	work = work + 15;
+}
+
 TRACED void t_handler(int number)
 {
 	t_leaf();
@@ -156,6 +173,7 @@ TRACED void t_all()
 	t_recurse(2);
 	t_setjmp();
 	t_catch();
+	t_nested(2);
 	t_signals();
 	t_sort();
 	t_fork();

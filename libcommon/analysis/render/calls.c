@@ -71,6 +71,19 @@ static bool may_unwind(const struct end *from, const struct end *to)
 		 contains(from->place.symbol, "_Unwind_")));
 }
 
+/* Reading a module's tables takes time, so few branches are checked. */
+static bool may_land(const struct ptk_calls *c, const struct ptk_branch *b,
+		     const struct end *from)
+{
+	enum ptk_branch_kind kind = b->move.transfer.kind;
+
+	if (kind == PTK_BRANCH_ENTER)
+		return c->pads.filtered;
+	return b->may_unwind ||
+	       (kind == PTK_BRANCH_JMP && b->from && b->from != b->to &&
+		contains(from->place.module, "libgcc_s"));
+}
+
 static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 			const struct ptk_item *item, struct ptk_branch *b)
 {
@@ -95,7 +108,7 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 		return ptk_text_error(scan->reader, scan->err,
 				      "this call has no len=, which tells "
 				      "where it returns to; keep the tags");
-	b->transfer = (struct ptk_transfer){
+	b->move.transfer = (struct ptk_transfer){
 		.kind = kind,
 		.from = from.address,
 		.to = to.address,
@@ -110,6 +123,8 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 	b->from_stub = from.function && is_stub(from.function);
 	b->from_nameless = !from.id || ptk_is_sub_hex(from.place.symbol);
 	b->may_unwind = kind == PTK_BRANCH_JMP && may_unwind(&from, &to);
+	if (to.function && may_land(c, b, &from))
+		ptk_pads_check(&c->pads, &to.place, &b->move);
 	b->ready = true;
 	return 0;
 }
@@ -193,10 +208,11 @@ struct ptk_thread *ptk_calls_before(struct ptk_calls *c, struct ptk_scan *scan,
 			thread->now = thread->stamped - 1;
 		thread->since = thread->now;
 		thread->running = true;
-		thread->from_middle = b->transfer.kind != PTK_BRANCH_ENTER ||
-				      !b->transfer.to_start;
+		thread->from_middle =
+			b->move.transfer.kind != PTK_BRANCH_ENTER ||
+			!b->move.transfer.to_start;
 	}
-	if (!thread->calls.count && b->transfer.kind != PTK_BRANCH_ENTER)
+	if (!thread->calls.count && b->move.transfer.kind != PTK_BRANCH_ENTER)
 		begin_unseen(c, thread, b->from);
 	return thread;
 }
@@ -231,7 +247,7 @@ static void enter(struct ptk_calls *c, struct ptk_thread *thread,
 static void arrive(struct ptk_calls *c, struct ptk_thread *thread,
 		   const struct ptk_branch *b, bool popped, bool unwound)
 {
-	const struct ptk_transfer *t = &b->transfer;
+	const struct ptk_transfer *t = &b->move.transfer;
 	struct ptk_call *top = top_of(thread);
 
 	if (t->kind == PTK_BRANCH_ENTER && t->to_start && !popped &&
@@ -261,7 +277,7 @@ void ptk_calls_follow(struct ptk_calls *c, struct ptk_thread *thread,
 		      const struct ptk_item *item)
 {
 	const struct ptk_branch *b = item->memo;
-	const struct ptk_transfer *t = &b->transfer;
+	const struct ptk_transfer *t = &b->move.transfer;
 	size_t before = thread->stack.frames.count, kept;
 	bool unwound;
 
@@ -372,5 +388,6 @@ void ptk_calls_finish(struct ptk_calls *c)
 	for (size_t i = 0; i < c->threads.values.count; i++)
 		release(c, c->threads.values.at[i]);
 	ptk_table_clear(&c->threads);
+	ptk_pads_clear(&c->pads);
 	c->latest = NULL;
 }

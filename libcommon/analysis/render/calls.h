@@ -7,7 +7,7 @@
 #ifndef PTK_ANALYSIS_RENDER_CALLS_H
 #define PTK_ANALYSIS_RENDER_CALLS_H
 
-#include "analysis/decode/stack.h"
+#include "analysis/render/pads.h"
 #include "analysis/stat/tree.h"
 
 struct ptk_call {
@@ -38,7 +38,7 @@ struct ptk_thread {
 
 /* What a branch line says. The scan keeps one for each distinct line. */
 struct ptk_branch {
-	struct ptk_transfer transfer;
+	struct ptk_pad_transfer move;
 	struct ptk_function *from, *to; /* NULL where unknown */
 	bool from_stub; /* in the PLT */
 	bool from_nameless; /* in a function with no symbol, or in none */
@@ -54,6 +54,7 @@ struct ptk_calls {
 	void (*ended)(void *context, const struct ptk_thread *thread,
 		      bool whole);
 	void *context;
+	struct ptk_pads pads; /* give it the "#" lines */
 	uint64_t steps, moved; /* such branches, and those moved on by 1 ns */
 
 	/* Private. */

@@ -48,7 +48,7 @@ static uint32_t visible_depth(const struct flame *f,
 /* A module has a hue, and a function a shade of it. */
 static void put_colour(struct flame *f, const struct ptk_node *node)
 {
-	static const unsigned hues[] = { 28, 205, 100, 52, 340, 170, 5, 235 };
+	static const unsigned hues[] = { 18, 205, 105, 42, 340, 170, 0, 235 };
 	struct ptk_str name, module;
 	uint64_t shade;
 	unsigned *hue;

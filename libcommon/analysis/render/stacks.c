@@ -61,10 +61,10 @@ static int take_branch(struct gathering *g, struct ptk_scan *scan,
 	thread = ptk_calls_before(&g->calls, scan, item);
 	if (!thread)
 		return -1;
-	if (b->transfer.kind != PTK_BRANCH_ENTER)
+	if (b->move.transfer.kind != PTK_BRANCH_ENTER)
 		weigh(g, thread, item->amount);
 	ptk_calls_follow(&g->calls, thread, item);
-	if (b->transfer.kind == PTK_BRANCH_ENTER)
+	if (b->move.transfer.kind == PTK_BRANCH_ENTER)
 		weigh(g, thread, item->amount);
 	return 0;
 }
@@ -83,6 +83,11 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	else if (item->series->kind == PTK_KIND_SAMPLE)
 		stacks->has_chains |= ptk_tree_add_sample(&stacks->tree, item);
 	return 0;
+}
+
+static void note(struct ptk_scan *scan, const struct ptk_line *line)
+{
+	ptk_pads_note(&((struct gathering *)scan->context)->calls.pads, line);
 }
 
 static void clear(void *state)
@@ -152,6 +157,7 @@ int ptk_render_stacks(struct ptk_render_job *job)
 		.state_size = sizeof(struct stacks),
 		.memo_size = sizeof(struct ptk_branch),
 		.take = take,
+		.note = note,
 		.clear = clear,
 	};
 	struct gathering g = { .job = job };

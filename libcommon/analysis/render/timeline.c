@@ -260,6 +260,11 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	return 0;
 }
 
+static void note(struct ptk_scan *scan, const struct ptk_line *line)
+{
+	ptk_pads_note(&((struct timeline *)scan->context)->calls.pads, line);
+}
+
 static void close_document(struct timeline *t)
 {
 	ptk_buf_text(t->out, "\n],\"displayTimeUnit\":\"ns\","
@@ -296,6 +301,7 @@ int ptk_render_timeline(struct ptk_render_job *job)
 	static const struct ptk_report report = {
 		.memo_size = sizeof(struct ptk_branch),
 		.take = take,
+		.note = note,
 	};
 	struct timeline t = { .job = job, .out = &job->scan.out->buf };
 	int rc;
