@@ -39,11 +39,27 @@ static size_t copy_character(struct ptk_buf *out, const char *s, size_t left,
 	return 1;
 }
 
+/* How many bytes from s on are ASCII that needs no escape. */
+static size_t plain_length(const char *s, size_t left, const char *also)
+{
+	size_t len = 0;
+
+	while (len < left && s[len] >= ' ' && s[len] <= '~' && s[len] != '\\' &&
+	       !(*also && strchr(also, s[len])))
+		len++;
+	return len;
+}
+
 void ptk_escape(struct ptk_buf *out, struct ptk_str text, const char *also)
 {
 	for (size_t i = 0, taken; i < text.len; i += taken) {
 		char c = text.at[i];
 
+		taken = plain_length(text.at + i, text.len - i, also);
+		if (taken) {
+			ptk_buf_add(out, text.at + i, taken);
+			continue;
+		}
 		taken = 1;
 		if (c == '\\')
 			ptk_buf_text(out, "\\\\");

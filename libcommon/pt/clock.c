@@ -81,7 +81,8 @@ void ptk_clock_take(struct ptk_clock *clock, const struct ptk_packet *packet)
 		clock->aligned = false;
 		break;
 	case PTK_PACKET_TMA:
-		take_tma(clock, packet->value, packet->extra);
+		if (!packet->reserved)
+			take_tma(clock, packet->value, packet->extra);
 		break;
 	case PTK_PACKET_MTC:
 		take_mtc(clock, (unsigned)packet->value);

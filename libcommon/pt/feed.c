@@ -253,6 +253,9 @@ static void take_foreign(struct scan *s, const struct ptk_packet *packet)
 	if (packet->type == PTK_PACKET_BIP)
 		*PTK_PUSH(feed->pebs) =
 			(struct ptk_pebs_item){ .value = packet->value,
+						.tsc = s->tsc,
+						.narrow =
+							s->mode != PTK_MODE_64,
 						.block = s->pebs_block,
 						.id = (uint8_t)packet->extra };
 	if (packet->type == PTK_PACKET_BEP && feed->pebs.count) {
@@ -260,7 +263,7 @@ static void take_foreign(struct scan *s, const struct ptk_packet *packet)
 			&feed->pebs.at[feed->pebs.count - 1];
 
 		last->last = true;
-		last->tsc = s->tsc;
+
 		last->end = (uint32_t)(s->packets.at - s->start);
 	}
 	if (has_own_fup(packet))
@@ -276,6 +279,7 @@ static void drop_open_pebs_record(struct ptk_feed *feed)
 /* Returns false for a packet that cannot stand here. */
 static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 {
+	s->feed->peculiar |= packet->reserved;
 	switch (packet->type) {
 	case PTK_PACKET_TNT:
 		if (s->interrupted)
@@ -376,7 +380,7 @@ void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
 	PTK_RESERVE(feed->bits, period->size + 16);
 	memset(feed->bits.at, 0, 8);
 	feed->items.count = feed->marks.count = feed->pebs.count = 0;
-	feed->foreign = feed->peculiar = false;
+	feed->foreign = false;
 	if (period->continued && period->next.tsc >= period->psb.tsc)
 		s.clock.ceiling = period->next.tsc;
 
@@ -385,6 +389,7 @@ void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
 		end = PTK_ITEM_END;
 	s.tsc = s.marked_tsc = psb.tsc;
 	s.mode = (uint8_t)psb.mode;
+	feed->peculiar = psb.peculiar;
 	if (psb.valid)
 		end = scan_body(&s, period->continued);
 	add_item(&s, end);

@@ -47,6 +47,7 @@ struct ptk_pebs_item {
 	uint64_t tsc;
 	uint32_t end; /* the offset after its packet */
 	uint8_t block, id;
+	bool narrow; /* the code is not 64-bit */
 	bool last; /* of its record */
 };
 

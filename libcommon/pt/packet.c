@@ -120,6 +120,7 @@ static enum ptk_packet_result read_extended(struct ptk_packets *p,
 		return at[2] == 0x88 ? result : PTK_PACKET_INVALID;
 	case PTK_PACKET_TMA:
 		packet->extra = ptk_le(at + 5, 2) & 0x1ff;
+		packet->reserved = at[4] || at[6] > 1;
 		break;
 	case PTK_PACKET_PTW:
 	case PTK_PACKET_EXSTOP:

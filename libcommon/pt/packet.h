@@ -47,6 +47,7 @@ struct ptk_packet {
 	enum ptk_packet_type type;
 	unsigned size;
 	bool has_ip; /* on other than IP packets: a FUP of its own follows */
+	bool reserved; /* bits that should be clear are set */
 	uint64_t value, extra;
 };
 

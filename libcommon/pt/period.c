@@ -56,6 +56,7 @@ bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 		ptk_clock_take(clock, &packet);
 		if (!psb->tsc)
 			psb->tsc = clock->tsc;
+		psb->peculiar |= packet.reserved;
 		if (packet.type == PTK_PACKET_OVF) {
 			p->at -= packet.size;
 			psb->valid = psb->overflow = true;

@@ -14,6 +14,7 @@ struct ptk_psb {
 	bool valid;
 	bool on; /* tracing is on, at ip */
 	bool overflow; /* an OVF cut the sequence short */
+	bool peculiar; /* a packet has reserved bits set (SKZ84) */
 	bool has_mode;
 	enum ptk_mode mode;
 	uint64_t ip;

@@ -23,28 +23,22 @@ void ptk_session_pebs(struct ptk_session *s, const struct ptk_pebs_setup *setup,
 	ptk_out_tick(s->out);
 }
 
-void ptk_session_flow_pebs(struct ptk_session *s,
-			   const struct ptk_stamp *stream,
-			   const struct ptk_flow *flow, size_t *next,
-			   uint64_t before)
+size_t ptk_session_flow_pebs(struct ptk_session *s,
+			     const struct ptk_stamp *stream,
+			     const struct ptk_pebs_item *items)
 {
-	while (s->view && *next < flow->pebs.count) {
-		const struct ptk_pebs_item *item = &flow->pebs.at[*next],
-					   *last = item;
-		struct ptk_pebs_record rec;
-		uint64_t time;
+	struct ptk_pebs_record rec;
+	size_t count = 0;
 
-		while (!last->last)
-			last++;
-		time = ptk_setup_time(&s->setup, last->tsc);
-		if (time >= before && before != PTK_END_OF_TIME)
-			return;
-		ptk_pebs_clear(&rec);
-		for (; item <= last; item++, ++*next)
-			ptk_pebs_add_item(&rec, item->block, item->id,
-					  item->value);
-		rec.stamp = *stream;
-		rec.stamp.time = time;
+	ptk_pebs_clear(&rec);
+	do
+		ptk_pebs_add_item(&rec, items[count].block, items[count].id,
+				  items[count].value);
+	while (!items[count++].last);
+	rec.stamp = *stream;
+	rec.stamp.time = ptk_setup_time(&s->setup, items->tsc);
+	rec.narrow = items->narrow;
+	if (s->view)
 		ptk_session_pebs(s, &s->pebs_in_pt, &rec);
-	}
+	return count;
 }

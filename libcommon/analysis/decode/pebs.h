@@ -11,11 +11,9 @@ uint64_t ptk_session_pebs_time(const struct ptk_session *s,
 void ptk_session_pebs(struct ptk_session *s, const struct ptk_pebs_setup *setup,
 		      const struct ptk_pebs_record *rec);
 
-/* Writes the records in a flow from item number *next on, as far as they came
- * before the given time. */
-void ptk_session_flow_pebs(struct ptk_session *s,
-			   const struct ptk_stamp *stream,
-			   const struct ptk_flow *flow, size_t *next,
-			   uint64_t before);
+/* The same for the record that starts at items. Returns how many it has. */
+size_t ptk_session_flow_pebs(struct ptk_session *s,
+			     const struct ptk_stamp *stream,
+			     const struct ptk_pebs_item *items);
 
 #endif

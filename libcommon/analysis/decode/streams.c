@@ -199,51 +199,67 @@ static const uint64_t *take_steps(const struct ptk_session *s,
 	return event;
 }
 
+/* Takes the job's next event, or run of steps. */
+static void take_event(struct ptk_session *s, struct lane *lane,
+		       const struct ptk_flow *flow)
+{
+	const uint64_t *event = flow->events.at + lane->event++;
+
+	switch (ptk_flow_type(*event)) {
+	case PTK_FLOW_TIME:
+		lane->run.stamp.time = flow->events.at[lane->event++];
+		break;
+	case PTK_FLOW_THREAD:
+		take_thread(s, lane, *event >> PTK_FLOW_SHIFT);
+		break;
+	case PTK_FLOW_GAP:
+		ptk_session_gap(s, &flow->gaps.at[*event >> PTK_FLOW_SHIFT]);
+		tell_view_of_gap(s, lane);
+		break;
+	default:
+		event = take_steps(s, lane, event,
+				   flow->events.at + flow->events.count);
+		lane->event = (size_t)(event - flow->events.at);
+		break;
+	}
+}
+
 /* Writes the lane's first job for as long as its time is at most until. */
 static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 {
-	struct ptk_session *s = all->s;
 	struct ptk_job *job = lane->stream.first;
-	size_t at = lane->event;
+	const struct ptk_flow *flow = &job->flow;
 
 	if (!lane->started) {
 		ptk_pool_wait(all->pool, job);
 		lane->started = true;
 		lane->run.stamp = job->stream;
-		at = lane->pebs_item = 0;
+		lane->event = lane->pebs_item = 0;
 	}
-	while (at < job->flow.events.count && lane->time <= until) {
-		const uint64_t *events = job->flow.events.at;
-		size_t index = events[at] >> PTK_FLOW_SHIFT;
+	while (lane->event < flow->events.count ||
+	       lane->pebs_item < flow->pebs.count) {
+		uint64_t time = lane->run.stamp.time;
+		bool sample = lane->pebs_item < flow->pebs.count;
 
-		switch (ptk_flow_type(events[at++])) {
-		case PTK_FLOW_TIME:
-			lane->run.stamp.time = events[at++];
-			ptk_session_flow_pebs(s, &job->stream, &job->flow,
-					      &lane->pebs_item,
-					      lane->run.stamp.time);
-			lane->time = PTK_MAX(lane->time, lane->run.stamp.time);
-			break;
-		case PTK_FLOW_THREAD:
-			take_thread(s, lane, index);
-			break;
-		case PTK_FLOW_GAP:
-			ptk_session_gap(s, &job->flow.gaps.at[index]);
-			tell_view_of_gap(s, lane);
-			break;
-		default:
-			at = (size_t)(take_steps(
-					      s, lane, events + at - 1,
-					      events + job->flow.events.count) -
-				      events);
-			break;
+		if (sample) {
+			uint64_t sampled = ptk_setup_time(
+				&all->s->setup,
+				flow->pebs.at[lane->pebs_item].tsc);
+
+			sample = sampled < time ||
+				 lane->event == flow->events.count;
+			time = sample ? sampled : time;
 		}
+		lane->time = PTK_MAX(lane->time, time);
+		if (lane->time > until)
+			return;
+		if (sample)
+			lane->pebs_item += ptk_session_flow_pebs(
+				all->s, &job->stream,
+				flow->pebs.at + lane->pebs_item);
+		else
+			take_event(all->s, lane, flow);
 	}
-	lane->event = at;
-	if (at < job->flow.events.count)
-		return;
-	ptk_session_flow_pebs(s, &job->stream, &job->flow, &lane->pebs_item,
-			      PTK_END_OF_TIME);
 	drop_first_job(all->pool, lane);
 }
 
