@@ -257,6 +257,41 @@ mapped() {
 	equal "$(<out)" '[kernel]!first+0xbf [kernel]!second+0x0 [kernel]+0x210 [kernel]+0xff [kernel]+0x100 [kernel]+0x210'
 }
 
+@test "a vmlinux and a .ko file with the right build-ids give names" {
+	build root/vmlinux start_kernel --defsym _text=0x400f00
+	ld -r --build-id -o root/my-driver.ko start_kernel.o
+	{
+		row '#module' '[kernel]' "$(build_id root/vmlinux)" '[kernel.kallsyms]_text'
+		row '#module' '[kernel:my_driver]' "$(build_id root/my-driver.ko)" /lib/modules/my-driver.ko
+		row sample - - - - e 0x1 '[kernel]+0x101' - -
+		row sample - - - - e 0x1 '[kernel:my_driver]+0x1' - -
+	} >lines
+	equal "$(ptk-symbolize --sysroot root lines | places)" \
+		'[kernel]!start_kernel+0x1 [kernel:my_driver]!start_kernel+0x1'
+}
+
+@test "a JIT map on disk is used, with a warning" {
+	mkdir -p root/tmp
+	echo '5000 20 compiled thing' >root/tmp/perf-7.map
+	{
+		row '#module' '[jit]' - '[jit]'
+		row sample - - 7 7 e 0x5010 '[jit]+0x5010' - -
+		row sample - - 8 8 e 0x5010 '[jit]+0x5010' - -
+	} >lines
+	run -0 --separate-stderr ptk-symbolize --sysroot root lines
+	equal "$(places <<<"$output")" '[jit]!compiled thing+0x10 [jit]+0x5010'
+	contains "$stderr" unverified
+}
+
+@test "a later version of generated code gets digits" {
+	need valgrind
+	compile app generate.c
+	ptk-capture --backend software -o t.ptk -- ./app 2>/dev/null
+	ptk-decode --insns t.ptk | records insn 6,8 | grep -F '[jit]' |
+		sed -E 's/#[0-9a-f]{8}/#DIGITS/; s/\+.*//' | xargs >out
+	equal "$(<out)" 'jmp [jit] ret [jit] nop [jit]#DIGITS jmp [jit]#DIGITS ret [jit]#DIGITS'
+}
+
 @test "more modules than the limit are refused" {
 	awk 'BEGIN { for (i = 0; i <= 200000; i++) print "type=7 stream=" i " : x" }' |
 		{ echo type=1 && cat; } | "$BUILD/tests/unit/chunks" forge >t.ptk

@@ -10,7 +10,7 @@ BASE=0xffff888000010000
 
 # area SIZE USED ROOM THRESHOLD [OFFSET=VALUE...]: with a PEBS buffer at BASE.
 area() {
-	spell "$1" 0x20=$BASE 0x28="$BASE + $2" 0x30="$BASE + $3" 0x38="$BASE + $4" "${@:5}"
+	spell "$1" 0x20="$BASE" 0x28="$BASE + $2" 0x30="$BASE + $3" 0x38="$BASE + $4" "${@:5}"
 }
 
 two_records() {
@@ -51,7 +51,7 @@ ds() {
 }
 
 @test "BTS records are branches, alone or before PEBS records" {
-	local bts=(0=0x70000 8=0x70030 0x10=0x70060 0x18=0x70048)
+	local bts=('0=0x70000' '8=0x70030' '0x10=0x70060' '0x18=0x70048')
 	{
 		spell 24 0=0x10 8=0x20 16=0x10
 		spell 24 0=0x30 8=0x40

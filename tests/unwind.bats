@@ -10,13 +10,13 @@ setup() {
 	need_perf_record
 }
 
-# chains COMMAND...: "CUT FUNCTION;FUNCTION;..." for each user sample. The
-# program is gone by the time of the decoding.
-chains() {
+# sample COMMAND...: writes "CUT FUNCTION;FUNCTION;..." to chains for each user
+# sample. The program is gone by the time of the decoding.
+sample() {
 	ptk-capture --force -o t.ptk --sample cpu-clock:u --chain dwarf -- "$@" 2>/dev/null
 	mv "$1" moved
 	ptk-decode t.ptk | ptk-symbolize | records sample | tee samples | tags cut chain |
-		sed -E 's/\+0x[0-9a-f]+//g; s/[^ ;]*!//g'
+		sed -E 's/\+0x[0-9a-f]+//g; s/[^ ;]*!//g' >chains
 	mv moved "$1"
 }
 
@@ -32,54 +32,54 @@ most() {
 
 @test "chains reach main through libc, and end at _start uncut" {
 	compile app spin.c -fomit-frame-pointer
-	chains ./app 150 >chains
+	sample ./app 150
 	most '^- .*;main;.*;_start$' .
 	most '^- hot(;descend){4,11};main;' ' hot'
 }
 
 @test "a signal handler's chain goes on through the interrupted code" {
 	compile app unwind.c
-	chains ./app signal 80 >chains
+	sample ./app signal 80
 	most '^- burn;handler;[^;]*;.*raise;in_signal;main;' ' burn'
 	equal "$(grep 'chain=app!burn+[^;]*;app!handler' samples | tags resume | sort -u)" 2,3
 }
 
 @test "the vDSO, a realigned stack and a thread's first frame" {
 	compile app unwind.c
-	chains ./app vdso 80 >chains
+	sample ./app vdso 80
 	most '^- .*in_vdso;main;' in_vdso\|clock_gettime
 	grep -q 'chain=\[vdso\]' samples
-	chains ./app aligned 80 >chains
+	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
-	chains ./app thread 80 >chains
+	sample ./app thread 80
 	most '^- burn;in_thread;[^;]*;[^;]*$' ' burn'
 }
 
 @test "a chain cut short says why" {
 	compile app unwind.c
-	chains ./app deep 80 >chains
+	sample ./app deep 80
 	most '^stack burn;in_deep$' ' burn'
 	compile app unwind.c -g0 -fno-asynchronous-unwind-tables
-	chains ./app aligned 80 >chains
+	sample ./app aligned 80
 	most '^no-tables burn$' ' burn'
 }
 
 @test ".debug_frame serves, in the file or in its debug file" {
 	compile app unwind.c -fno-asynchronous-unwind-tables
-	chains ./app aligned 80 >chains
+	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
 	objcopy --only-keep-debug --compress-debug-sections app app.debug
 	objcopy --strip-all --add-gnu-debuglink=app.debug app
-	chains ./app aligned 80 >chains
+	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
 }
 
 @test "32-bit and static programs" {
 	compile app unwind.c -static
-	chains ./app signal 80 >chains
+	sample ./app signal 80
 	most '^- burn;handler;.*;in_signal;main;' ' burn'
 	compile app unwind.c -m32 2>/dev/null && ./app aligned 0 || skip "32-bit programs do not build or run here"
-	chains ./app aligned 80 >chains
+	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
 }
 

@@ -9,6 +9,8 @@
 
 /* The most that is decompressed for one ELF handle. */
 #define VIEW_MAX ((uint64_t)1 << 30)
+/* Writers put pieces in order; this many may come before an earlier one. */
+#define DISORDER_MAX 4096
 
 void ptk_damage_log_add(struct ptk_damage_log *log, char *sentence)
 {
@@ -134,7 +136,8 @@ void ptk_image_add(struct ptk_image *image, struct ptk_source *src,
 	i = piece_after(image, chunk->position);
 	count = image->pieces.count;
 	if (i == count ||
-	    image->pieces.at[i].offset >= chunk->position + chunk->size) {
+	    (image->pieces.at[i].offset >= chunk->position + chunk->size &&
+	     count - i <= DISORDER_MAX)) {
 		PTK_RESERVE(image->pieces, count + 1);
 		memmove(image->pieces.at + i + 1, image->pieces.at + i,
 			(count - i) * sizeof(struct ptk_piece));
@@ -250,7 +253,7 @@ static bool fill(struct filling *f, uint64_t offset, uint64_t size)
 	uint64_t limit = f->image->desc.size;
 	size_t got;
 
-	if (offset > limit || size > limit - offset)
+	if (!f->memory || offset > limit || size > limit - offset)
 		return false;
 	if (size > VIEW_MAX - f->total)
 		return false;
@@ -329,7 +332,7 @@ static void open_view(struct ptk_image *image, struct ptk_view *view,
 	struct filling f = { .image = image };
 
 	view->memory = f.memory = map_privately(-1, image->desc.size);
-	if (f.memory && fill_headers(&f))
+	if (fill_headers(&f))
 		view->elf = ptk_elf_of_memory(f.memory, image->desc.size);
 	if (view->elf)
 		fill_tables(&f, view->elf, uses);

@@ -139,16 +139,15 @@ static void find_kernel(struct ptk_kernel_names *names,
 {
 	const char *anchor = ptk_path_kernel_anchor(want->path);
 	char *cached = ptk_find_in_perf_cache(&want->build_id, "/kallsyms");
-	struct ptk_kallsyms *k = NULL;
+	struct ptk_kallsyms *k = read_kallsyms(cached);
 	size_t start = list->len;
 
 	anchor = anchor ? anchor : "_text";
-	if (notes_have_id("/sys/kernel/notes", &want->build_id))
+	/* The cached copy first: the kernel is slow to print its own. */
+	list_kernel(k, anchor, list);
+	if (list->len == start &&
+	    notes_have_id("/sys/kernel/notes", &want->build_id))
 		list_kernel(running_kallsyms(names), anchor, list);
-	if (list->len == start) {
-		k = read_kallsyms(cached);
-		list_kernel(k, anchor, list);
-	}
 	if (list->len == start)
 		list_file(names->search, *want, anchor, list);
 	ptk_kallsyms_free(k);

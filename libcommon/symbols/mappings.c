@@ -28,7 +28,7 @@ static struct ptk_module *best_match(struct ptk_module *mod,
 {
 	struct ptk_module *best = NULL;
 
-	for (; mod; mod = mod->older)
+	for (int i = 0; mod && i < PTK_VERSIONS_MAX; i++, mod = mod->older)
 		if (shows(mod, mapped) &&
 		    (!best || (mod->listed && mod->number > best->number)))
 			best = mod;

@@ -207,9 +207,11 @@ static bool shares_build_id(const struct ptk_module *mod)
 	const struct ptk_image *image =
 		ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
 
-	while (image && image->desc.hash == mod->desc.hash)
-		image = image->older;
-	return image && mod->desc.hash;
+	for (int i = 0; image && i < PTK_VERSIONS_MAX;
+	     i++, image = image->older)
+		if (image->desc.hash != mod->desc.hash)
+			return mod->desc.hash != 0;
+	return false;
 }
 
 void ptk_set_give_name(struct ptk_module *mod)

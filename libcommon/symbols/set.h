@@ -6,6 +6,10 @@
 #include "symbols/image.h"
 #include "symbols/modules.h"
 
+/* How far back a search goes among the files with one path or build-id, so
+ * that no trace can make it slow. */
+#define PTK_VERSIONS_MAX 1024
+
 /* A container or perf.data that images came from. */
 struct ptk_trace {
 	struct ptk_source *source;

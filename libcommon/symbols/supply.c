@@ -55,9 +55,9 @@ struct ptk_image *ptk_module_embedded(struct ptk_module *mod)
 	}
 	if (mod->class != PTK_CLASS_FILE)
 		return NULL;
-	for (image = ptk_set_content(mod->set, PTK_MODULE_FILE,
-				     &mod->desc.build_id);
-	     image; image = image->older)
+	image = ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
+	for (int i = 0; image && i < PTK_VERSIONS_MAX;
+	     i++, image = image->older)
 		if (!mod->embedded ||
 		    likeness(image, mod) >= likeness(mod->embedded, mod))
 			mod->embedded = image;

@@ -33,7 +33,7 @@ static APART void handler(int number)
 
 static APART void in_signal(void)
 {
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	sink++;
 }

@@ -186,7 +186,7 @@ static bool next_line(struct ptk_str *rest, struct ptk_str *line)
 /* Returns 1 for "CPU: HEX", 0 for a line with no address, or -1. */
 static int parse_ip_line(struct ptk_str line, int32_t *cpu, uint64_t *ip)
 {
-	struct ptk_str field;
+	struct ptk_str field = { 0 };
 	uint64_t number;
 
 	if (!line.len || starts(line, "size ") || starts(line, "dump "))
