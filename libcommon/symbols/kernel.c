@@ -91,11 +91,11 @@ static void list_elf(Elf *elf, const char *anchor, struct ptk_buf *list)
 		const char *name =
 			elf_strptr(elf, symtab.header.sh_link, sym.st_name);
 		int type = GELF_ST_TYPE(sym.st_info);
-		GElf_Shdr home;
+		GElf_Shdr home = { 0 };
 
-		if (!name || !*name || strpbrk(name, "\t\n") ||
-		    !gelf_getshdr(elf_getscn(elf, sym.st_shndx), &home))
+		if (!name || !*name || strpbrk(name, "\t\n"))
 			continue;
+		gelf_getshdr(elf_getscn(elf, sym.st_shndx), &home);
 		if (anchor)
 			ptk_buf_printf(
 				&text, "%" PRIx64 " %c %s\n", sym.st_value,

@@ -153,7 +153,7 @@ static bool starts(struct ptk_str text, const char *prefix)
 {
 	size_t len = strlen(prefix);
 
-	return text.len >= len && memcmp(text.at, prefix, len) == 0;
+	return text.at && text.len >= len && memcmp(text.at, prefix, len) == 0;
 }
 
 static struct ptk_str after(struct ptk_str text, size_t count)
@@ -342,8 +342,11 @@ static int import_records(struct ptk_import *imp, struct ptk_error *err)
 
 static enum ptk_import_form form_of(const struct ptk_import *imp)
 {
-	struct ptk_str text = whole_text(imp);
+	struct ptk_str rest = whole_text(imp), text = { 0 };
 
+	rest.len = PTK_MIN(rest.len, SNIFF_SIZE);
+	while (next_line(&rest, &text) && !text.len)
+		;
 	if (imp->form == PTK_FORM_SIMPLE_PEBS || imp->form == PTK_FORM_GRABBER)
 		return imp->form;
 	if (starts(text, "size 65536") || starts(text, "dump "))
