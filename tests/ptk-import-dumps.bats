@@ -110,7 +110,7 @@ ds() {
 }
 
 @test "simple-pebs's text keeps each address's CPU" {
-	printf '\xef\xbb\xbfsize 65536\r\ndump 2\r\n0: 401000\r\n0: 40100A\r\n\r\ndump 1\r\n12: 7f00' >dump
+	printf '\xef\xbb\xbfsize 65536\r\ndump 2\r\n0: 401000\r0: 40100A\r\n\r\ndump 1\r\n12: 7f00' >dump
 	equal "$(ptk-import -o - --pebs dump | ptk-decode | records sample | columns 3,7 | xargs)" \
 		"0 0x401000 0 0x40100a 12 0x7f00"
 	echo ' oops' >>dump

@@ -169,11 +169,19 @@ static bool is_text(const struct ptk_import *imp)
 	return true;
 }
 
-/* Without its end, and without a byte-order mark. */
+/* Without its end (LF, CRLF or CR), and without a byte-order mark. */
 static bool next_line(struct ptk_str *rest, struct ptk_str *line)
 {
-	if (!ptk_parse_field(rest, '\n', line))
+	size_t len = 0;
+
+	if (!rest->len)
 		return false;
+	while (len < rest->len && rest->at[len] != '\n' &&
+	       rest->at[len] != '\r')
+		len++;
+	*line = (struct ptk_str){ rest->at, len };
+	*rest = after(*rest, len);
+	*rest = after(*rest, starts(*rest, "\r\n") ? 2 : rest->len != 0);
 	if (starts(*line, "\xef\xbb\xbf"))
 		*line = after(*line, 3);
 	while (line->len && (unsigned char)line->at[line->len - 1] <= ' ')
