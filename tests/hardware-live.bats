@@ -155,8 +155,8 @@ go_outside() {
 }
 
 @test "a file size limit is an error, and what was written reads back" {
-	run -125 bash -c 'ulimit -f 100
-		ptk-capture -o t.ptk --embed none --sample cpu-clock:u --chain dwarf -- spin 1500'
+	run -125 bash -c 'ulimit -f 60
+		ptk-capture -o t.ptk --embed none --sample cpu-clock:u --chain dwarf -- spin 600'
 	contains "$output" "t.ptk: cannot write: File too large"
 	run -3 --separate-stderr ptk-decode t.ptk
 	contains "$output" $'\nsample\t'

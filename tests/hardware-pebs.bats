@@ -213,8 +213,8 @@ sampled() {
 }
 
 @test "-a describes the processes that are there already" {
-	printf '%x-%x r-xp 00002000 08:01 %s /usr/bin/true\n' 0x5000 0x9000 "$(stat -c %i /usr/bin/true)" >maps
-	put proc/77 "maps=$(cat maps)" task/77/comm=first task/78/comm=second
+	put proc/77 "maps=5000-9000 r-xp 00002000 08:01 $(stat -c %i /usr/bin/true) /usr/bin/true" \
+		task/77/comm=first task/78/comm=second
 	capture -a --sample cycles
 	ptk-export --to perf -o t.data t.ptk
 	need perf

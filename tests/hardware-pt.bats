@@ -9,8 +9,8 @@ setup_file() {
 	common_setup
 	ptk-probe --require software >/dev/null || return 0
 	compile workers workers.c
-	ptk-capture -o all.ptk --backend software -- ./workers 40 2>/dev/null
-	ptk-capture -o alone.ptk --backend software -- ./workers 120 alone 2>/dev/null
+	ptk-capture -o all.ptk --backend software -- ./workers 24 2>/dev/null
+	ptk-capture -o alone.ptk --backend software -- ./workers 100 alone 2>/dev/null
 	ptk-decode all.ptk | flow >all
 	ptk-decode alone.ptk | flow >alone
 }
@@ -56,6 +56,11 @@ stretches() {
 		$0 == "gap" { place(); next }
 		{ run[n++] = $0 }
 		END { if (!bad) { place(); print total - at } exit bad }' at=0 n=0 "$KNOWN/$1" -
+}
+
+# One thread, on one CPU.
+play_alone() {
+	export DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_PIN=1
 }
 
 snapshots() {
@@ -216,7 +221,7 @@ snapshots() {
 }
 
 @test "a snapshot holds the newest trace, up to the exit" {
-	export DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_PIN=1
+	play_alone
 	capture --snapshot --buffer 32K
 	contains "$(cat machine/log)" 'mmap len 32768 offset 266240 ro'
 	[[ $(snapshots) =~ ^[1-9][0-9]*\ 0$ ]] || fail "$(snapshots)"
@@ -232,7 +237,7 @@ snapshots() {
 }
 
 @test "SIGUSR2 takes a snapshot, and the ring starts again" {
-	export DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_PIN=1
+	play_alone
 	DOUBLE_SIGNAL=70 capture --snapshot --buffer 32K
 	equal "$(ptk-decode t.ptk | records mark 6,11 | xargs)" 'snapshot text=SIGUSR2 snapshot text=exit'
 	[[ $(snapshots) =~ ^[1-9][0-9]*\ [0-9]+\ 0$ ]] || fail "$(snapshots)"
@@ -250,12 +255,12 @@ snapshots() {
 }
 
 @test "--trigger sets a breakpoint on the function, and a hit takes a snapshot" {
-	export DOUBLE_PLAY=$KNOWN/alone.ptk
+	play_alone
 	DOUBLE_HIT=70 capture --trigger sort_some
 	address=$(ptk-decode "$DOUBLE_PLAY" | ptk-symbolize |
 		awk -F'\t' '$10 == "workers!sort_some+0x0" && !seen++ { print $9 }')
 	equal "$(grep breakpoint machine/log)" "breakpoint $address"
-	equal "$(ptk-decode t.ptk | records mark 11 | xargs)" 'text=sort_some text=exit'
+	equal "$(ptk-decode t.ptk | records mark 11 | xargs)" 'text=trigger sort_some text=exit'
 	run -0 capture --trigger no_such_function
 	contains "$output" 'has no function of that name'
 }

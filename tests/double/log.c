@@ -128,7 +128,7 @@ static void log_calls(FILE *log, const struct event *e)
 	if (r->page)
 		fprintf(log, "STUB fd %d mmap len %zu offset 0 rw\n", e->fd,
 			PTK_PAGE + r->size);
-	if (r->aux)
+	if (r->page && r->aux)
 		fprintf(log, "STUB fd %d mmap len %zu offset %llu %s\n", e->fd,
 			r->aux_size, r->page->aux_offset,
 			r->overwrite ? "ro" : "rw");

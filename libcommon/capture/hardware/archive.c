@@ -334,6 +334,13 @@ void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold)
 				.fd = -1 });
 }
 
+void ptk_archive_kernel_again(struct ptk_archive *a, uint64_t hold)
+{
+	if (a->has_kernel)
+		submit(a, (struct job){
+				  .kind = JOB_KERNEL, .hold = hold, .fd = -1 });
+}
+
 void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t now)
 {
 	if (!a->jit_asked)

@@ -22,6 +22,8 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 			uint64_t hold, struct ptk_error *err);
 /* Embeds the kernel, the first time. Its mappings are dated at hold. */
 void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold);
+/* Writes those mappings again, if it has written them. */
+void ptk_archive_kernel_again(struct ptk_archive *a, uint64_t hold);
 /* Embeds what the processes that generate code have added to their maps.
  * Once there is such a process, the hold stays at the last call that is done.
  */

@@ -27,7 +27,8 @@ static const char *const titles[] = {
 /* What serves in a feature's place. */
 static const char *const stand_ins[] = {
 	[PTK_FEATURE_COUNTERS] = "use cpu-clock and the other software events",
-	[PTK_FEATURE_PEBS] = "sample without precision",
+	[PTK_FEATURE_PEBS] =
+		"sample cycles or cpu-clock, with skid and no data addresses",
 	[PTK_FEATURE_LBR] = "use --chain fp or --chain dwarf",
 	[PTK_FEATURE_PT] = "use --backend software",
 };
@@ -45,8 +46,7 @@ static const struct hypervisor {
 	  "flavor",
 	  { [PTK_FEATURE_PEBS] = "an Ice Lake or later host with Linux 6.0",
 	    [PTK_FEATURE_LBR] = "-cpu host,migratable=no",
-	    [PTK_FEATURE_PT] = "kvm_intel.pt_mode=1 on the host, where its "
-			       "kernel offers that" } },
+	    [PTK_FEATURE_PT] = "kvm_intel.pt_mode=1 on the host" } },
 	{ "VMwareVMware",
 	  "VMware",
 	  "VMware: \"Virtualize CPU performance counters\", which is "

@@ -455,6 +455,7 @@ int ptk_session_redescribe(struct ptk_session *s)
 	remember_process(s, s->target.pid);
 	for (size_t i = 0; s->target.pid > 0 && i < s->processes.count; i++)
 		remember_children(s, s->processes.at[i]);
+	ptk_archive_kernel_again(s->archive, ptk_session_now(s));
 	return ptk_session_describe(s, ptk_session_now(s));
 }
 

@@ -34,10 +34,15 @@ struct ptk_filter {
 	struct ptk_buf text;
 };
 
+static void clear_range(struct range *r)
+{
+	close(r->fd);
+	free(r->path);
+}
+
 static void drop_range(struct ptk_filter *f, size_t index)
 {
-	close(f->ranges.at[index].fd);
-	free(f->ranges.at[index].path);
+	clear_range(&f->ranges.at[index]);
 	f->ranges.at[index] = f->ranges.at[--f->ranges.count];
 }
 
@@ -45,8 +50,8 @@ void ptk_filter_free(struct ptk_filter *f)
 {
 	if (!f)
 		return;
-	while (f->ranges.count)
-		drop_range(f, 0);
+	for (size_t i = 0; i < f->ranges.count; i++)
+		clear_range(&f->ranges.at[i]);
 	for (size_t i = 0; i < f->selectors.count; i++)
 		ptk_selector_clear(&f->selectors.at[i]);
 	free(f->selectors.at);

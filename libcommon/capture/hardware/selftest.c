@@ -336,7 +336,7 @@ int ptk_selftest_record(enum ptk_way way, const char *path,
 	char *self = realpath("/proc/self/exe", NULL);
 	char *value = ptk_format("%s:%" PRIx64, ptk_way_names[way],
 				 ptk_routine_offset());
-	struct child c;
+	struct child c = { 0 };
 	size_t count = 3;
 	int rc;
 
@@ -383,7 +383,7 @@ int ptk_selftest_check(const char *path, enum ptk_way *way,
 	struct tally t = { .walk.rounds = TRACED_ROUNDS };
 	char *command = read_command(path, verdict);
 	char *option = command ? strstr(command, " " OPTION " ") : NULL;
-	struct child c;
+	struct child c = { 0 };
 	int rc = -1;
 
 	*way = option ? parse_routine(option + sizeof(OPTION) + 1, &t.offset) :

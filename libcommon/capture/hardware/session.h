@@ -1,5 +1,5 @@
-/* session.h - the state of a hardware capture. record.c runs it, and drain.c
- * moves what the kernel has written into the file.
+/* session.h - the state of a hardware capture. record.c starts it, loop.c
+ * runs it, and drain.c moves what the kernel has written into the file.
  *
  * Every function that returns an int returns 0, or -1 with s->err filled.
  */
@@ -41,6 +41,11 @@ struct ptk_session {
 
 /* The time on the recording's clock. */
 uint64_t ptk_session_now(const struct ptk_session *s);
+
+/* Turns on or off the sideband events, or all the others. */
+void ptk_session_switch(struct ptk_session *s, bool on, bool sideband);
+/* Records until the target ends, then stops the events and empties them. */
+int ptk_session_run(struct ptk_session *s);
 
 /* Writes the EVENT chunks for the events that have opened since the last call,
  * gives new PT buffers their streams, and starts those events if s->enabled. */
