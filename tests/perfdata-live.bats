@@ -10,7 +10,8 @@ setup() {
 	compile spin spin.c -fno-omit-frame-pointer
 }
 
-RECORD=(perf record -q --no-bpf-event -e cpu-clock:u -F 2000)
+# Some kernels refuse an unprivileged user chains that may hold their own frames.
+RECORD=(perf record -q --no-bpf-event -e cpu-clock:u -F 2000 --user-callchains)
 
 # "SAMPLES PERCENT SYMBOL" for the program's own functions.
 perf_shares() {

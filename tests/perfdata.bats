@@ -112,6 +112,20 @@ one_sample() {
 		'chain=app+0x10;app+0x100;app+0x200 resume=1,2'
 }
 
+@test "a data address follows its page from one mapping to the next" {
+	data() { record 1 $((2 | 1 << 13)) "$(le 4 7 7) $(le 8 0x9000 0x1000 0) $(text "$2") $(stamp 7 "$1" 0)"; }
+	access() { record 9 2 "$(le 8 1 0x400010 0x700000007 "$1" 0x9008 0)"; }
+	{
+		sampling_header 8
+		access 15
+		data 20 /gone/first
+		access 25
+		data 30 /gone/second
+		access 35
+	} | bytes >p.data
+	equal "$(ptk-decode p.data | records sample 10 | xargs)" "?+0x9008 first+0x8 second+0x8"
+}
+
 @test "a sample that is too short is a gap, and the next is read" {
 	{
 		sampling_header 32

@@ -12,7 +12,7 @@
 /* The mapping that an address in some page was last found in. */
 struct known_page {
 	uint64_t start, end, offset;
-	uint64_t epoch;
+	uint64_t version;
 	struct ptk_str module;
 	int32_t pid;
 	bool kernel;
@@ -44,7 +44,7 @@ struct ptk_samples {
 
 	/* Of the sample being printed. */
 	struct ptk_stamp stamp;
-	uint64_t epoch;
+	uint64_t version;
 	struct ptk_buf notes, exact_frames;
 
 	struct spelling event, comm;
@@ -88,7 +88,7 @@ static const struct known_page *find_page(struct ptk_samples *s,
 	struct ptk_mapping map;
 
 	if (address >= page->start && address < page->end &&
-	    page->pid == s->stamp.pid && page->epoch == s->epoch)
+	    page->pid == s->stamp.pid && page->version == s->version)
 		return page;
 	if (!ptk_machine_locate(s->machine, s->stamp.pid, s->stamp.time,
 				address, &map))
@@ -98,7 +98,7 @@ static const struct known_page *find_page(struct ptk_samples *s,
 		.start = map.start,
 		.end = map.end,
 		.offset = map.offset,
-		.epoch = s->epoch,
+		.version = s->version,
 		.module = ptk_module_name(map.module),
 		.pid = s->stamp.pid,
 		.kernel = ptk_module_class(map.module) == PTK_CLASS_KERNEL,
@@ -417,7 +417,8 @@ int ptk_samples_put(struct ptk_samples *s, const struct ptk_record *rec,
 		sample.period = attr->sample_period;
 	s->stamp =
 		(struct ptk_stamp){ rec->time, rec->cpu, rec->pid, rec->tid };
-	s->epoch = ptk_machine_epoch(s->machine, rec->pid, rec->time);
+	s->version =
+		ptk_machine_revision(s->machine, rec->pid, rec->time).version;
 	s->notes.len = 0;
 	if (reads_counters(attr))
 		put_group(s, out, rec, &sample);
