@@ -18,7 +18,7 @@ $($PKG_CONFIG --libs valgrind)"
 	for name in name_of_launcher client_auxv cl_exec_fd clo_trace_children \
 		safe_fd check_executable discard_translations di_notify_mmap \
 		am_mmap_anon_float_client am_shared_mmap_file_float_valgrind \
-		trampoline_stuff_start split_up_argv; do
+		trampoline_stuff_start split_up_argv fd_soft_limit; do
 		tracer_needs="$tracer_needs -Wl,--require-defined=vgPlain_$name"
 	done
 	AC_MSG_CHECKING([whether a Valgrind tool links])

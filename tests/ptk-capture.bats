@@ -119,8 +119,9 @@ unchanged() {
 	unchanged env
 }
 
-@test "descriptors and signal dispositions pass through" {
+@test "descriptors, their limit and signal dispositions pass through" {
 	unchanged life descriptors 7</dev/null <&-
+	(ulimit -Sn 200 && unchanged sh -c 'ulimit -n; ulimit -Sn 99; sh -c "ulimit -n"')
 	unchanged life dispositions
 	local odd=(env '--ignore-signal=CHLD,HUP,PIPE' '--block-signal=USR2,TERM')
 	"${odd[@]}" life dispositions >native

@@ -162,6 +162,8 @@ static void after_syscall(ThreadId tid, UInt number, UWord *args, UInt count,
 			  SysRes result)
 {
 	link_after_fork();
+	if (number == __NR_execve || number == __NR_execveat)
+		program_after_exec();
 	if (!sr_isError(result))
 		watch_names(&threads[tid], number, args, sr_Res(result));
 }

@@ -27,6 +27,7 @@ static struct relayed log_option = { .prefix = "--log-fd=" };
 static struct relayed argv0_option = { .prefix = "--argv0=" };
 static struct relayed self_option = { .prefix = "--self=" };
 static Int socket_fd, log_fd;
+static struct vki_rlimit real_file_limit;
 
 HChar *__real_vgPlain_getenv(const HChar *name);
 const HChar *__wrap_vgPlain_getenv(const HChar *name);
@@ -219,6 +220,23 @@ static void read_exec_path(HChar *path, Int directory, Addr address)
 			      directory, *given ? "/" : "", given);
 }
 
+/* The program only believes that it has its limit on open files. The real one
+ * is higher, and would grow with each exec. */
+static void lower_file_limit(void)
+{
+	struct vki_rlimit limit;
+
+	VG_(getrlimit)(VKI_RLIMIT_NOFILE, &real_file_limit);
+	limit = real_file_limit;
+	limit.rlim_cur = (UWord)VG_(fd_soft_limit);
+	VG_(setrlimit)(VKI_RLIMIT_NOFILE, &limit);
+}
+
+void program_after_exec(void)
+{
+	VG_(setrlimit)(VKI_RLIMIT_NOFILE, &real_file_limit);
+}
+
 void program_before_exec(Int directory, Addr path_address, Addr argv)
 {
 	SizeT used = VG_(sprintf)(argv0_option.text, "%s", argv0_option.prefix);
@@ -236,4 +254,5 @@ void program_before_exec(Int directory, Addr path_address, Addr argv)
 	flags = VG_(clo_trace_children) ? 0 : VKI_FD_CLOEXEC;
 	raw_syscall(__NR_fcntl, (UWord)socket_fd, VKI_F_SETFD, flags, 0);
 	raw_syscall(__NR_fcntl, (UWord)log_fd, VKI_F_SETFD, flags, 0);
+	lower_file_limit();
 }

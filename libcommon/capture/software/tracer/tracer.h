@@ -26,6 +26,7 @@
 extern const HChar *VG_(name_of_launcher);
 extern UWord *VG_(client_auxv);
 extern Int VG_(cl_exec_fd);
+extern Int VG_(fd_soft_limit);
 extern Bool VG_(clo_trace_children);
 extern Int VG_(safe_fd)(Int fd);
 extern Int VG_(check_executable)(Bool *is_setuid, const HChar *path,
@@ -155,5 +156,7 @@ void program_start(void);
 void program_read_text(HChar *out, SizeT room, Addr address);
 /* The arguments are those of execveat. */
 void program_before_exec(Int directory, Addr path, Addr argv);
+/* It has failed. */
+void program_after_exec(void);
 
 #endif
