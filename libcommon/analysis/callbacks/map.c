@@ -5,9 +5,12 @@
 #include "analysis/callbacks/report.h"
 #include "analysis/callbacks/spool.h"
 #include "base/escape.h"
+#include "text/memo.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#define MEMO_SIZE ((size_t)32 << 20)
 
 struct map {
 	const struct ptk_map_options *opt;
@@ -20,6 +23,8 @@ struct map {
 	struct ptk_ranking ranking;
 	struct ptk_classifier *classifier;
 	struct ptk_spool *spool; /* or NULL */
+	/* Branches that touch nothing inside: most of an unfiltered trace. */
+	struct ptk_memo *outside;
 	struct ptk_arena baselines; /* their names, escaped */
 	bool begun; /* "#ptk" has been written */
 	uint64_t branches, gaps, entries, unknown;
@@ -143,6 +148,9 @@ static int take_branch(struct map *m, const struct ptk_line *line)
 	step.kind = branch_kind(line->col[PTK_COL_WHAT]);
 	step.ip = address_in(line->col[PTK_COL_IP]);
 	step.target = address_in(line->col[PTK_COL_TARGET]);
+	if (!m->opt->keep && !(step.from && step.from->inside) &&
+	    !(step.to && step.to->inside))
+		ptk_memo_add(m->outside, line, 1);
 	if (!ptk_classify(m->classifier, &step, &entry))
 		return 0;
 	m->entries++;
@@ -204,23 +212,38 @@ static int take_record(struct map *m, const struct ptk_line *line)
 	return 0;
 }
 
+static void forget_places(struct map *m)
+{
+	ptk_sites_forget(m->sites);
+	ptk_memo_clear(m->outside);
+}
+
 static int take_note(struct map *m, const struct ptk_line *line)
 {
 	struct ptk_str key = line->col[0];
 
 	if (ptk_modules_take_note(m->mods, line))
-		ptk_sites_forget(m->sites);
+		forget_places(m);
 	if (ptk_str_is(key, "#ptk")) {
 		ptk_classifier_end(m->classifier, -1);
 		ptk_scope_unlimit(&m->scope);
-		ptk_sites_forget(m->sites);
+		forget_places(m);
 	} else if (!ptk_str_is(key, "#end")) {
 		pass_on(m, line);
 	}
 	if (!ptk_str_is(key, "#only"))
 		return 0;
-	ptk_sites_forget(m->sites);
+	forget_places(m);
 	return ptk_scope_limit(&m->scope, m->in, line, &m->err);
+}
+
+static int next_line(struct map *m, struct ptk_line *line)
+{
+	struct ptk_text_run run;
+
+	while (ptk_text_run(m->in, m->outside, &run))
+		m->branches += run.count;
+	return ptk_text_next(m->in, line, &m->err);
 }
 
 static int read_all(struct map *m)
@@ -228,8 +251,7 @@ static int read_all(struct map *m)
 	struct ptk_line line;
 	int rc = 0;
 
-	while (ptk_out_tick(m->out) &&
-	       (rc = ptk_text_next(m->in, &line, &m->err)) > 0) {
+	while (ptk_out_tick(m->out) && (rc = next_line(m, &line)) > 0) {
 		if (!m->begun && m->opt->form == PTK_MAP_LINES) {
 			ptk_put_begin(&m->out->buf);
 			m->begun = true;
@@ -261,6 +283,7 @@ static int prepare(struct map *m)
 	m->sites = ptk_sites_new(m->mods, &m->scope, opt->demangle,
 				 opt->search.warn);
 	m->classifier = ptk_classifier_new(m->sites, &m->ranking);
+	m->outside = ptk_memo_new(MEMO_SIZE);
 	m->ranking.quiet = opt->quiet;
 	for (size_t i = 0; i < opt->modules.count; i++)
 		ptk_scope_want(&m->scope, opt->modules.at[i]);
@@ -355,6 +378,7 @@ int ptk_map_callbacks(const struct ptk_map_options *opt,
 	if (m.begun)
 		ptk_put_end(&out->buf, status);
 	ptk_spool_close(m.spool);
+	ptk_memo_free(m.outside);
 	ptk_classifier_free(m.classifier);
 	ptk_ranking_clear(&m.ranking);
 	ptk_sites_free(m.sites);

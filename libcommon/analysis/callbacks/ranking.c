@@ -147,7 +147,8 @@ void ptk_tally_call(struct ptk_tally *tally, const char *callee)
 
 void ptk_tally_end(struct ptk_tally *tally, uint64_t since, uint64_t now)
 {
-	if (since == PTK_NO_TIME || now < since)
+	/* Equal times mean that the trace has none between them. */
+	if (since == PTK_NO_TIME || now <= since)
 		return;
 	tally->time += now - since;
 	tally->timed = true;
