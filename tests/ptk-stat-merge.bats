@@ -91,3 +91,13 @@ edge() {
 	ptk-stat --merge part3 part1 part2 | cmp - whole
 	ptk-decode t.ptk | ptk-stat --merge | records branch | cmp - <(records branch <whole)
 }
+
+@test "merged shards of samples are the merged whole" {
+	compile spin spin.c
+	ptk-capture --sample cpu-clock -o t.ptk -- ./spin 1200 || skip 'nothing can be sampled here'
+	ptk-decode t.ptk | ptk-stat --merge >whole
+	grep -q '^sample' whole
+	for part in 1 2 3; do
+		ptk-decode --shard "$part/3" t.ptk
+	done | ptk-stat --merge | cmp - whole
+}

@@ -45,14 +45,40 @@ static uint32_t visible_depth(const struct flame *f,
 	return depth;
 }
 
-/* A module has a hue, and a function a shade of it. */
+/* The module that covers the most of the picture gets the first hue. */
+static void choose_hues(struct flame *f, const struct ptk_tree *tree)
+{
+	static const unsigned hues[] = { 22, 205, 105, 340, 170, 48, 235 };
+	struct ptk_tally area = { 0 };
+
+	for (size_t i = 0; i < tree->nodes.count; i++) {
+		const struct ptk_node *node = tree->nodes.at[i];
+		struct ptk_str module =
+			ptk_render_module(ptk_row_key(node->function));
+		uint64_t width =
+			(uint64_t)((double)node->total * SPAN / f->whole);
+
+		if (is_visible(f, node))
+			ptk_tally_add(&area, &module, 1,
+				      (struct ptk_amount){ 1, width });
+	}
+	ptk_tally_rank(&area);
+	for (size_t i = 0; i < area.rows.values.count; i++) {
+		struct ptk_str module = ptk_row_key(area.rows.values.at[i]);
+		unsigned *hue = ptk_table_put(&f->hues, module.at, module.len,
+					      sizeof(*hue), NULL);
+
+		*hue = hues[i % PTK_COUNT(hues)];
+	}
+	ptk_tally_clear(&area);
+}
+
+/* A function has a shade of its module's hue; code with no name is grey. */
 static void put_colour(struct flame *f, const struct ptk_node *node)
 {
-	static const unsigned hues[] = { 18, 205, 105, 42, 340, 170, 0, 235 };
 	struct ptk_str name, module;
 	uint64_t shade;
-	unsigned *hue;
-	bool added;
+	const unsigned *hue;
 
 	if (!node->function) {
 		ptk_buf_text(&f->out->buf, "#ddd");
@@ -60,10 +86,7 @@ static void put_colour(struct flame *f, const struct ptk_node *node)
 	}
 	name = ptk_row_key(node->function);
 	module = ptk_render_module(name);
-	hue = ptk_table_put(&f->hues, module.at, module.len, sizeof(*hue),
-			    &added);
-	if (added)
-		*hue = hues[(f->hues.values.count - 1) % PTK_COUNT(hues)];
+	hue = ptk_table_get(&f->hues, module.at, module.len);
 	shade = ptk_hash(name.at, name.len);
 	ptk_buf_printf(&f->out->buf, "hsl(%u,%u%%,%u%%)",
 		       *hue + (unsigned)(shade % 12),
@@ -190,6 +213,7 @@ void ptk_render_flamegraph(struct ptk_render_job *job,
 	struct ptk_buf *out = &f.out->buf;
 	uint32_t depth = visible_depth(&f, tree);
 
+	choose_hues(&f, tree);
 	f.bottom = HEADER + depth * ROW;
 	put_header(out, title ? title : "Flame graph", f.bottom + ROW + FOOTER);
 	put_subtitle(out, job, series);
