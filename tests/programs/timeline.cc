@@ -180,6 +180,7 @@ TRACED void t_all()
 	work = work + 13;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): t_nested catches what it throws
 int main()
 {
 	pthread_t thread;
