@@ -236,3 +236,13 @@ trace_and_remove() {
 	}
 	END { exit bad || compared < 20 }' <(nm app) /proc/kallsyms -
 }
+
+@test "names stay right while the caches and the tables overflow" {
+	{
+		module_line "$APP"
+		awk -v at="m+0x$SPIN" 'BEGIN {
+			for (i = 0; i < 300000; i++)
+				printf "branch\t-\t-\t1\t1\tjmp\t0x%x\t%s\t-\t%0100d+0x0\n", i, at, i
+		}'
+	} | ptk-symbolize 2>/dev/null | cut -f8 | uniq -c | grep -x ' *300000 m!spin+0x0'
+}

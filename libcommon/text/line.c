@@ -316,6 +316,7 @@ static int check_characters(struct ptk_str text, struct ptk_error *err)
 		err, "byte %zu is 0x%02x, %s; %s", at + 1, byte,
 		byte < 0x80 ? "a control character" : "not printable UTF-8",
 		byte == 0x1b ? "was the text coloured (grep --color=always)?" :
+		byte == '\r' ? "if lines end in CR alone, use tr '\\r' '\\n'" :
 			       "a field spells such a byte as \\xHH");
 }
 

@@ -204,9 +204,11 @@ static int follow_note(struct ptk_text_reader *r, struct ptk_line *line,
 	if (!begin && !ptk_str_is(line->col[0], "#end"))
 		return 0;
 	if (!ptk_parse_number(line->col[1], &value) || (begin && !value))
-		return ptk_error_set(err, "%s",
-				     begin ? "#ptk lacks a version" :
-					     "#end lacks a status");
+		return ptk_error_set(err, "%s '%.*s'",
+				     begin ? "#ptk needs a version, not" :
+					     "#end needs a status, not",
+				     (int)PTK_MIN(line->col[1].len, 60),
+				     line->col[1].at);
 	if (begin && value > PTK_LINES_VERSION)
 		return ptk_error_set(err,
 				     "version %" PRIu64 " of the line format "

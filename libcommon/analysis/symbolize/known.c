@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 /* Past this size, the tables are dropped, and made again as needed. */
-#define TABLES_LIMIT ((size_t)80 << 20)
+#define TABLES_LIMIT ((size_t)64 << 20)
 /* What the tables that hold an entry spend on it. */
-#define ENTRY_SIZE 192
+#define ENTRY_SIZE 256
+/* Making this many bytes of a table takes about as long as ten lookups. */
+#define BYTES_PER_LOOKUP 2048
 #define WARNINGS_MAX 5
 
 struct ptk_known_set {
@@ -23,6 +25,8 @@ struct ptk_known_set {
 	PTK_VEC(struct ptk_known *)
 	unsettled; /* a new "#trace" may add names */
 	size_t size, limit;
+	size_t lookups; /* since the tables were dropped */
+	struct ptk_map evicted; /* modules whose tables were dropped for room */
 	bool dropped; /* entries no longer tells what was looked up */
 
 	struct ptk_map missing; /* modules that were counted as such */
@@ -68,6 +72,7 @@ void ptk_known_free(struct ptk_known_set *set)
 	drop_all(set);
 	free(set->unsettled.at);
 	ptk_map_clear(&set->missing, NULL);
+	ptk_map_clear(&set->evicted, NULL);
 	ptk_symtabs_free(set->tabs);
 	free(set);
 }
@@ -241,23 +246,39 @@ struct ptk_known *ptk_known_get(struct ptk_known_set *set, struct ptk_str name,
 				    known;
 }
 
+static void evict(struct ptk_known_set *set)
+{
+	for (size_t i = 0; i < set->entries.values.count; i++) {
+		struct ptk_known *known = set->entries.values.at[i];
+
+		if (known->tab && !known->per_process)
+			ptk_map_put(&set->evicted, (uintptr_t)known->mod,
+				    known->mod);
+	}
+	drop_all(set);
+	set->dropped = true;
+	set->lookups = 0;
+}
+
 void ptk_known_release(struct ptk_known_set *set, struct ptk_known *known)
 {
-	size_t names = known->names ? ptk_names_size(known->names) : 0;
-	size_t size = names + ptk_dwarf_size(known->dwarf);
+	size_t size = ptk_dwarf_size(known->dwarf) +
+		      (known->names ? ptk_names_size(known->names) : 0);
 
 	set->size += size - known->size;
 	known->size = size;
-	if (set->size + ptk_symtabs_size(set->tabs) <= set->limit)
+	set->lookups++;
+	size = set->size + ptk_symtabs_size(set->tabs);
+	if (size <= set->limit)
 		return;
-	/* The limit gives way to one huge module, or each of its places would
-	 * build its table again. */
-	set->limit = PTK_MAX(set->limit, names + ptk_symtab_size(known->tab) +
-						 TABLES_LIMIT / 2);
-	if (set->size + ptk_symtabs_size(set->tabs) > set->limit) {
-		drop_all(set);
-		set->dropped = true;
-	}
+	/* If the modules in constant use do not fit, the limit gives way, or
+	 * every few places would build the same tables again. */
+	if (set->lookups < size / BYTES_PER_LOOKUP &&
+	    (ptk_symtab_size(known->tab) > set->limit / 2 ||
+	     ptk_map_get(&set->evicted, (uintptr_t)known->mod)))
+		set->limit = size + size / 4;
+	else
+		evict(set);
 }
 
 struct ptk_dwarf *ptk_known_dwarf(struct ptk_known_set *set,

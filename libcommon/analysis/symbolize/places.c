@@ -56,10 +56,10 @@ static size_t put_inlined(struct ptk_places *p, struct ptk_known *known,
 	size_t count = ptk_dwarf_inlined(ptk_known_dwarf(p->modules, known),
 					 offset, names);
 
-	for (size_t i = count; i > 0; i--) {
+	for (size_t i = 0; i < count; i++) {
 		ptk_buf_str(out, module);
 		ptk_buf_char(out, '!');
-		ptk_put_raw_name(out, names[i - 1], p->opt->demangle);
+		ptk_put_raw_name(out, names[i], p->opt->demangle);
 		ptk_buf_text(out, "[inlined]+0x0;");
 	}
 	return count;

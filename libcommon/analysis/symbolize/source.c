@@ -3,7 +3,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
-#include "base/table.h"
+#include "base/alloc.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -12,19 +12,32 @@
 
 /* How deep the tree of DIEs is followed. */
 #define DEPTH_MAX 256
+/* How many of the ranges that overlap at an address are looked at. */
+#define OVERLAPS_MAX 1024
 /* What libdw keeps for a row of a line table. */
 #define ROW_SIZE 56
 
+#define NONE UINT32_MAX
+
+/* Some of the code of a compilation unit, or of an inlined call. */
 struct range {
 	uint64_t start, end;
-	Dwarf_Die die;
+	uint32_t owner; /* the index of that unit or call */
+	uint32_t under; /* the last earlier range that covers start, or NONE */
 };
 
 typedef PTK_VEC(struct range) ranges_t;
 
+struct call {
+	Dwarf_Die die;
+	uint32_t caller; /* the call that it is inside, or NONE */
+};
+
 struct unit {
-	bool indexed;
-	ranges_t functions;
+	Dwarf_Die die;
+	bool counted, indexed;
+	PTK_VEC(struct call) calls; /* each before those inside it */
+	ranges_t ranges;
 };
 
 struct ptk_dwarf {
@@ -33,8 +46,8 @@ struct ptk_dwarf {
 	Dwarf *shared; /* the file that dwz moved common parts to */
 	int shared_fd;
 	/* libdw's own index needs .debug_aranges, which clang leaves out. */
-	ranges_t units;
-	struct ptk_map opened; /* a unit's offset to its struct unit */
+	PTK_VEC(struct unit) units;
+	ranges_t ranges;
 	size_t size;
 };
 
@@ -42,25 +55,49 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
 
-	return PTK_ORDER(a->start, b->start) ?:
-					       PTK_ORDER((uintptr_t)b->die.addr,
-							 (uintptr_t)a->die.addr);
+	return PTK_ORDER(a->start, b->start) ?: PTK_ORDER(a->owner, b->owner);
 }
 
-static void add_ranges(ranges_t *ranges, Dwarf_Die *die)
+/* Returns whether the DIE has any code. ranges may be NULL. */
+static bool add_ranges(ranges_t *ranges, Dwarf_Die *die, size_t owner)
 {
 	Dwarf_Addr base, start, end;
+	bool any = false;
 
-	/* Linkers put the code that they discarded at 0 or 1. */
 	for (ptrdiff_t at = 0;
-	     (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 1 && start < end)
-			*PTK_PUSH(*ranges) = (struct range){ start, end, *die };
+	     (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		/* Linkers put the code that they discarded at 0 or 1. */
+		if (start <= 1 || start >= end)
+			continue;
+		any = true;
+		if (ranges)
+			*PTK_PUSH(*ranges) =
+				(struct range){ start, end, (uint32_t)owner,
+						NONE };
+	}
+	return any;
 }
 
-static Dwarf_Die *find_range(const ranges_t *ranges, uint64_t address)
+static void index_ranges(ranges_t *ranges)
+{
+	PTK_SORT(*ranges, compare_ranges);
+	for (uint32_t i = 1; i < ranges->count; i++) {
+		uint32_t under = i - 1;
+
+		while (under != NONE &&
+		       ranges->at[under].end <= ranges->at[i].start)
+			under = ranges->at[under].under;
+		ranges->at[i].under = under;
+	}
+}
+
+/* The owner of the ranges that hold an address, or NONE. Of several, it is the
+ * last if innermost is set, and else the first. */
+static uint32_t find_owner(const ranges_t *ranges, uint64_t address,
+			   bool innermost)
 {
 	size_t low = 0, high = ranges->count;
+	uint32_t at, owner = NONE;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -70,9 +107,16 @@ static Dwarf_Die *find_range(const ranges_t *ranges, uint64_t address)
 		else
 			high = middle;
 	}
-	return low && address < ranges->at[low - 1].end ?
-		       &ranges->at[low - 1].die :
-		       NULL;
+	at = low ? (uint32_t)low - 1 : NONE;
+	for (unsigned n = 0; at != NONE && n < OVERLAPS_MAX; n++) {
+		const struct range *range = &ranges->at[at];
+
+		if (address < range->end &&
+		    (owner == NONE || (range->owner > owner) == innermost))
+			owner = range->owner;
+		at = range->under;
+	}
+	return owner;
 }
 
 /* Takes over path. */
@@ -167,25 +211,22 @@ struct ptk_dwarf *ptk_dwarf_open(struct ptk_module *mod,
 	}
 	while (dwarf_get_units(dwarf->main, unit, &unit, NULL, NULL, &die,
 			       NULL) == 0)
-		if (die.addr)
-			add_ranges(&dwarf->units, &die);
-	PTK_SORT(dwarf->units, compare_ranges);
+		if (die.addr &&
+		    add_ranges(&dwarf->ranges, &die, dwarf->units.count))
+			*PTK_PUSH(dwarf->units) = (struct unit){ .die = die };
+	index_ranges(&dwarf->ranges);
 	return dwarf;
-}
-
-static void free_unit(void *arg)
-{
-	struct unit *unit = arg;
-
-	free(unit->functions.at);
-	free(unit);
 }
 
 void ptk_dwarf_close(struct ptk_dwarf *dwarf)
 {
 	if (!dwarf)
 		return;
-	ptk_map_clear(&dwarf->opened, free_unit);
+	for (size_t i = 0; i < dwarf->units.count; i++) {
+		free(dwarf->units.at[i].calls.at);
+		free(dwarf->units.at[i].ranges.at);
+	}
+	free(dwarf->ranges.at);
 	free(dwarf->units.at);
 	dwarf_end(dwarf->main);
 	if (dwarf->shared) {
@@ -202,24 +243,22 @@ size_t ptk_dwarf_size(const struct ptk_dwarf *dwarf)
 
 /* The compilation unit that holds an offset, or NULL. */
 static struct unit *find_unit(struct ptk_dwarf *dwarf, uint64_t offset,
-			      uint64_t *address, Dwarf_Die **die)
+			      uint64_t *address)
 {
 	struct unit *unit;
 	Dwarf_Lines *lines;
+	uint32_t index;
 	size_t rows;
 
 	if (!dwarf || !ptk_module_to_address(dwarf->mod, offset, address))
 		return NULL;
-	*die = find_range(&dwarf->units, *address);
-	if (!*die)
+	index = find_owner(&dwarf->ranges, *address, false);
+	if (index == NONE)
 		return NULL;
-	unit = ptk_map_get(&dwarf->opened, dwarf_dieoffset(*die));
-	if (unit)
-		return unit;
-	unit = PTK_NEW(struct unit);
-	ptk_map_put(&dwarf->opened, dwarf_dieoffset(*die), unit);
-	if (dwarf_getsrclines(*die, &lines, &rows) == 0)
+	unit = &dwarf->units.at[index];
+	if (!unit->counted && dwarf_getsrclines(&unit->die, &lines, &rows) == 0)
 		dwarf->size += rows * ROW_SIZE;
+	unit->counted = true;
 	return unit;
 }
 
@@ -235,17 +274,17 @@ bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 {
 	const char *file, *directory;
 	uint64_t address;
+	struct unit *unit = find_unit(dwarf, offset, &address);
 	Dwarf_Line *line;
-	Dwarf_Die *die;
 	int number;
 
-	if (!find_unit(dwarf, offset, &address, &die))
+	if (!unit)
 		return false;
-	line = dwarf_getsrc_die(die, address);
+	line = dwarf_getsrc_die(&unit->die, address);
 	file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
 	if (!file || dwarf_lineno(line, &number) < 0 || number <= 0)
 		return false;
-	directory = text_of(die, DW_AT_comp_dir);
+	directory = text_of(&unit->die, DW_AT_comp_dir);
 	/* libdw has joined them already for files in that very directory. */
 	if (directory && *directory && *file != '/' &&
 	    (strncmp(file, directory, strlen(directory)) != 0 ||
@@ -259,50 +298,45 @@ bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 	return true;
 }
 
-static bool may_hold_functions(int tag)
+static bool may_hold_code(int tag)
 {
 	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
 	       tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
 	       tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
-	       tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
+	       tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+	       tag == DW_TAG_catch_block;
 }
 
-static void add_functions(ranges_t *functions, Dwarf_Die *parent,
-			  unsigned depth)
+/* Where a walk over the DIEs is. */
+struct scope {
+	unsigned depth;
+	uint32_t call;
+	bool linked; /* in a function that the linker kept */
+};
+
+static void add_calls(struct unit *unit, Dwarf_Die *parent, struct scope scope)
 {
 	Dwarf_Die die;
 
-	if (depth == DEPTH_MAX || dwarf_child(parent, &die) != 0)
+	if (++scope.depth > DEPTH_MAX || dwarf_child(parent, &die) != 0)
 		return;
 	do {
+		struct scope inner = scope;
 		int tag = dwarf_tag(&die);
 
-		if (tag == DW_TAG_subprogram)
-			add_ranges(functions, &die);
-		if (may_hold_functions(tag))
-			add_functions(functions, &die, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
-}
-
-/* Moves from a scope to the one inside it that holds an address. */
-static bool enter_scope(Dwarf_Die *scope, uint64_t address)
-{
-	Dwarf_Die die;
-
-	if (dwarf_child(scope, &die) != 0)
-		return false;
-	do {
-		int tag = dwarf_tag(&die);
-
-		if ((tag == DW_TAG_inlined_subroutine ||
-		     tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-		     tag == DW_TAG_catch_block) &&
-		    dwarf_haspc(&die, address) > 0) {
-			*scope = die;
-			return true;
+		if (tag == DW_TAG_subprogram) {
+			inner.call = NONE;
+			inner.linked = add_ranges(NULL, &die, 0);
+		} else if (tag == DW_TAG_inlined_subroutine && scope.linked) {
+			inner.call = (uint32_t)unit->calls.count;
+			add_ranges(&unit->ranges, &die, inner.call);
+			*PTK_PUSH(unit->calls) =
+				(struct call){ die, scope.call };
+		} else if (!may_hold_code(tag)) {
+			continue;
 		}
+		add_calls(unit, &die, inner);
 	} while (dwarf_siblingof(&die, &die) == 0);
-	return false;
 }
 
 static const char *function_name(Dwarf_Die *die)
@@ -319,27 +353,24 @@ static const char *function_name(Dwarf_Die *die)
 size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
 			 const char *names[PTK_INLINED_MAX])
 {
-	Dwarf_Die *die, scope;
 	uint64_t address;
-	struct unit *unit = find_unit(dwarf, offset, &address, &die);
+	struct unit *unit = find_unit(dwarf, offset, &address);
 	size_t count = 0;
 
 	if (!unit)
 		return 0;
 	if (!unit->indexed) {
-		add_functions(&unit->functions, die, 0);
-		PTK_SORT(unit->functions, compare_ranges);
+		add_calls(unit, &unit->die, (struct scope){ .call = NONE });
+		index_ranges(&unit->ranges);
 		unit->indexed = true;
-		dwarf->size += unit->functions.room * sizeof(struct range);
+		dwarf->size += unit->calls.room * sizeof(struct call) +
+			       unit->ranges.room * sizeof(struct range);
 	}
-	die = find_range(&unit->functions, address);
-	if (!die)
-		return 0;
-	for (scope = *die;
-	     count < PTK_INLINED_MAX && enter_scope(&scope, address);)
-		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
-			names[count] = function_name(&scope);
-			count += names[count] && *names[count];
-		}
+	for (uint32_t at = find_owner(&unit->ranges, address, true);
+	     at != NONE && count < PTK_INLINED_MAX;
+	     at = unit->calls.at[at].caller) {
+		names[count] = function_name(&unit->calls.at[at].die);
+		count += names[count] && *names[count];
+	}
 	return count;
 }

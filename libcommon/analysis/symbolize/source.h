@@ -4,7 +4,7 @@
 
 #include "symbols/modules.h"
 
-/* Deeper inlining than this loses its innermost functions. */
+/* Deeper inlining than this loses its outermost functions. */
 #define PTK_INLINED_MAX 128
 
 struct ptk_dwarf;
@@ -19,7 +19,7 @@ bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 			struct ptk_buf *buf);
 
 /* Stores the raw names of the functions that are inlined at an offset,
- * outermost first, and returns how many there are. */
+ * innermost first, and returns how many there are. */
 size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
 			 const char *names[PTK_INLINED_MAX]);
 
