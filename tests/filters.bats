@@ -51,10 +51,11 @@ setup_file() {
 	} >clean
 }
 
-# same_result FILE [REFERENCE]: every reader says the same of both.
+# same_result FILE [REFERENCE [EXCEPT]]: every reader says the same of both.
 same_result() {
 	local reader
 	for reader in "${READERS[@]}"; do
+		[ "${reader%% *}" != "${3:-}" ] || continue
 		echo "$reader"
 		$reader <"${2:-$CLEAN}" >expected 2>expected.err
 		[ -s expected ]
@@ -98,8 +99,7 @@ refused() {
 @test "no # lines at all" {
 	ptk-symbolize "$CLEAN" | grep -v '^#' >in
 	{ row '#ptk' 1 && cat in && row '#end' 0; } >framed
-	mapfile -t READERS < <(printf '%s\n' "${READERS[@]}" | grep -v callback-map)
-	same_result in framed
+	same_result in framed ptk-callback-map
 	ptk-callback-map --module m --all in 2>/dev/null | grep -c '^entry' | grep -x 3
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The line format's reader and writer, and the samples of its specification.
+# shellcheck disable=SC2094 # cmp only reads
 
 load common
 

@@ -22,7 +22,7 @@ record() {
 # Records ./app as t.ptk, and then removes it.
 trace_and_remove() {
 	cp "$APP" app
-	ptk-capture -o t.ptk "$@" -- ./app >/dev/null 2>log || {
+	ptk-capture -o t.ptk -- ./app >/dev/null 2>log || {
 		grep -q 'without the software' log && skip 'built without the software tracer'
 		fail "$(cat log)"
 	}
