@@ -33,6 +33,10 @@ SAMPLES=$SOURCE/formats/container
 	container shard
 }
 
+@test "the times of samples are stored as differences" {
+	container differences
+}
+
 @test "a reader on a pipe waits for no more than the chunk" {
 	container live
 }

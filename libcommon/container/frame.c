@@ -83,6 +83,27 @@ bool ptk_frame_get(const uint8_t header[PTK_HEADER_SIZE], struct ptk_frame *f)
 	return true;
 }
 
+void ptk_frame_difference(uint8_t *records, size_t size, uint64_t offset,
+			  bool undo)
+{
+	uint64_t last = 0;
+
+	for (size_t length; offset >= 8 && size >= 8;
+	     records += length, size -= length) {
+		uint64_t word, changed;
+
+		length = ptk_le(records + 6, 2);
+		if (length < 8 || length > size)
+			return;
+		if (offset > length - 8)
+			continue;
+		word = ptk_le(records + offset, 8);
+		changed = undo ? word + last : word - last;
+		last = undo ? changed : word;
+		put(records + offset, changed, 8);
+	}
+}
+
 const char *ptk_frame_unpack(const struct ptk_frame *f, const void *packed,
 			     void *data, ZSTD_DCtx *context)
 {
@@ -95,7 +116,11 @@ const char *ptk_frame_unpack(const struct ptk_frame *f, const void *packed,
 	got = context ? ZSTD_decompressDCtx(context, data, size, packed,
 					    f->packed) :
 			ZSTD_decompress(data, size, packed, f->packed);
-	return got == size ? NULL : "does not decompress to its stated size";
+	if (got != size)
+		return "does not decompress to its stated size";
+	if (f->chunk.type == PTK_CHUNK_SAMPLES)
+		ptk_frame_difference(data, size, f->chunk.position, true);
+	return NULL;
 }
 
 const char *ptk_chunk_type_name(enum ptk_chunk_type type)

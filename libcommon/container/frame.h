@@ -55,6 +55,12 @@ unsigned ptk_frame_version(const uint8_t *data, size_t size);
 /* False unless this is a whole header of our version. */
 bool ptk_frame_get(const uint8_t header[PTK_HEADER_SIZE], struct ptk_frame *f);
 
+/* Times compress far better as differences. In each of the ring records that
+ * reaches past offset, replaces the word there with its increase since the last
+ * such record; or with undo, does the reverse. */
+void ptk_frame_difference(uint8_t *records, size_t size, uint64_t offset,
+			  bool undo);
+
 /* Checks f->packed bytes and writes f->chunk.size bytes to data. context may
  * be NULL. Returns NULL, or the fault. */
 const char *ptk_frame_unpack(const struct ptk_frame *f, const void *packed,

@@ -251,6 +251,8 @@ static int take(struct ptk_reader *r, struct ptk_chunk *chunk,
 			return withhold(r, chunk);
 		r->withholding = false;
 	}
+	if (chunk->type == PTK_CHUNK_SAMPLES)
+		chunk->position = 0;
 	r->needs_spares |= chunk->flags & PTK_CHUNK_LOST_SIDEBAND;
 	if (chunk->type == PTK_CHUNK_DAMAGE && unpack(r, chunk))
 		chunk->flags |= PTK_CHUNK_RESTATED;

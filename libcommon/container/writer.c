@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 #define FAST_LEVEL 1
-#define BATCH_SIZE ((size_t)512 << 10)
+#define FAST_SAMPLES_LEVEL 3
+#define BATCH_SIZE ((size_t)4 << 20)
 #define INDEX_PART_SIZE (16384 * PTK_INDEX_ENTRY_SIZE)
 /* Restatements take one byte in this many, at most. */
 #define RESTATE_RATIO 64
@@ -22,6 +23,7 @@ struct packer {
 	ZSTD_CCtx *context;
 	struct ptk_frame frame;
 	struct ptk_buf bytes; /* room for the header, then the zstd frame */
+	struct ptk_buf samples; /* a copy, with its times as differences */
 };
 
 struct definition {
@@ -62,11 +64,39 @@ struct ptk_writer {
 	unsigned idle_watermarks; /* in a row, with no other chunk between */
 };
 
+/* Where the first sample has its time, or 0. A wrong guess only costs space. */
+static uint64_t time_offset(const struct ptk_chunk *chunk)
+{
+	for (size_t at = 8; at <= 32 && at + 8 <= chunk->size; at += 8) {
+		uint64_t word = ptk_le(chunk->data + at, 8);
+
+		if (word && word >= chunk->time_first &&
+		    word <= chunk->time_last)
+			return at;
+	}
+	return 0;
+}
+
+static const void *prepare_samples(struct packer *p)
+{
+	struct ptk_chunk *chunk = &p->frame.chunk;
+
+	chunk->position = time_offset(chunk);
+	if (!chunk->position)
+		return chunk->data;
+	p->samples.len = 0;
+	ptk_buf_add(&p->samples, chunk->data, chunk->size);
+	ptk_frame_difference((uint8_t *)p->samples.data, chunk->size,
+			     chunk->position, false);
+	return p->samples.data;
+}
+
 /* Returns NULL, or the fault. */
 static const char *pack(struct packer *p, const struct ptk_chunk *chunk,
 			int level)
 {
 	size_t bound = ZSTD_compressBound(chunk->size), size;
+	bool samples = chunk->type == PTK_CHUNK_SAMPLES;
 	char *to;
 
 	if (chunk->size > PTK_CHUNK_MAX)
@@ -79,9 +109,13 @@ static const char *pack(struct packer *p, const struct ptk_chunk *chunk,
 		return NULL;
 	if (!p->context && !(p->context = ZSTD_createCCtx()))
 		return "out of memory";
+	if (!level)
+		level = samples ? FAST_SAMPLES_LEVEL : FAST_LEVEL;
 	ZSTD_CCtx_setParameter(p->context, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(p->context, ZSTD_c_checksumFlag, 1);
-	size = ZSTD_compress2(p->context, to, bound, chunk->data, chunk->size);
+	size = ZSTD_compress2(p->context, to, bound,
+			      samples ? prepare_samples(p) : chunk->data,
+			      chunk->size);
 	if (ZSTD_isError(size))
 		return ZSTD_getErrorName(size);
 	p->frame.packed = size;
@@ -93,6 +127,7 @@ static void clear_packer(struct packer *p)
 {
 	ZSTD_freeCCtx(p->context);
 	ptk_buf_free(&p->bytes);
+	ptk_buf_free(&p->samples);
 }
 
 static void refuse(struct ptk_writer *w, const struct ptk_chunk *chunk,
@@ -257,7 +292,7 @@ struct ptk_writer *ptk_writer_open(int fd, const char *name, int level,
 
 	pthread_mutex_init(&w->lock, NULL);
 	w->fd = fd;
-	w->level = level ? level : FAST_LEVEL;
+	w->level = level;
 	w->name = ptk_strdup(ptk_file_is_standard(name) ? "standard output" :
 							  name);
 	w->sideband.type = PTK_CHUNK_SIDEBAND;

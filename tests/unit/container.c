@@ -442,6 +442,33 @@ static void test_shard(void)
 	ptk_source_close(src);
 }
 
+/* Records of any size come back as they were, and their times cost little. */
+static void test_differences(void)
+{
+	struct ptk_writer *w = create();
+	struct ptk_buf all = { 0 };
+	struct ptk_source *src;
+	struct ptk_chunk chunk;
+
+	for (uint64_t i = 0; i < 5000; i++) {
+		uint64_t time = PTK_SECOND + i * 250001,
+			 size = i % 100 == 1 ? 16 : 32;
+		uint64_t words[] = { size << 48 | PERF_RECORD_SAMPLE, 7, time,
+				     9 };
+
+		ptk_writer_record(w, words, time, &err);
+		ptk_buf_add(&all, words, size);
+	}
+	finish(w, NULL);
+	src = open_source(PATH);
+	next(src, &chunk);
+	assert(chunk.size == all.len && !chunk.position);
+	assert(memcmp(chunk.data, all.data, all.len) == 0);
+	assert(ptk_source_stored(src) < 1000);
+	ptk_source_close(src);
+	ptk_buf_free(&all);
+}
+
 /* Were the reader to wait for a byte too many, this would never end. */
 static void test_live(void)
 {
@@ -509,6 +536,7 @@ int main(int argc, char **argv)
 		{ "withholding", test_withholding },
 		{ "narrow", test_narrow },
 		{ "shard", test_shard },
+		{ "differences", test_differences },
 		{ "live", test_live },
 		{ "threads", test_threads },
 	};
