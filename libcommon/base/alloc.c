@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define SMALLEST_PAGE ((size_t)4 << 10)
-#define LARGEST_PAGE ((size_t)1 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
+#define LARGEST_PAGE (4 * HUGE_PAGE)
 
 struct ptk_arena_page {
 	struct ptk_arena_page *next;
@@ -22,14 +24,27 @@ static void *checked(void *memory)
 	return memory;
 }
 
+/* Large blocks are mostly tables that are read at random. On huge pages they
+ * cost far fewer TLB misses and page faults. */
+static void *advised(void *memory, size_t size)
+{
+	size_t offset = (uintptr_t)checked(memory) % SMALLEST_PAGE;
+
+	if (size >= HUGE_PAGE)
+		madvise((char *)memory - offset, size + offset, MADV_HUGEPAGE);
+	return memory;
+}
+
 void *ptk_alloc(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size ? size : 1));
+	return advised(calloc(count ? count : 1, size ? size : 1),
+		       count * size);
 }
 
 void *ptk_realloc(void *old, size_t count, size_t size)
 {
-	return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+	return advised(reallocarray(old, count ? count : 1, size ? size : 1),
+		       count * size);
 }
 
 void *ptk_memdup(const void *data, size_t size)
@@ -63,6 +78,21 @@ void *ptk_vec_grow(void *at, size_t *room, size_t need, size_t size)
 {
 	*room = PTK_MAX(need, *room * 2 + 4);
 	return ptk_realloc(at, *room, size);
+}
+
+void *ptk_pages_resize(void *old, size_t old_size, size_t size)
+{
+	void *pages = old ? mremap(old, old_size, size, MREMAP_MAYMOVE) :
+			    mmap(NULL, size, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return advised(pages == MAP_FAILED ? NULL : pages, size);
+}
+
+void ptk_pages_free(void *pages, size_t size)
+{
+	if (pages)
+		munmap(pages, size);
 }
 
 static void add_page(struct ptk_arena *arena, size_t need)

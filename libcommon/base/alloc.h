@@ -53,6 +53,10 @@ void *ptk_vec_grow(void *at, size_t *room, size_t need,
 /* -1, 0 or 1, for comparison functions. */
 #define PTK_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Zeroed whole pages; old may be NULL. They grow without being copied. */
+void *ptk_pages_resize(void *old, size_t old_size, size_t size) PTK_NONNULL;
+void ptk_pages_free(void *pages, size_t size);
+
 /* Many small objects that are freed together; all zero is empty. */
 struct ptk_arena {
 	struct ptk_arena_page *pages;

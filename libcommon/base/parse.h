@@ -14,6 +14,12 @@ struct ptk_span {
 	uint64_t begin, end;
 };
 
+static inline bool ptk_span_holds(const struct ptk_span *span, uint64_t time)
+{
+	return time >= span->begin &&
+	       (time < span->end || span->end == PTK_END_OF_TIME);
+}
+
 /* Each returns false unless the whole text is a value that fits. */
 
 /* Decimal, or hex after 0x. */

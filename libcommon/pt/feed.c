@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #define LONGEST_IP_PACKET 9
+/* The bytes that one run of common packets takes at most. */
+#define SCAN_STEP 2048
 
 struct scan {
 	struct ptk_feed *feed;
@@ -13,6 +15,7 @@ struct scan {
 	bool timed;
 
 	size_t bit; /* how many so far */
+	uint64_t recent; /* the last of them, the newest in bit 0 */
 	uint8_t slack;
 	uint64_t tsc, marked_tsc;
 	uint8_t mode, pebs_block;
@@ -28,17 +31,14 @@ struct scan {
 	uint64_t interrupted_ip;
 };
 
-/* What a one-byte packet adds to the bits: the outcomes in the low byte, with
- * the oldest in bit 0, and their number above. A PAD or a short CYC adds
- * none. LONGER stands for any other first byte. */
+/* What a one-byte packet adds to the bits: the outcomes in the low byte, and
+ * their number above. A PAD or a short CYC adds none. LONGER stands for any
+ * other first byte. */
 #define LONGER 0xffff
 #define WIDTH(b)                                                               \
 	(((b) > 3) + ((b) > 7) + ((b) > 15) + ((b) > 31) + ((b) > 63) +        \
 	 ((b) > 127))
-#define OUTCOME(b, i) (WIDTH(b) > (i) ? ((b) << (i) >> WIDTH(b) & 1) << (i) : 0)
-#define TNT(b)                                                                 \
-	(WIDTH(b) << 8 | OUTCOME(b, 0) | OUTCOME(b, 1) | OUTCOME(b, 2) |       \
-	 OUTCOME(b, 3) | OUTCOME(b, 4) | OUTCOME(b, 5))
+#define TNT(b) (WIDTH(b) << 8 | ((b) >> 1 & ((1 << WIDTH(b)) - 1)))
 #define ROW(b)                                                                 \
 	TNT(b), LONGER, (b) ? TNT((b) + 2) : LONGER, 0, TNT((b) + 4), LONGER,  \
 		TNT((b) + 6), LONGER
@@ -56,14 +56,20 @@ static void mark_time(struct scan *s)
 	s->marked_tsc = s->tsc;
 }
 
-/* Appends up to 56 bits. The bits past the end are always zero. */
+/* Writes the newest bits, from the byte that holds bit number old on. */
+static inline void store_bits(uint8_t *bits, size_t old, size_t count,
+			      uint64_t recent)
+{
+	uint64_t word = __builtin_bswap64(recent << (-(old % 8 + count) & 63));
+
+	memcpy(bits + old / 8, &word, sizeof(word));
+}
+
 static void add_bits(struct scan *s, uint64_t bits, uint64_t count)
 {
-	uint8_t *at = s->feed->bits.at + s->bit / 8;
-	uint64_t word = *at | bits << s->bit % 8;
-
 	mark_time(s);
-	memcpy(at, &word, sizeof(word));
+	s->recent = s->recent << count | bits;
+	store_bits(s->feed->bits.at, s->bit, count, s->recent);
 	s->bit += count;
 	s->slack = (uint8_t)count;
 }
@@ -85,64 +91,63 @@ static struct ptk_item *add_item(struct scan *s, enum ptk_item_type type)
 	return item;
 }
 
-/* Takes a run of one-byte packets with no branch on their kind. In a timed
- * scan a CYC ends the run. */
-static inline void scan_short_packets(struct scan *s, bool timed)
+/* Takes the packets that make up nearly all of a trace, up to any other. The
+ * one-byte ones need no branch on their kind. In a timed scan, timing packets
+ * end the run. */
+static inline __attribute__((always_inline)) void scan_common_packets(
+	struct scan *s, bool timed)
 {
-	const uint8_t *at = s->packets.at, *end = s->packets.end;
-	uint8_t *out = s->feed->bits.at + s->bit / 8;
-	unsigned held = s->bit % 8, slack = s->slack;
-	uint64_t word = *out;
+	struct ptk_feed *feed = s->feed;
+	const uint8_t *at = s->packets.at, *start = s->start;
+	size_t room = PTK_MIN((size_t)(s->packets.end - at), SCAN_STEP),
+	       bit = s->bit;
+	const uint8_t *end = at + room - PTK_MIN(room, LONGEST_IP_PACKET);
+	const struct ptk_item model = { .type = PTK_ITEM_TIP,
+					.tsc = s->tsc,
+					.mode = s->mode,
+					.has_target = true };
+	uint64_t recent = s->recent, ip = s->packets.last_ip;
+	uint8_t *bits = feed->bits.at;
+	unsigned slack = s->slack;
+	struct ptk_item *item;
 
-	for (; at < end; at++) {
-		unsigned entry = short_packets[*at], count = entry >> 8;
+	PTK_RESERVE(feed->items, feed->items.count + SCAN_STEP);
+	item = feed->items.at + feed->items.count;
+	while (at < end) {
+		unsigned first = *at, entry = short_packets[first],
+			 count = entry >> 8;
 
-		if (entry == LONGER || (timed && *at & 1))
-			break;
-		word |= (uint64_t)(entry & 0xff) << held;
-		held += count;
-		slack = count ? count : slack;
-		memcpy(out, &word, sizeof(word));
-		out += held / 8;
-		word >>= held & ~7U;
-		held %= 8;
-	}
-	if (timed && at != s->packets.at)
-		mark_time(s);
-	s->packets.at = at;
-	s->bit = (size_t)(out - s->feed->bits.at) * 8 + held;
-	s->slack = (uint8_t)slack;
-}
-
-/* Takes the packets that make up nearly all of a trace, up to any other. */
-static inline void scan_common_packets(struct scan *s, bool timed)
-{
-	struct ptk_packets *p = &s->packets;
-
-	for (;;) {
-		unsigned first, form;
-		struct ptk_item *item;
-
-		scan_short_packets(s, timed);
-		if (p->end - p->at < LONGEST_IP_PACKET)
-			return;
-		first = *p->at;
-		form = first >> 5;
-		if ((first & 0x1f) == 0x0d && ptk_packet_ip_size(form) > 1) {
-			p->last_ip = ptk_packet_ip(form, ptk_le(p->at + 1, 8),
-						   p->last_ip);
-			p->at += ptk_packet_ip_size(form);
-			item = add_item(s, PTK_ITEM_TIP);
-			item->target = p->last_ip;
-			item->has_target = true;
-		} else if (!timed && (first == 0x59 ||
-				      ((first & 7) == 7 && !(p->at[1] & 1) &&
-				       p->at[2] != 0xf3))) {
-			p->at += 2; /* an MTC, or a CYC that no OVF cuts into */
+		if (entry != LONGER && !(timed && first & 1)) {
+			recent = recent << count | (entry & 0xff);
+			store_bits(bits, bit, count, recent);
+			bit += count;
+			slack = count ? count : slack;
+			at++;
+		} else if ((first & 0x1f) == 0x0d &&
+			   ptk_packet_ip_size(first >> 5) > 1) {
+			ip = ptk_packet_ip(first >> 5, ptk_le(at + 1, 8), ip);
+			at += ptk_packet_ip_size(first >> 5);
+			*item = model;
+			item->target = ip;
+			item->bit = (uint32_t)bit;
+			item->end = (uint32_t)(at - start);
+			item++->slack = (uint8_t)slack;
+		} else if (!timed &&
+			   (first == 0x59 || ((first & 7) == 7 &&
+					      !(at[1] & 1) && at[2] != 0xf3))) {
+			at += 2; /* an MTC, or a CYC that no OVF cuts into */
 		} else {
-			return;
+			break;
 		}
 	}
+	if (timed && bit != s->bit)
+		mark_time(s);
+	feed->items.count = (size_t)(item - feed->items.at);
+	s->packets.at = at;
+	s->packets.last_ip = ip;
+	s->bit = bit;
+	s->recent = recent;
+	s->slack = (uint8_t)slack;
 }
 
 static bool anything_open(const struct scan *s)

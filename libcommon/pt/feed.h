@@ -53,7 +53,7 @@ struct ptk_pebs_item {
 
 /* All zero is empty. Its buffers serve one period after another. */
 struct ptk_feed {
-	PTK_VEC(uint8_t) bits; /* the oldest in bit 0; padded by 8 bytes */
+	PTK_VEC(uint8_t) bits; /* the oldest in bit 7; padded by 8 bytes */
 	PTK_VEC(struct ptk_item) items;
 	PTK_VEC(struct ptk_mark)
 	marks; /* ends with one that is never reached */
@@ -67,10 +67,10 @@ void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
 		   const struct ptk_period *period, bool timed);
 void ptk_feed_clear(struct ptk_feed *feed);
 
-/* At least 56 bits, from this one on. */
+/* At least 56 bits, from this one on, with the oldest at the top. */
 static inline uint64_t ptk_feed_peek(const uint8_t *bits, size_t bit)
 {
-	return ptk_le(bits + bit / 8, 8) >> bit % 8;
+	return __builtin_bswap64(ptk_le(bits + bit / 8, 8)) << bit % 8;
 }
 
 #endif

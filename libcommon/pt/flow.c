@@ -1,4 +1,5 @@
 /* flow.c - run an engine over a period, and keep the graphs that it builds. */
+#include "pt/tally.h"
 #include "pt/walk.h"
 
 #include <stdlib.h>
@@ -17,6 +18,8 @@ struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt)
 static void drop_oldest(struct ptk_engine *e, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
+		if (e->opt.counts)
+			ptk_tally_spread(e->graphs.at[i]);
 		if (e->opt.retire)
 			e->opt.retire(e->opt.user, e->graphs.at[i]);
 		ptk_graph_release(e->graphs.at[i]);
@@ -186,14 +189,66 @@ static bool needs_clock(const struct ptk_engine *e,
 	uint64_t first = ptk_setup_time(opt->setup, period->psb.tsc);
 	uint64_t last = ptk_setup_time(opt->setup, period->next.tsc);
 
-	return opt->timed || opt->reference ||
-	       (stream->pid < 0) != (stream->tid < 0) ||
+	return !opt->counts || period->resume ||
+	       !opt->counts(opt->user, stream->pid, stream->tid) ||
+	       opt->reference || (stream->pid < 0) != (stream->tid < 0) ||
 	       (stream->tid < 0 && stream->cpu >= 0) ||
 	       first < opt->span->begin ||
 	       (last > first ? last : PTK_END_OF_TIME - 1) >= opt->span->end ||
 	       ptk_machine_revision(opt->machine, stream->pid, first).version !=
 		       ptk_machine_revision(opt->machine, stream->pid, last)
 			       .version;
+}
+
+static void keep_pebs(const struct ptk_feed *feed, size_t resume,
+		      struct ptk_flow *flow)
+{
+	for (size_t i = 0, first = 0; i < feed->pebs.count; i++)
+		for (; feed->pebs.at[i].last && first <= i; first++)
+			if (feed->pebs.at[i].end > resume)
+				*PTK_PUSH(flow->pebs) = feed->pebs.at[first];
+}
+
+/* Where the time does not matter, a period is one thread's and in the span. If
+ * it has no gap either, it can be counted as it is walked. */
+static bool count_untimed(struct ptk_walk *w, struct extent start)
+{
+	struct ptk_engine *e = w->engine;
+
+	ptk_feed_scan(&e->feed, e->opt.setup, w->period, false);
+	if (e->feed.peculiar)
+		return false;
+	begin(w);
+	w->weight = 1;
+	ptk_walk_fast(w);
+	if (w->flow->gaps.count == start.gaps)
+		return true;
+	/* Walking it again takes back what the paths have counted, though it
+	 * may split the steps among them in another way. */
+	ptk_tally_count(&e->opt, w->flow, start.events, 1);
+	truncate_flow(w->flow, start);
+	begin(w);
+	w->weight = UINT64_MAX;
+	ptk_walk_fast(w);
+	ptk_tally_count(&e->opt, w->flow, start.events, UINT64_MAX);
+	truncate_flow(w->flow, start);
+	return false;
+}
+
+static void walk_timed(struct ptk_walk *w, struct extent start)
+{
+	struct ptk_engine *e = w->engine;
+
+	ptk_feed_scan(&e->feed, e->opt.setup, w->period, true);
+	if (!e->opt.reference && (!e->feed.peculiar || e->feed.foreign)) {
+		begin(w);
+		ptk_walk_fast(w);
+		if (w->state == PTK_WALK_DONE || e->feed.foreign)
+			return;
+		truncate_flow(w->flow, start);
+	}
+	begin(w);
+	ptk_walk_reference(w);
 }
 
 void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
@@ -204,33 +259,16 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 	struct ptk_walk w = {
 		.engine = e, .period = period, .stream = stream, .flow = flow
 	};
-	bool timed = needs_clock(e, stream, period),
-	     reference = e->opt.reference;
 
-	for (;;) {
-		ptk_feed_scan(&e->feed, e->opt.setup, period, timed);
-		reference |= e->feed.peculiar && !e->feed.foreign;
-		begin(&w);
-		if (reference)
-			ptk_walk_reference(&w);
-		else
-			ptk_walk_fast(&w);
-		if (w.state == PTK_WALK_FAILED && !reference &&
-		    !e->feed.foreign)
-			reference = true;
-		else if (timed || flow->gaps.count == start.gaps)
-			break;
-		timed = true;
-		truncate_flow(flow, start);
-	}
+	if (needs_clock(e, stream, period) || !count_untimed(&w, start))
+		walk_timed(&w, start);
 	hand_over(&w);
 	if (w.repeated)
 		drop_repeats(flow, start.events, w.repeated);
-	for (size_t i = 0, first = 0; i < e->feed.pebs.count; i++) {
-		const struct ptk_pebs_item *item = &e->feed.pebs.at[i];
-
-		for (; item->last && first <= i; first++)
-			if (item->end > period->resume)
-				*PTK_PUSH(flow->pebs) = e->feed.pebs.at[first];
+	if (e->opt.counts) {
+		ptk_tally_count(&e->opt, flow, start.events, 1);
+	} else {
+		ptk_tally_publish(flow, start.events);
+		keep_pebs(&e->feed, period->resume, flow);
 	}
 }

@@ -16,6 +16,9 @@
 enum ptk_flow_type {
 	PTK_FLOW_PATH,
 	PTK_FLOW_STEP,
+	/* The default engine writes these two, but they do not leave pt/. */
+	PTK_FLOW_NUMBER, /* in the graph's routes */
+	PTK_FLOW_PAIR, /* of states, at the ends of an indirect branch */
 	PTK_FLOW_TIME, /* the next word is the time */
 	PTK_FLOW_THREAD, /* an index into threads */
 	PTK_FLOW_GAP, /* an index into gaps */
@@ -31,6 +34,14 @@ static inline enum ptk_flow_type ptk_flow_type(uint64_t event)
 static inline void *ptk_flow_pointer(uint64_t event)
 {
 	return (void *)(uintptr_t)(event >> PTK_FLOW_SHIFT << PTK_FLOW_SHIFT);
+}
+
+static inline struct ptk_step *ptk_flow_pair_step(struct ptk_graph *g,
+						  uint64_t event)
+{
+	return ptk_graph_edge(
+		g, g->routes.blocks.at[event >> 32],
+		g->routes.blocks.at[(uint32_t)event >> PTK_FLOW_SHIFT]);
 }
 
 struct ptk_flow_thread {
@@ -61,9 +72,10 @@ struct ptk_engine_options {
 	const struct ptk_setup *setup;
 	const struct ptk_machine *machine;
 	bool reference;
-	/* Unless timed, times are exact only where they decide something: a
-	 * gap's time, a step's thread or code, or whether it is in the span. */
-	bool timed;
+	/* Unless NULL, the flow gets only gaps. Steps inside the span whose
+	 * thread this accepts are counted instead: when a graph retires, the
+	 * hits of its steps are complete. */
+	bool (*counts)(void *user, int32_t pid, int32_t tid);
 	const struct ptk_span *span;
 	size_t cache_bytes; /* for graphs */
 	/* Unless NULL, sees each graph before the engine drops it. */

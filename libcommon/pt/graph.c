@@ -5,9 +5,6 @@
 
 #define READ_STEP 96
 
-/* Never written: a block gets a table of its own with its first path. */
-static struct ptk_path *const no_paths[PTK_PATH_SLOTS];
-
 struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
 				const struct ptk_insn_decoder *decoder,
 				int32_t pid, struct ptk_revision revision)
@@ -19,6 +16,7 @@ struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
 	g->decoder = decoder;
 	g->pid = pid;
 	g->revision = revision;
+	ptk_routes_init(&g->routes);
 	return g;
 }
 
@@ -28,10 +26,10 @@ void ptk_graph_release(struct ptk_graph *g)
 		return;
 	for (int mode = 0; mode < PTK_MODES; mode++)
 		ptk_map_clear(&g->blocks[mode], NULL);
-	ptk_map_clear(&g->edges, NULL);
+	ptk_routes_release(&g->routes);
 	ptk_table_clear(&g->others);
 	free(g->steps.at);
-	free(g->paths.at);
+
 	ptk_arena_clear(&g->arena);
 	ptk_arena_clear(&g->user_arena);
 	free(g);
@@ -40,8 +38,8 @@ void ptk_graph_release(struct ptk_graph *g)
 size_t ptk_graph_bytes(const struct ptk_graph *g)
 {
 	return g->arena.total + g->others.arena.total +
-	       (g->blocks[PTK_MODE_64].room + g->edges.room) *
-		       sizeof(struct ptk_map_slot);
+	       ptk_routes_size(&g->routes) +
+	       g->blocks[PTK_MODE_64].room * sizeof(struct ptk_map_slot);
 }
 
 static bool locate(struct ptk_graph *g, uint64_t ip, struct ptk_mapping *map)
@@ -94,7 +92,7 @@ struct ptk_block *ptk_graph_block(struct ptk_graph *g, enum ptk_mode mode,
 		return b;
 	locate(g, ip, &map);
 	b = ptk_arena_alloc(&g->arena, sizeof(*b));
-	b->paths = (struct ptk_path **)no_paths;
+
 	b->ip = ip;
 	b->module = map.module;
 	b->offset = ip - map.start + map.offset;
@@ -215,19 +213,4 @@ struct ptk_step *ptk_graph_step(struct ptk_graph *g, struct ptk_step model)
 					      sizeof(*step), &added);
 
 	return added ? add_step(g, step, model) : step;
-}
-
-struct ptk_step *ptk_graph_new_edge(struct ptk_graph *g, struct ptk_block *b,
-				    uint64_t target)
-{
-	struct ptk_step model =
-		ptk_step_through(b, ptk_graph_block(g, b->mode, target));
-	uint64_t key = ptk_edge_key(b, target);
-	struct ptk_step *step;
-
-	if (ptk_map_get(&g->edges, key))
-		return ptk_graph_step(g, model); /* another edge has the key */
-	step = new_step(g, model);
-	ptk_map_put(&g->edges, key, step);
-	return step;
 }

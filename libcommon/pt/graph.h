@@ -8,17 +8,13 @@
 
 #include "base/table.h"
 #include "pt/insn.h"
+#include "pt/routes.h"
 #include "symbols/machine.h"
 
 #include <stdatomic.h>
 
 /* No instruction of a block starts this far from its first. */
 #define PTK_BLOCK_BYTES 1024
-/* A path is chosen by this many TNT bits. */
-#define PTK_PATH_BITS 5
-#define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
-/* The most calls that a path leaves open. */
-#define PTK_PATH_CALLS 2
 
 enum ptk_block_state {
 	PTK_BLOCK_NEW,
@@ -29,8 +25,6 @@ enum ptk_block_state {
 
 /* Instructions in one mapping, of which only the last may branch. */
 struct ptk_block {
-	struct ptk_path **paths; /* PTK_PATH_SLOTS of them, NULL until needed */
-	struct ptk_step *arrival; /* the last return that came here */
 	struct ptk_step *steps[2]; /* of a direct exit: not taken, taken */
 	struct ptk_block *after; /* at the next address, once needed */
 	uint64_t ip;
@@ -41,7 +35,7 @@ struct ptk_block {
 	uint16_t last; /* the last one's distance from ip */
 	uint8_t last_len;
 	uint8_t state, mode, exit, kind, traits;
-	bool has_paths; /* else paths is a table that blocks share */
+	uint32_t route_state; /* or 0 */
 };
 
 /* The first count instructions of a block ran, and then perhaps a branch. */
@@ -59,13 +53,9 @@ struct ptk_step {
 
 /* The steps that follow from a block and a pattern of TNT bits. */
 struct ptk_path {
-	uint64_t hits;
 	void *user;
-	struct ptk_block *end; /* the block after the last step */
-	struct ptk_block *calls[PTK_PATH_CALLS]; /* where open calls return */
-	uint8_t bits, call_count, step_count;
-	uint8_t exit; /* the end block's, or FALL if a path can go on there */
 	uint32_t count; /* of instructions */
+	uint32_t step_count;
 	struct ptk_step *steps[];
 };
 
@@ -81,10 +71,9 @@ struct ptk_graph {
 	uint64_t time, later_time;
 
 	struct ptk_map blocks[PTK_MODES];
-	struct ptk_map edges; /* of indirect exits */
-	struct ptk_table others; /* every other step */
+	struct ptk_table others; /* every step that is not direct */
 	PTK_VEC(struct ptk_step *) steps;
-	PTK_VEC(struct ptk_path *) paths;
+	struct ptk_routes routes;
 	struct ptk_arena arena, user_arena;
 };
 
@@ -129,24 +118,17 @@ static inline struct ptk_step ptk_step_through(struct ptk_block *b,
 				  .len = b->last_len };
 }
 
-/* The step through a block with an indirect exit, to the same mode. */
-struct ptk_step *ptk_graph_new_edge(struct ptk_graph *g, struct ptk_block *b,
-				    uint64_t target);
-
-static inline uint64_t ptk_edge_key(const struct ptk_block *b, uint64_t target)
-{
-	return target + (b->ip << 27 | b->ip >> 37);
-}
-
 static inline struct ptk_step *ptk_graph_edge(struct ptk_graph *g,
 					      struct ptk_block *b,
-					      uint64_t target)
+					      struct ptk_block *next)
 {
-	struct ptk_step *step = ptk_map_get(&g->edges, ptk_edge_key(b, target));
+	return ptk_graph_step(g, ptk_step_through(b, next));
+}
 
-	/* The block and the key determine the target. */
-	return step && step->block == b ? step :
-					  ptk_graph_new_edge(g, b, target);
+/* A call to the next instruction only reads the ip, and is not remembered. */
+static inline bool ptk_block_only_reads_ip(const struct ptk_block *b)
+{
+	return b->target == b->ip + b->last + b->last_len;
 }
 
 /* Copies the process's code; returns how much there is. */

@@ -93,8 +93,8 @@ static enum ptk_packet_result unpack_tnt(struct ptk_packet *packet,
 {
 	if (!bits)
 		return PTK_PACKET_INVALID;
-	for (packet->value = 0; bits > 1; bits >>= 1, packet->extra++)
-		packet->value = packet->value << 1 | (bits & 1);
+	packet->extra = (uint64_t)(63 - __builtin_clzll(bits));
+	packet->value = bits ^ 1ULL << packet->extra;
 	return PTK_PACKET_READ;
 }
 

@@ -9,7 +9,7 @@
 /* After each type: what value and extra hold. */
 enum ptk_packet_type {
 	PTK_PACKET_PAD,
-	PTK_PACKET_TNT, /* outcomes, the oldest in bit 0; how many */
+	PTK_PACKET_TNT, /* outcomes, the newest in bit 0; how many */
 	PTK_PACKET_TIP, /* these four: the whole IP, if has_ip */
 	PTK_PACKET_PGE,
 	PTK_PACKET_PGD,

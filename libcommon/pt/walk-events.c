@@ -25,10 +25,13 @@ void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc)
 	*PTK_PUSH(w->flow->events) = w->stamp.time;
 }
 
-static struct ptk_block *move_block(struct ptk_graph *to,
-				    const struct ptk_block *b)
+static uint32_t move_state(const struct ptk_graph *from, struct ptk_graph *to,
+			   uint32_t state)
 {
-	return ptk_graph_block(to, b->mode, b->ip);
+	const struct ptk_block *b = from->routes.blocks.at[state];
+
+	return ptk_routes_state(&to->routes,
+				ptk_graph_block(to, b->mode, b->ip));
 }
 
 void ptk_walk_locate(struct ptk_walk *w)
@@ -44,8 +47,8 @@ void ptk_walk_locate(struct ptk_walk *w)
 	if (graph == w->graph && now.tid == w->stamp.tid)
 		return;
 	/* The hardware compresses returns by address, whoever runs. */
-	for (size_t i = 0; graph != w->graph && i < w->depth; i++)
-		w->returns[i] = move_block(graph, w->returns[i]);
+	for (size_t i = 1; graph != w->graph && i <= w->depth; i++)
+		w->returns[i] = move_state(w->graph, graph, w->returns[i]);
 	w->graph = graph;
 	w->stamp = now;
 	atomic_fetch_add(&graph->references, 1);
@@ -81,7 +84,9 @@ void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next)
 
 	if (!w->last_step || w->last_step + 1 != w->flow->events.count)
 		return;
-	step = *(struct ptk_step *)ptk_flow_pointer(*event);
+	step = *(ptk_flow_type(*event) == PTK_FLOW_PAIR ?
+			 ptk_flow_pair_step(w->graph, *event) :
+			 (struct ptk_step *)ptk_flow_pointer(*event));
 	if (step.next != w->block)
 		return;
 	step.next = next;

@@ -10,7 +10,7 @@ static bool take_bit(struct ptk_walk *w)
 {
 	for (; w->mark->bit <= w->bit; w->mark++)
 		ptk_walk_stamp(w, w->mark->tsc);
-	return ptk_feed_peek(w->engine->feed.bits.at, w->bit++) & 1;
+	return ptk_feed_peek(w->engine->feed.bits.at, w->bit++) >> 63;
 }
 
 static const struct ptk_item *take_item(struct ptk_walk *w)
@@ -31,11 +31,13 @@ static void go(struct ptk_walk *w, struct ptk_step *step)
 static void push_return(struct ptk_walk *w, struct ptk_block *call)
 {
 	if (w->depth >= PTK_RETURNS_ROOM) {
-		memmove(w->returns, w->returns + w->depth - PTK_RETURNS_KEPT,
-			PTK_RETURNS_KEPT * sizeof(struct ptk_block *));
+		memmove(w->returns + 1,
+			w->returns + 1 + w->depth - PTK_RETURNS_KEPT,
+			PTK_RETURNS_KEPT * sizeof(*w->returns));
 		w->depth = PTK_RETURNS_KEPT;
 	}
-	w->returns[w->depth++] = ptk_graph_after(w->graph, call);
+	w->returns[++w->depth] = ptk_routes_state(
+		&w->graph->routes, ptk_graph_after(w->graph, call));
 }
 
 static struct ptk_block *target_of(struct ptk_walk *w,
@@ -130,9 +132,7 @@ static void follow_direct(struct ptk_walk *w, struct ptk_block *b)
 			   "goes on");
 		return;
 	}
-	/* A call to the next instruction only reads the ip. */
-	if (b->exit == PTK_EXIT_CALL &&
-	    b->target != b->ip + b->last + b->last_len)
+	if (b->exit == PTK_EXIT_CALL && !ptk_block_only_reads_ip(b))
 		push_return(w, b);
 	go(w, ptk_graph_direct(w->graph, b, b->exit != PTK_EXIT_FALL));
 }
@@ -154,11 +154,7 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 		w->depth--;
 	if (b->exit == PTK_EXIT_FAR)
 		ptk_walk_locate(w);
-	if (b->exit == PTK_EXIT_FAR || item->mode != b->mode)
-		go(w, ptk_graph_step(w->graph,
-				     ptk_step_through(b, target_of(w, item))));
-	else
-		go(w, ptk_graph_edge(w->graph, b, item->target));
+	go(w, ptk_graph_edge(w->graph, b, target_of(w, item)));
 }
 
 static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
@@ -169,7 +165,10 @@ static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 	else if (!w->depth)
 		ptk_walk_fail(w, "desync", "a compressed return has no call");
 	else
-		go(w, ptk_graph_edge(w->graph, b, w->returns[--w->depth]->ip));
+		go(w,
+		   ptk_graph_edge(
+			   w->graph, b,
+			   w->graph->routes.blocks.at[w->returns[w->depth--]]));
 }
 
 /* SKD022: a VM entry that stops tracing may send a FUP of its own first. */

@@ -44,7 +44,10 @@ struct ptk_walk {
 	struct ptk_block *block; /* NULL while tracing is off */
 	struct ptk_position reached; /* in the block, by the trace's word */
 	size_t depth;
-	struct ptk_block *returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS];
+	/* The states that calls return to, from 1 up to depth. */
+	uint32_t returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS + 2];
+	/* Unless 0, paths add this to their hits and are not written. */
+	uint64_t weight;
 
 	size_t last_step; /* its index among the events, or 0 */
 	size_t repeated; /* the events before this one were decoded before */

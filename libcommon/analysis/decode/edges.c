@@ -51,43 +51,6 @@ void ptk_edges_free(struct ptk_edges *e)
 	free(e);
 }
 
-_Static_assert(offsetof(struct ptk_step, hits) ==
-		       offsetof(struct ptk_path, hits),
-	       "steps and paths are counted without telling them apart");
-
-void ptk_edges_count(const struct ptk_selection *sel, struct ptk_flow *flow)
-{
-	const uint64_t *event = flow->events.at,
-		       *end = event + flow->events.count;
-	bool in_time = ptk_selection_has_time(sel, PTK_NO_TIME),
-	     in_thread = false;
-	uint64_t weight = 0;
-	size_t kept = 0;
-
-	for (; event < end; event++) {
-		enum ptk_flow_type type = ptk_flow_type(*event);
-		const struct ptk_flow_thread *t;
-
-		if (__builtin_expect(type <= PTK_FLOW_STEP, 1)) {
-			*(uint64_t *)((char *)ptk_flow_pointer(*event) +
-				      offsetof(struct ptk_step, hits)) +=
-				weight;
-			continue;
-		}
-		if (type == PTK_FLOW_TIME) {
-			in_time = ptk_selection_has_time(sel, *++event);
-		} else if (type == PTK_FLOW_THREAD) {
-			t = &flow->threads.at[*event >> PTK_FLOW_SHIFT];
-			in_thread =
-				ptk_selection_has_thread(sel, t->pid, t->tid);
-		} else {
-			flow->events.at[kept++] = *event;
-		}
-		weight = in_time && in_thread;
-	}
-	flow->events.count = kept;
-}
-
 static int compare_names(struct ptk_module *a, struct ptk_module *b)
 {
 	struct ptk_str x = a ? ptk_module_name(a) : ptk_str_of("?");
@@ -183,12 +146,6 @@ void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph)
 	struct edge_list list = { 0 };
 	size_t count;
 
-	for (size_t i = 0; i < graph->paths.count; i++) {
-		const struct ptk_path *path = graph->paths.at[i];
-
-		for (unsigned j = 0; j < path->step_count; j++)
-			path->steps[j]->hits += path->hits;
-	}
 	for (size_t i = 0; i < graph->steps.count; i++) {
 		const struct ptk_step *step = graph->steps.at[i];
 

@@ -11,10 +11,7 @@
 struct ptk_edges *ptk_edges_new(void);
 void ptk_edges_free(struct ptk_edges *e);
 
-/* Adds the selected events of a flow to the hits of its graphs, and leaves
- * only its gaps. Safe in the thread that owns the graphs. */
-void ptk_edges_count(const struct ptk_selection *sel, struct ptk_flow *flow);
-/* Collects a graph's hits. Safe in that thread too. */
+/* Collects a graph's hits. Safe in the thread that owns it. */
 void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph);
 
 /* Where the "#" lines of modules go until the end. */

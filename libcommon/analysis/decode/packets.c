@@ -75,7 +75,7 @@ static void put_payload(struct ptk_buf *line, const struct ptk_packet *p)
 	switch (p->type) {
 	case PTK_PACKET_TNT:
 		ptk_buf_text(line, "\ttaken=");
-		for (uint64_t i = 0; i < p->extra; i++)
+		for (uint64_t i = p->extra; i--;)
 			ptk_buf_char(line, p->value >> i & 1 ? '1' : '0');
 		break;
 	case PTK_PACKET_TIP:

@@ -61,18 +61,20 @@ static void retire(void *user, struct ptk_graph *graph)
 		touch_blocks(s->opt, &graph->blocks[mode]);
 }
 
+static bool counts(void *user, int32_t pid, int32_t tid)
+{
+	const struct ptk_session *s = user;
+
+	return ptk_selection_has_thread(&s->selection, pid, tid);
+}
+
 static void decode(struct worker *w, struct ptk_job *job)
 {
-	const struct ptk_session *s = w->pool->s;
-
 	if (!w->engine)
 		w->engine = ptk_engine_new(&w->pool->engine_options);
-	for (size_t i = 0; i < job->periods.count; i++) {
+	for (size_t i = 0; i < job->periods.count; i++)
 		ptk_engine_decode(w->engine, &job->stream, &job->periods.at[i],
 				  &job->flow);
-		if (s->edges)
-			ptk_edges_count(&s->selection, &job->flow);
-	}
 	ptk_engine_trim(w->engine);
 	free(job->bytes);
 	job->bytes = NULL;
@@ -163,7 +165,7 @@ struct ptk_pool *ptk_pool_new(struct ptk_session *s)
 		.reference = s->opt->reference,
 		.cache_bytes = PTK_MAX(CACHE_BYTES / (pool->wanted_workers + 1),
 				       LEAST_CACHE_BYTES),
-		.timed = !s->edges,
+		.counts = s->edges ? counts : NULL,
 		.span = &s->selection.span,
 		.retire = retire,
 		.user = s,

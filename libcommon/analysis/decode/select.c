@@ -59,6 +59,6 @@ bool ptk_selection_has_notice(const struct ptk_selection *sel,
 {
 	if (stamp->pid >= 0 || stamp->tid >= 0)
 		return ptk_selection_has(sel, stamp);
-	return ptk_selection_has_time(sel, stamp->time) &&
+	return ptk_span_holds(&sel->span, stamp->time) &&
 	       in_shard(sel->opt, -1);
 }

@@ -18,17 +18,10 @@ void ptk_selection_cut(struct ptk_selection *sel, const struct ptk_info *info);
 bool ptk_selection_has_thread(const struct ptk_selection *sel, int32_t pid,
 			      int32_t tid);
 
-static inline bool ptk_selection_has_time(const struct ptk_selection *sel,
-					  uint64_t time)
-{
-	return time >= sel->span.begin &&
-	       (time < sel->span.end || sel->span.end == PTK_END_OF_TIME);
-}
-
 static inline bool ptk_selection_has(const struct ptk_selection *sel,
 				     const struct ptk_stamp *stamp)
 {
-	return ptk_selection_has_time(sel, stamp->time) &&
+	return ptk_span_holds(&sel->span, stamp->time) &&
 	       ptk_selection_has_thread(sel, stamp->pid, stamp->tid);
 }
 

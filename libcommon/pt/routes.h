@@ -1,0 +1,127 @@
+/* routes.h - the tables that the default engine runs on. Part of a graph.
+ *
+ * A state is a block where a path can start. It has a slot for each pattern of
+ * the next TNT bits, and a slot says all that the walk needs to go on, so one
+ * path costs one dependent load. The oldest bit is the top one of the pattern:
+ * the slots that a state really uses then share a cache line or two.
+ *
+ * Nothing here is for the thread that reads a flow, since the tables move.
+ */
+#ifndef PTK_PT_ROUTES_H
+#define PTK_PT_ROUTES_H
+
+#include "base/table.h"
+
+#define PTK_PATH_BITS 6
+#define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
+/* The most calls that a path leaves open. */
+#define PTK_PATH_CALLS 2
+
+/* What a slot's path ends in. */
+enum ptk_slot_end {
+	PTK_SLOT_ONWARD, /* the state where the next path starts */
+	PTK_SLOT_POP, /* a compressed return; its bit is counted */
+	PTK_SLOT_TIP_JUMP,
+	PTK_SLOT_TIP_CALL,
+	PTK_SLOT_TIP_RETURN,
+};
+
+/* A slot is one word, and 0 for a path that has not been learnt. From its low
+ * end: the bits that the path takes (8), its end (4), the calls that it leaves
+ * open (4), its number (24), and the state of the block at its end (24). */
+static inline uint64_t ptk_slot(uint64_t bits, uint64_t end, uint64_t calls,
+				uint64_t number, uint64_t state)
+{
+	return bits | end << 8 | calls << 12 | number << 16 | state << 40;
+}
+
+#define PTK_SLOT_BITS(slot) ((slot)&0xff)
+#define PTK_SLOT_END(slot) ((slot) >> 8 & 15)
+#define PTK_SLOT_CALLS(slot) ((slot) >> 12 & 15)
+#define PTK_SLOT_NUMBER(slot) ((slot) >> 16 & 0xffffff)
+#define PTK_SLOT_STATE(slot) ((slot) >> 40)
+
+/* States and numbers stay below this. */
+#define PTK_ROUTES_MAX (1U << 24)
+
+/* The slots of consecutive states lie a cache line further apart than they
+ * need to, or the favoured patterns of all would crowd into a few sets. */
+#define PTK_STATE_STRIDE (PTK_PATH_SLOTS + 8)
+
+/* What goes with a path's number. */
+struct ptk_route {
+	uint32_t calls[PTK_PATH_CALLS]; /* the states that open calls return to
+					 */
+	uint64_t hits;
+};
+
+/* The step of a return or an indirect branch, by the PAIR event for it. */
+struct ptk_pair {
+	uint64_t event;
+	union {
+		uint64_t hits; /* if the flow is counted */
+		uint64_t step; /* if it is published: the STEP event */
+	};
+};
+
+/* The state at the target of a TIP, in a direct-mapped cache. */
+struct ptk_routes_target {
+	uint64_t ip;
+	uint32_t state, mode;
+};
+
+struct ptk_routes {
+	/* By state; 0 is none. */
+	uint64_t *slots;
+	size_t slot_bytes;
+	PTK_VEC(struct ptk_block *) blocks;
+	/* By number; 0 is none. */
+	PTK_VEC(struct ptk_path *) paths;
+	PTK_VEC(struct ptk_route) routes;
+
+	struct ptk_pair *pairs; /* a hash table, at most a quarter full */
+	size_t pair_mask, pair_count;
+	struct ptk_routes_target *targets;
+	size_t target_mask, target_misses;
+};
+
+struct ptk_path;
+struct ptk_block;
+
+void ptk_routes_init(struct ptk_routes *m);
+void ptk_routes_release(struct ptk_routes *m);
+size_t ptk_routes_size(const struct ptk_routes *m);
+
+/* The block's state, made if need be. */
+uint32_t ptk_routes_state(struct ptk_routes *m, struct ptk_block *b);
+/* A number for a path. */
+uint32_t ptk_routes_number(struct ptk_routes *m, struct ptk_path *path,
+			   struct ptk_route route);
+
+static inline size_t ptk_routes_pair_home(const struct ptk_routes *m,
+					  uint64_t event)
+{
+	return (event * 0x9e3779b97f4a7c15ULL >> 38) & m->pair_mask;
+}
+
+struct ptk_pair *ptk_routes_find_pair(struct ptk_routes *m, uint64_t event);
+
+/* Its entry, which is made if need be, and moves when another is. */
+static inline struct ptk_pair *ptk_routes_pair(struct ptk_routes *m,
+					       uint64_t event)
+{
+	struct ptk_pair *pair = &m->pairs[ptk_routes_pair_home(m, event)];
+
+	return pair->event == event ? pair : ptk_routes_find_pair(m, event);
+}
+
+static inline struct ptk_routes_target *ptk_routes_target(
+	const struct ptk_routes *m, uint64_t ip)
+{
+	return &m->targets[(ip * 0x9e3779b97f4a7c15ULL >> 40) & m->target_mask];
+}
+
+/* Puts a block in the cache of targets, and returns its state. */
+uint32_t ptk_routes_add_target(struct ptk_routes *m, struct ptk_block *b);
+
+#endif

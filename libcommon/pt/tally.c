@@ -1,0 +1,110 @@
+/* tally.c - what becomes of a period's events. */
+#include "pt/tally.h"
+
+/* How many events ahead a pair's entry is fetched. */
+#define LOOKAHEAD 8
+
+static void prefetch_pair(const struct ptk_routes *m, const uint64_t *event,
+			  const uint64_t *end)
+{
+	if (end - event > LOOKAHEAD)
+		__builtin_prefetch(
+			&m->pairs[ptk_routes_pair_home(m, event[LOOKAHEAD])]);
+}
+
+static const uint64_t *count_pairs(struct ptk_routes *m, const uint64_t *event,
+				   const uint64_t *end, uint64_t weight)
+{
+	for (; event < end && ptk_flow_type(*event) == PTK_FLOW_PAIR; event++) {
+		prefetch_pair(m, event, end);
+		ptk_routes_pair(m, *event)->hits += weight;
+	}
+	return event;
+}
+
+void ptk_tally_count(const struct ptk_engine_options *opt,
+		     struct ptk_flow *flow, size_t first, uint64_t weight)
+{
+	const uint64_t *event = flow->events.at + first,
+		       *end = flow->events.at + flow->events.count;
+	const struct ptk_flow_thread *t;
+	struct ptk_routes *m = NULL; /* while the thread is selected */
+	uint64_t time = PTK_NO_TIME;
+
+	for (flow->events.count = first; event < end; event++) {
+		bool selected = m && ptk_span_holds(opt->span, time);
+
+		switch (ptk_flow_type(*event)) {
+		case PTK_FLOW_TIME:
+			time = *++event;
+			break;
+		case PTK_FLOW_THREAD:
+			t = &flow->threads.at[*event >> PTK_FLOW_SHIFT];
+			m = opt->counts(opt->user, t->pid, t->tid) ?
+				    &t->graph->routes :
+				    NULL;
+			break;
+		case PTK_FLOW_GAP:
+			flow->events.at[flow->events.count++] = *event;
+			break;
+		case PTK_FLOW_NUMBER:
+			if (selected)
+				m->routes.at[*event >> PTK_FLOW_SHIFT].hits +=
+					weight;
+			break;
+		case PTK_FLOW_PAIR:
+			if (selected)
+				event = count_pairs(m, event, end, weight) - 1;
+			break;
+		default:
+			if (selected)
+				((struct ptk_step *)ptk_flow_pointer(*event))
+					->hits += weight;
+			break;
+		}
+	}
+}
+
+void ptk_tally_spread(struct ptk_graph *g)
+{
+	const struct ptk_routes *m = &g->routes;
+
+	for (size_t i = 1; i < m->paths.count; i++)
+		for (unsigned j = 0; j < m->paths.at[i]->step_count; j++)
+			m->paths.at[i]->steps[j]->hits += m->routes.at[i].hits;
+	for (size_t i = 0; i <= m->pair_mask; i++)
+		if (m->pairs[i].event)
+			ptk_flow_pair_step(g, m->pairs[i].event)->hits +=
+				m->pairs[i].hits;
+}
+
+static uint64_t publish_pair(struct ptk_graph *g, uint64_t event)
+{
+	struct ptk_pair *pair = ptk_routes_pair(&g->routes, event);
+
+	if (!pair->step)
+		pair->step =
+			(uintptr_t)ptk_flow_pair_step(g, event) | PTK_FLOW_STEP;
+	return pair->step;
+}
+
+void ptk_tally_publish(struct ptk_flow *flow, size_t first)
+{
+	uint64_t *event = flow->events.at + first,
+		 *end = flow->events.at + flow->events.count;
+	struct ptk_graph *g = flow->threads.at[0].graph;
+
+	for (; event < end; event++) {
+		enum ptk_flow_type type = ptk_flow_type(*event);
+
+		if (type == PTK_FLOW_NUMBER)
+			*event = (uintptr_t)g->routes.paths
+					 .at[*event >> PTK_FLOW_SHIFT];
+		else if (type == PTK_FLOW_PAIR)
+			*event = publish_pair(g, *event);
+		else if (type == PTK_FLOW_THREAD)
+			g = flow->threads.at[*event >> PTK_FLOW_SHIFT].graph;
+		else if (type == PTK_FLOW_TIME)
+			event++;
+	}
+}
