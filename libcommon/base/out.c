@@ -1,18 +1,115 @@
-/* out.c - buffered output whose failures count. */
+/* out.c - buffered output whose failures count.
+ *
+ * write() into a pipe allocates pages and copies into them, which limits a
+ * pipeline long before the decoder does. So once there is much to write, the
+ * buffer moves to a huge page that is lent to the pipe with vmsplice(). The
+ * reader may hold on to such memory for any length of time, so no byte is ever
+ * written twice: a used page is dropped and a new one takes its address.
+ */
 #include "base/out.h"
 
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+#define SMALL_PAGE ((size_t)4 << 10)
+#define BULK ((uint64_t)4 << 20)
+#define PIPE_SIZE (1 << 20)
+/* With less room than this, a batch and its last line may not fit. */
+#define LEAST_ROOM (PTK_OUT_BATCH + 8192)
+
+static char *page_of(const struct ptk_out *out)
+{
+	return out->region + (-(uintptr_t)out->region & (HUGE_PAGE - 1));
+}
+
+static void stop_lending(struct ptk_out *out)
+{
+	if (out->buf.lent)
+		ptk_buf_free(&out->buf);
+	if (out->region)
+		munmap(out->region, 2 * HUGE_PAGE);
+	out->region = NULL;
+}
+
+/* Moves the empty buffer to a new page. With small pages, write() is faster. */
+static void turn_page(struct ptk_out *out)
+{
+	char *page = page_of(out);
+	unsigned char resident = 0;
+
+	if (madvise(page, HUGE_PAGE, MADV_DONTNEED) == 0) {
+		*page = 0;
+		mincore(page + HUGE_PAGE - SMALL_PAGE, SMALL_PAGE, &resident);
+	}
+	if (resident & 1) {
+		ptk_buf_free(&out->buf);
+		out->buf = (struct ptk_buf){ .data = page,
+					     .room = HUGE_PAGE,
+					     .lent = true };
+	} else {
+		stop_lending(out);
+	}
+}
+
+static void start_lending(struct ptk_out *out)
+{
+	char *region;
+
+	if (fcntl(out->fd, F_GETPIPE_SZ) < 0)
+		return;
+	fcntl(out->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	region = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (region == MAP_FAILED)
+		return;
+	madvise(region, 2 * HUGE_PAGE, MADV_HUGEPAGE);
+	out->region = region;
+}
+
+/* Returns how much the pipe took; write() is left to explain a failure. */
+static size_t lend(const struct ptk_out *out)
+{
+	struct iovec rest = { out->buf.data, out->buf.len };
+	ssize_t taken;
+
+	while (rest.iov_len && (taken = vmsplice(out->fd, &rest, 1, 0)) > 0)
+		rest = (struct iovec){ (char *)rest.iov_base + taken,
+				       rest.iov_len - (size_t)taken };
+	return out->buf.len - rest.iov_len;
+}
+
+static void send_buffer(struct ptk_out *out)
+{
+	struct ptk_buf *buf = &out->buf;
+	size_t len = buf->len, lent = buf->lent ? lend(out) : 0;
+
+	if (lent < len &&
+	    ptk_file_write(out->fd, buf->data + lent, len - lent) < 0)
+		out->error = errno;
+	if (out->written < BULK && out->written + len >= BULK)
+		start_lending(out);
+	out->written += len;
+	buf->len = 0;
+	if (buf->lent) {
+		buf->data += len;
+		buf->room -= len;
+	}
+	if (out->region && (!buf->lent || buf->room < LEAST_ROOM))
+		turn_page(out);
+}
 
 bool ptk_out_flush(struct ptk_out *out)
 {
 	if (out->take)
 		out->take(out->user,
 			  (struct ptk_str){ out->buf.data, out->buf.len });
-	else if (!out->error &&
-		 ptk_file_write(out->fd, out->buf.data, out->buf.len) < 0)
-		out->error = errno;
+	else if (!out->error && out->buf.len)
+		send_buffer(out);
 	out->buf.len = 0;
 	return !out->error;
 }
@@ -20,6 +117,7 @@ bool ptk_out_flush(struct ptk_out *out)
 bool ptk_out_finish(struct ptk_out *out)
 {
 	ptk_out_flush(out);
+	stop_lending(out);
 	ptk_buf_free(&out->buf);
 	return !out->error;
 }

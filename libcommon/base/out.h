@@ -17,6 +17,9 @@ struct ptk_out {
 	void (*take)(void *user, struct ptk_str data);
 	void *user;
 	int error; /* errno of the first failed write; later data is dropped */
+
+	uint64_t written;
+	char *region; /* that buf may be lent from */
 };
 
 /* Both return false once a write has failed: the caller should stop. */
