@@ -49,9 +49,9 @@ SAMPLES=$SOURCE/formats/container
 	need zstd
 	ptk-capture -o t.ptk -- true
 	zstd -t t.ptk
-	chunks list t.ptk >list
-	equal "$(awk '{ end = $1 + $2 } END { print end, $3 }' list)" "$(stat -c %s t.ptk) 3"
-	equal $(($(zstd -dc t.ptk | wc -c) + 112 * $(wc -l <list))) "$(chunks unpack t.ptk | wc -c)"
+	chunks list t.ptk >layout
+	equal "$(awk '{ end = $1 + $2 } END { print end, $3 }' layout)" "$(stat -c %s t.ptk) 3"
+	equal $(($(zstd -dc t.ptk | wc -c) + 112 * $(wc -l <layout))) "$(chunks unpack t.ptk | wc -c)"
 }
 
 @test "every sample file of version 1 gives its expected lines" {

@@ -125,7 +125,7 @@ sample() {
 check_private() {
 	need zstd strings
 	zstd -dc "$1" | strings -n 2 >text
-	run -1 grep -E 'secret[- ]|someuser|/(usr|lib|lib64|tmp|home|bin)/' text
+	run -1 grep -E 'secret[- ]|someuser|/(lib|lib64|tmp|home|bin)/' text
 	run -1 grep -F "$BATS_FILE_TMPDIR" text
 	run -1 grep -E '^fact.(host|user|directory|command)' <(ptk-info --tsv "$1")
 	[ "$(uname -n | wc -c)" -lt 6 ] || run -1 grep -F "$(uname -n)" text

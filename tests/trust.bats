@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # One file is enough, and nothing recorded is lost: on both back ends.
+# shellcheck disable=SC2030,SC2031 # the checks run inside the test that calls them
 load common
 
 PATH=$BUILD/tests/unit:$PATH
@@ -7,6 +8,9 @@ FLOW=(--backend software)
 SAMPLES=(--sample cpu-clock:u --chain dwarf --stack-size 512)
 # Its branches and stacks do not compress to nothing.
 BUSY=(awk 'BEGIN { for (i = 0; i < 200000; i++) s[int(rand() * 999)] += rand() < .5 }')
+# However fast the machine, this lasts for several chunks.
+# shellcheck disable=SC2016 # the inner shell expands it
+STEADY=(sh -c 'for i in 1 2 3 4; do "$@"; sleep 0.5; done' - "${BUSY[@]}")
 
 setup() {
 	common_setup
@@ -16,6 +20,7 @@ setup() {
 # Whatever waits on the gate ends when it closes.
 teardown() {
 	[ -z "${gate:-}" ] || exec {gate}>&-
+	[ -z "${spinner:-}" ] || kill "$spinner" 2>/dev/null || true
 }
 
 need_samples() {
@@ -48,6 +53,10 @@ shows() {
 open_gate() {
 	mkfifo gate
 	exec {gate}<>gate
+}
+
+has_sample_after_restatement() {
+	chunks list "$1" | awk '$3 == 8 && $4 >= 64 { restated = 1 } $3 == 9 { n += restated } END { exit n < 2 }'
 }
 
 # check_rebuilt CAPTURE-OPTION...
@@ -162,13 +171,13 @@ check_killed() {
 	check_killed "${SAMPLES[@]}"
 }
 
-# check_out_of_room LIMIT CAPTURE-OPTION...: the limit is half of what is needed.
+# check_out_of_room disk|ulimit CAPTURE-ARGUMENT...: the room is half of what is needed.
 check_out_of_room() {
 	local how=$1 kb
 	shift
-	set -- "$@" --embed none -- "${BUSY[@]}"
+	set -- --embed none "$@"
 	ptk-capture -o whole.ptk "$@"
-	kb=$(($(stat -c %s whole.ptk) / 8192 * 4))
+	kb=$(($(stat -c %s whole.ptk) >> 13 << 2)) # whole pages
 	mkdir disk
 	# shellcheck disable=SC2016 # the inner shells expand them
 	if [ "$how" = disk ]; then
@@ -186,7 +195,7 @@ check_out_of_room() {
 	fi
 	equal "$(stat -c %s t.ptk)" $((kb * 1024))
 	ptk-cut --time "$(last_start t.ptk)," -o end.ptk t.ptk || true
-	check_salvage end.ptk 'awk!'
+	check_salvage end.ptk '!'
 }
 
 # The last recorded moment, less a little, to keep the decoded text short.
@@ -196,22 +205,39 @@ last_start() {
 
 @test "flow reads back after a full disk" {
 	need_namespaces
-	check_out_of_room disk "${FLOW[@]}"
+	check_out_of_room disk "${FLOW[@]}" -- "${BUSY[@]}"
 }
 
 @test "samples read back after a full disk" {
 	need_namespaces
 	need_samples
-	check_out_of_room disk "${SAMPLES[@]}" -F 20000
+	check_out_of_room disk "${SAMPLES[@]}" -F 20000 -- "${STEADY[@]}"
 }
 
 @test "flow reads back after a file size limit" {
-	check_out_of_room ulimit "${FLOW[@]}"
+	check_out_of_room ulimit "${FLOW[@]}" -- "${BUSY[@]}"
 }
 
 @test "samples read back after a file size limit" {
 	need_samples
-	check_out_of_room ulimit "${SAMPLES[@]}" -F 20000
+	check_out_of_room ulimit "${SAMPLES[@]}" -F 20000 -- "${STEADY[@]}"
+}
+
+@test "after lost sideband, places are unknown until the mappings are restated" {
+	local offset
+	need_samples
+	ptk-capture -o t.ptk --embed none "${SAMPLES[@]}" -F 20000 -- ./tiny for ever 3>&- &
+	spinner=$!
+	eventually has_sample_after_restatement t.ptk
+	kill $spinner
+	wait $spinner || true
+	spinner=
+	offset=$(chunks list t.ptk | awk '$3 == 8 && !seen++ { print $1 }')
+	chunks flip t.ptk $((offset + 120)) 1
+	{ names t.ptk || true; } | awk -F'\t' '
+		$6 == "corrupt" { print $1 }
+		$1 == "sample" { print substr($8, 1, 2) }' | uniq | xargs >order
+	equal "$(cat order)" "gap ?+ ti"
 }
 
 @test "a capture has mode 0600, and keeps an earlier file unless forced" {

@@ -68,7 +68,8 @@ static int check_foreign(struct ptk_reader *r, struct ptk_error *err)
 	struct ptk_frame f;
 
 	/* A pipe of lines may be slow: judge those by their first bytes. */
-	if (r->window.in.seekable || memcmp(c.at, "#ptk", PTK_MIN(c.left, 4)))
+	if (r->window.in.seekable ||
+	    memcmp(c.at, "#ptk", PTK_MIN(c.left, 4)) != 0)
 		c = ptk_window_at(&r->window, 0, 512);
 	kind = ptk_foreign_kind(c.at, PTK_MIN(c.left, 512));
 	if (!kind) {

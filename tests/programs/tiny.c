@@ -55,6 +55,7 @@ void start(long argc);
 
 void start(long argc)
 {
+	/* NOLINTNEXTLINE(bugprone-infinite-loop) */
 	do
 		branch(argc > 1 ? 10000000 : 2);
 	while (argc > 2);
