@@ -2,8 +2,13 @@
 # ptk-symbolize: where it finds symbols, and what it does to each record.
 # shellcheck disable=SC2154 # run sets $stderr
 
-load common
+load capture
 load symbolize
+
+# Not capture.bash's: few of these tests need the tracer.
+setup() {
+	common_setup
+}
 
 setup_file() {
 	common_setup
@@ -21,11 +26,9 @@ record() {
 
 # Records ./app as t.ptk, and then removes it.
 trace_and_remove() {
+	need_tracer
 	cp "$APP" app
-	ptk-capture -o t.ptk -- ./app >/dev/null 2>log || {
-		grep -q 'without the software' log && skip 'built without the software tracer'
-		fail "$(cat log)"
-	}
+	ptk-capture -o t.ptk -- ./app >/dev/null 2>&1
 	rm app
 }
 
@@ -76,6 +79,11 @@ trace_and_remove() {
 	lacks "$exact" gives_up
 	equal "$(records sample 11- <out | tail -1)" \
 		"$(row "chain=$exact;$inside;$exact;$inside" "lbr=$exact;$exact" resume=2)"
+	{
+		module_line "$APP"
+		record - "chain=$end$(printf ";$end%.0s" {1..99})" resume=70,33
+	} | ptk-symbolize | records sample 11 | tr ';' '\n' | grep -vnF "$inside" >others
+	equal "$(cut -d: -f1 others | xargs)" '1 34 71'
 	run -1 ptk-symbolize < <(record - chain=?+0x1 resume=top)
 	contains "$output" "line 1: resume= holds 'top'"
 }

@@ -153,9 +153,17 @@ static uint32_t *bucket_of(const struct ptk_names *names, size_t index)
 static void fill_buckets(struct ptk_names *names)
 {
 	names->buckets = ptk_alloc(names->count, sizeof(*names->buckets));
+	/* Two loops, so that the second one's cache misses overlap. */
+	for (size_t i = 0; i < names->count; i++)
+		if (names->symbols[i].name && is_shown(names, i))
+			names->members[i].next =
+				(uint32_t)(bucket_of(names, i) -
+					   names->buckets) +
+				1;
 	for (size_t i = 0; i < names->count; i++) {
-		if (names->symbols[i].name && is_shown(names, i)) {
-			uint32_t *bucket = bucket_of(names, i);
+		if (names->members[i].next) {
+			uint32_t *bucket =
+				&names->buckets[names->members[i].next - 1];
 
 			names->members[i].next = *bucket;
 			*bucket = (uint32_t)i + 1;

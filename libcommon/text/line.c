@@ -188,6 +188,8 @@ bool ptk_place_parse(struct ptk_str text, struct ptk_place_text *place)
 	place->function = (struct ptk_str){ text.at, text.len - hex.len - 1 };
 	place->symbol = place->function;
 	ptk_parse_field(&place->symbol, '!', &place->module);
+	if (!place->symbol.at)
+		place->symbol.at = text.at + place->function.len;
 	return true;
 }
 

@@ -63,7 +63,7 @@ static inline void ptk_put_line(struct ptk_buf *buf,
 /* MODULE+0xOFFSET or MODULE!SYMBOL+0xOFFSET, in parts. */
 struct ptk_place_text {
 	struct ptk_str module;
-	struct ptk_str symbol; /* empty if none */
+	struct ptk_str symbol; /* empty if none, but never NULL */
 	struct ptk_str function; /* all before "+0x" */
 	uint64_t offset;
 };

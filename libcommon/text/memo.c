@@ -16,6 +16,10 @@
 
 #define CHUNK sizeof(ptk_block)
 #define TAIL_MAX 1024
+/* A longer tail, such as one with a call chain, seldom comes again, and gets
+ * memory only when it does. */
+#define LIKELY_TAIL_MAX 128
+#define SIGHTINGS 16384
 #define KIND_MAX 8
 #define FIRST_SLOTS 4096
 /* Lines that were made to collide stay out, rather than slow the rest. */
@@ -76,6 +80,7 @@ struct ptk_memo {
 	bool full;
 	struct slot *slots;
 	size_t count, mask;
+	uint32_t sightings[SIGHTINGS]; /* hashes of long tails */
 
 	/* The batch: lines of the reader's window, from first on. */
 	uint64_t window;
@@ -86,13 +91,11 @@ struct ptk_memo {
 	void *values[PTK_MEMO_RUN_MAX];
 };
 
-/* Not zeroed. Lookups land all over these blocks, and with small pages a
- * third of their time goes to walking page tables. */
-static void *alloc_scattered(size_t size)
+void *ptk_alloc_scattered(size_t size)
 {
 	void *block;
 
-	if (size < HUGE_PAGE / 8)
+	if (size < HUGE_PAGE / 2)
 		return ptk_realloc(NULL, size, 1);
 	size += HUGE_PAGE - 1 - (size - 1) % HUGE_PAGE;
 	block = aligned_alloc(HUGE_PAGE, size);
@@ -107,7 +110,8 @@ struct ptk_memo *ptk_memo_new(size_t limit)
 	struct ptk_memo *memo = PTK_NEW(struct ptk_memo);
 
 	memo->limit = limit;
-	memo->entries = alloc_scattered(limit + CACHE_LINE + PTK_MEMO_SLACK);
+	memo->entries =
+		ptk_alloc_scattered(limit + CACHE_LINE + PTK_MEMO_SLACK);
 	memo->last = memo->stretches;
 	ptk_memo_clear(memo);
 	return memo;
@@ -230,7 +234,7 @@ static void grow_slots(struct ptk_memo *memo)
 	struct slot *old = memo->slots;
 	size_t old_count = memo->mask + 1;
 
-	memo->slots = alloc_scattered(2 * old_count * sizeof(*old));
+	memo->slots = ptk_alloc_scattered(2 * old_count * sizeof(*old));
 	memset(memo->slots, 0, 2 * old_count * sizeof(*old));
 	memo->mask = 2 * old_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
@@ -243,6 +247,16 @@ static void grow_slots(struct ptk_memo *memo)
 		memo->slots[at & memo->mask] = old[i];
 	}
 	free(old);
+}
+
+static bool is_worth_keeping(struct ptk_memo *memo, const struct key *key)
+{
+	uint32_t *sighting = &memo->sightings[key->hash % SIGHTINGS];
+
+	if (key->len <= LIKELY_TAIL_MAX || *sighting == key->hash)
+		return key->len;
+	*sighting = key->hash;
+	return false;
 }
 
 void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
@@ -261,7 +275,7 @@ void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
 	prefix.kind = ptk_le(kind.at, kind.len);
 	key = key_of(tail, (size_t)(line->text.at + line->text.len - tail),
 		     &prefix);
-	slot = key.len ? probe(memo, &key, &prefix) : NULL;
+	slot = is_worth_keeping(memo, &key) ? probe(memo, &key, &prefix) : NULL;
 	if (!slot || slot->entry)
 		return NULL;
 	whole = round_up(sizeof(*entry) + round_up(key.len, 8) + size,

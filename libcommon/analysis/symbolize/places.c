@@ -2,12 +2,13 @@
 #include "analysis/symbolize/places.h"
 
 #include "base/table.h"
+#include "text/memo.h"
 
 #include <stdlib.h>
 
 /* Chains go through the same few thousand frames again and again. Each answer
  * has one slot that it can be in, and replaces whatever was there. */
-#define ANSWER_BITS 14
+#define ANSWERS ((size_t)1 << 14)
 #define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
 
 struct answer {
@@ -20,7 +21,7 @@ struct answer {
 struct ptk_places {
 	struct ptk_known_set *modules;
 	const struct ptk_symbolize_options *opt;
-	struct answer *answers; /* made on first use */
+	struct answer *answers;
 	struct ptk_arena long_answers;
 };
 
@@ -31,20 +32,24 @@ struct ptk_places *ptk_places_new(struct ptk_known_set *modules,
 
 	p->modules = modules;
 	p->opt = opt;
+	p->answers = ptk_alloc_scattered(ANSWERS * sizeof(*p->answers));
+	ptk_places_forget(p);
 	return p;
 }
 
 void ptk_places_forget(struct ptk_places *p)
 {
-	free(p->answers);
-	p->answers = NULL;
+	for (size_t i = 0; i < ANSWERS; i++)
+		p->answers[i].text = NULL;
 	ptk_arena_clear(&p->long_answers);
 }
 
 void ptk_places_free(struct ptk_places *p)
 {
-	if (p)
-		ptk_places_forget(p);
+	if (!p)
+		return;
+	free(p->answers);
+	ptk_arena_clear(&p->long_answers);
 	free(p);
 }
 
@@ -123,16 +128,18 @@ static bool work_out(struct ptk_places *p, struct ptk_str text,
 	return lasting;
 }
 
-static struct answer *slot_of(struct ptk_places *p, struct ptk_str place,
-			      enum ptk_role role)
+struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
+				   enum ptk_role role)
 {
-	uint64_t hash = ptk_hash(place.at, place.len) + role;
+	size_t slot;
 
-	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
-		ptk_places_forget(p);
-	if (!p->answers)
-		p->answers = ptk_alloc(1 << ANSWER_BITS, sizeof(*p->answers));
-	return &p->answers[hash % (1 << ANSWER_BITS)];
+	if (role == PTK_ROLE_FRAME && !p->opt->lines)
+		role = PTK_ROLE_PLAIN;
+	slot = (ptk_hash(place.at, place.len) + role) % ANSWERS;
+	__builtin_prefetch(&p->answers[slot]);
+	__builtin_prefetch(p->answers[slot].room + sizeof(p->answers->room) -
+			   1);
+	return (struct ptk_question){ place, role, slot };
 }
 
 static void remember(struct ptk_places *p, struct answer *answer,
@@ -150,26 +157,25 @@ static void remember(struct ptk_places *p, struct answer *answer,
 	answer->len = (uint32_t)text.len;
 }
 
-size_t ptk_places_put(struct ptk_places *p, struct ptk_str place,
-		      enum ptk_role role, int32_t pid, struct ptk_buf *out)
+size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
+		      struct ptk_buf *out)
 {
+	struct answer *answer = &p->answers[q.slot];
 	size_t before = out->len, inlined = 0;
-	struct answer *answer;
-
-	if (role == PTK_ROLE_FRAME && !p->opt->lines)
-		role = PTK_ROLE_PLAIN;
-	answer = slot_of(p, place, role);
-	if (answer->text && answer->role == role &&
+	struct ptk_str place = q.place;
+	if (answer->text && answer->role == q.role &&
 	    ptk_str_equal(place, (struct ptk_str){ answer->text,
 						   answer->place_len })) {
 		ptk_buf_add(out, answer->text + place.len, answer->len);
 		return answer->inlined;
 	}
-	if (work_out(p, place, role, pid, out, &inlined)) {
+	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
+		ptk_places_forget(p);
+	if (work_out(p, place, q.role, pid, out, &inlined)) {
 		remember(p, answer, place,
 			 (struct ptk_str){ out->data + before,
 					   out->len - before });
-		answer->role = (uint16_t)role;
+		answer->role = (uint16_t)q.role;
 		answer->inlined = (uint16_t)inlined;
 	}
 	return inlined;

@@ -21,10 +21,21 @@ void ptk_places_free(struct ptk_places *p);
 /* Drops the answers that it has kept. */
 void ptk_places_forget(struct ptk_places *p);
 
+struct ptk_question {
+	struct ptk_str place;
+	enum ptk_role role;
+	size_t slot;
+};
+
+/* Starts to fetch an answer into the CPU's cache. Asking several questions
+ * before putting any lets the fetches overlap. */
+struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
+				   enum ptk_role role);
+
 /* Appends what a place of process pid becomes. One that has a name already,
  * or that no symbol covers, stays as it is. Returns the number of inlined
  * frames that were put before it. */
-size_t ptk_places_put(struct ptk_places *p, struct ptk_str place,
-		      enum ptk_role role, int32_t pid, struct ptk_buf *out);
+size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
+		      struct ptk_buf *out);
 
 #endif

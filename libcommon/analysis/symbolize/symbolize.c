@@ -10,6 +10,9 @@
 /* Most tails fit in this, and a copy of a fixed size needs no branch. */
 #define SHORT_TAIL (3 * sizeof(ptk_block))
 
+/* How many frames of a chain are asked about at once. */
+#define FRAMES_AT_ONCE 32
+
 /* A record's output from column 6 on, with its newline. */
 struct tail {
 	uint32_t len;
@@ -64,28 +67,52 @@ static int read_resumed(struct symbolizer *s, const struct ptk_line *line,
 	return 0;
 }
 
+static void put_place(struct symbolizer *s, struct ptk_str place,
+		      enum ptk_role role, int32_t pid, struct ptk_buf *buf)
+{
+	ptk_places_put(s->places, ptk_places_ask(s->places, place, role), pid,
+		       buf);
+}
+
+/* Steps *next over the entries of resume= that list this frame, and returns
+ * whether there were any. */
+static bool pass_resumed(const struct symbolizer *s, uint64_t frame,
+			 size_t *next)
+{
+	size_t first = *next;
+
+	while (*next < s->resumed.count && s->resumed.at[*next].index == frame)
+		++*next;
+	return *next > first;
+}
+
 /* Each of the next functions stops early once the buffer is past limit. */
 
 static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
 		      struct ptk_buf *buf, size_t limit)
 {
+	struct ptk_question frames[FRAMES_AT_ONCE];
+	size_t asked = 0, next_asked = 0, next_put = 0;
 	uint64_t inlined = 0;
 	struct ptk_str frame;
-	size_t next = 0;
 
-	for (uint64_t i = 0;
-	     buf->len <= limit && ptk_parse_field(&chain, ';', &frame); i++) {
-		bool exact = i == 0 || (next < s->resumed.count &&
-					s->resumed.at[next].index == i);
+	for (size_t i = 0; (i < asked || chain.at) && buf->len <= limit; i++) {
+		size_t first = next_put;
 
+		for (; asked < i + FRAMES_AT_ONCE &&
+		       ptk_parse_field(&chain, ';', &frame);
+		     asked++)
+			frames[asked % FRAMES_AT_ONCE] = ptk_places_ask(
+				s->places, frame,
+				pass_resumed(s, asked, &next_asked) || !asked ?
+					PTK_ROLE_FRAME :
+					PTK_ROLE_RETURN);
 		if (i)
 			ptk_buf_char(buf, ';');
-		inlined += ptk_places_put(
-			s->places, frame,
-			exact ? PTK_ROLE_FRAME : PTK_ROLE_RETURN, pid, buf);
-		while (next < s->resumed.count &&
-		       s->resumed.at[next].index == i)
-			s->resumed.at[next++].moved = inlined;
+		inlined += ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
+					  pid, buf);
+		for (pass_resumed(s, i, &next_put); first < next_put; first++)
+			s->resumed.at[first].moved = inlined;
 	}
 }
 
@@ -95,7 +122,7 @@ static void put_list(struct symbolizer *s, struct ptk_str list, int32_t pid,
 	struct ptk_str place;
 
 	while (buf->len <= limit && ptk_parse_field(&list, ';', &place)) {
-		ptk_places_put(s->places, place, PTK_ROLE_PLAIN, pid, buf);
+		put_place(s, place, PTK_ROLE_PLAIN, pid, buf);
 		if (list.at)
 			ptk_buf_char(buf, ';');
 	}
@@ -150,7 +177,7 @@ static void put_source_line(struct symbolizer *s, const struct ptk_line *line,
 		s->saw_line = true;
 		return;
 	}
-	ptk_places_put(s->places, place, PTK_ROLE_LINE, line->stamp.pid, buf);
+	put_place(s, place, PTK_ROLE_LINE, line->stamp.pid, buf);
 	s->saw_line |= buf->len > before;
 	if (memchr(place.at, '!', place.len))
 		s->saw_named_ip = true;
@@ -173,9 +200,9 @@ static void put_record(struct symbolizer *s, const struct ptk_line *line,
 	size_t start = buf->len, limit = start + PTK_LINE_LIMIT;
 
 	put_columns(buf, line->text.at, place);
-	ptk_places_put(s->places, place, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_place(s, place, PTK_ROLE_PLAIN, line->stamp.pid, buf);
 	put_columns(buf, place.at + place.len, target);
-	ptk_places_put(s->places, target, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_place(s, target, PTK_ROLE_PLAIN, line->stamp.pid, buf);
 	put_tags(s, line, buf, limit);
 	if (s->opt->lines)
 		put_source_line(s, line, buf);
