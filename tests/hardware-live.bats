@@ -70,11 +70,10 @@ go_outside() {
 	level=$(cat /proc/sys/kernel/perf_event_paranoid)
 	[ "$level" = 2 ] || skip "perf_event_paranoid is $level, not the usual 2"
 	outside=$(mktemp -d /tmp/ptk-test.XXXXXX)
-	cp "$BUILD/cmd/ptk-capture" "$BATS_FILE_TMPDIR/spin" "$outside"
+	cp "$BUILD"/cmd/ptk-{capture,probe} "$BATS_FILE_TMPDIR/spin" "$outside"
 	[ "$(id -u)" != 0 ] || chown 65534 "$outside"
 	cd "$outside" || return
-	unprivileged ./ptk-capture -o 0.ptk --count=task-clock true ||
-		skip "an ordinary user cannot record here"
+	unprivileged ./ptk-probe --require timer >why || skip "$(cat why)"
 }
 
 @test "without frame pointers, 97% of DWARF chains reach main" {

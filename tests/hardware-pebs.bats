@@ -111,7 +111,7 @@ sampled() {
 	put "$PMUS"/cpu caps/max_precise=2
 	run -0 capture --sample cycles:uppp
 	equal "$output" 'ptk-capture: cycles:u: precision 3 was asked for, and 2 granted'
-	grep -qE '^cycles:u +cycles:uppp +4000 Hz +2 ' <(ptk-info t.ptk)
+	grep -qE '^ *cycles:u +cycles:uppp +4000 Hz +2 ' <(ptk-info t.ptk)
 	put "$PMUS"/cpu caps/max_precise=0
 	run -0 capture --sample cycles:pp
 	contains "$output" 'and 0 granted: the kernel does not drive PEBS'
@@ -134,7 +134,7 @@ sampled() {
 		cpu/config=0x3c,period=77,name=mine/ 4 0x3c 0 0 0
 	EOF
 	equal "$(sampled sample_period freq)" '77 0'
-	grep -q '^mine ' <(ptk-info t.ptk)
+	grep -q '^ *mine ' <(ptk-info t.ptk)
 	capture --sample mem-loads --min-latency 200
 	equal "$(sampled config1)" 0xc8
 	capture --sample r81d0
@@ -207,7 +207,7 @@ sampled() {
 	machine guest
 	run -0 capture --sample cycles
 	contains "$output" 'sampling cpu-clock instead of cycles: this is a virtual machine'
-	grep -qE '^cpu-clock +cycles ' <(ptk-info t.ptk)
+	grep -qE '^ *cpu-clock +cycles ' <(ptk-info t.ptk)
 	run -125 capture --sample cache-misses
 	contains "$output" 'cannot sample cache-misses: this is a virtual machine'
 }
@@ -221,7 +221,7 @@ sampled() {
 	perf script -f -i t.data --show-mmap-events --show-task-events >script 2>/dev/null
 	grep -q 'PERF_RECORD_COMM: second:77/78' script
 	grep -q 'PERF_RECORD_MMAP2 77/77: \[0x5000(0x4000) @ 0x2000 .*/usr/bin/true' script
-	grep -q '^true  *embedded' <(ptk-info t.ptk)
+	grep -q '^ *true  *embedded' <(ptk-info t.ptk)
 	user 0
 	run -125 capture -a --sample cycles:u
 	contains "$output" 'forbids recording whole CPUs'

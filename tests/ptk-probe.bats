@@ -164,14 +164,17 @@ finding() {
 }
 
 @test "--selftest passes each way that this machine has" {
-	ptk-probe --tsv | grep -E '^(timer|software)' | cut -f1,2 | sed 's/yes/passed/; s/no$/skipped/' >expected
-	grep -q passed expected || skip "nothing can be recorded here"
-	TMPDIR=$PWD ptk-probe --selftest --tsv >rows
-	cmp <(grep -E '^(timer|software)' rows | cut -f1,2) expected
+	ways=(--require timer)
+	# Valgrind cannot run a sanitized ptk-probe.
+	sanitized || ways+=(--require software)
+	ptk-probe "${ways[@]}" >why || skip "$(cat why)"
+	TMPDIR=$PWD ptk-probe --selftest --tsv "${ways[@]}" >rows
+	equal "$(cut -f2 rows | uniq | xargs)" 'state passed'
 	equal "$(echo ptk-probe.*)" 'ptk-probe.*'
 }
 
 @test "--selftest passes on sound hardware, and fails on hardware that lies" {
+	! sanitized || skip "Valgrind cannot run a sanitized ptk-probe"
 	ptk-probe --require software >why || skip "$(cat why)"
 	machine skylake
 	probe=$DOUBLE/ptk-probe

@@ -142,8 +142,8 @@ static int open_place(struct opening *o, const struct ptk_channel *channels,
 {
 	int leader = -1;
 
-	for (const struct ptk_channel *c = channels; c < channels + count;
-	     c++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct ptk_channel *c = &channels[i];
 		struct perf_event_attr attr = final_attr(o, c);
 		struct ptk_tap tap = { .channel = c };
 

@@ -11,6 +11,7 @@ __asm__(".pushsection .text\n"
 	".type ptk_routine_run, @function\n"
 	".p2align 6\n"
 	"ptk_routine_run:\n"
+	".cfi_startproc\n"
 	"0:	test $1, %dil\n" /* 0x00 */
 	"	jz 1f\n" /* 0x04 */
 	"	call 3f\n" /* 0x06 */
@@ -23,6 +24,7 @@ __asm__(".pushsection .text\n"
 	"3:	ret\n" /* 0x1d */
 	".org ptk_routine_run + 0x20, 0xcc\n"
 	"4:	rep ret\n" /* 0x20 */
+	".cfi_endproc\n"
 	".size ptk_routine_run, . - ptk_routine_run\n"
 	".popsection\n");
 
