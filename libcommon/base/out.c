@@ -14,13 +14,16 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <time.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
 #define SMALL_PAGE ((size_t)4 << 10)
 #define BULK ((uint64_t)4 << 20)
 #define PIPE_SIZE (1 << 20)
+/* A fast reader takes about half of such a pipe in this time. */
+#define NAP_NS 100000
 /* With less room than this, a batch and its last line may not fit. */
-#define LEAST_ROOM (PTK_OUT_BATCH + 8192)
+#define LEAST_ROOM (PTK_OUT_BATCH + 32768)
 
 static char *page_of(const struct ptk_out *out)
 {
@@ -62,7 +65,6 @@ static void start_lending(struct ptk_out *out)
 
 	if (fcntl(out->fd, F_GETPIPE_SZ) < 0)
 		return;
-	fcntl(out->fd, F_SETPIPE_SZ, PIPE_SIZE);
 	region = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (region == MAP_FAILED)
@@ -71,15 +73,29 @@ static void start_lending(struct ptk_out *out)
 	out->region = region;
 }
 
-/* Returns how much the pipe took; write() is left to explain a failure. */
+/* Returns how much the pipe took; write() is left to explain a failure.
+ *
+ * A writer that waits on a full pipe is woken for every few pages that the
+ * reader takes. So this one naps, and waits only if the reader is idle. */
 static size_t lend(const struct ptk_out *out)
 {
 	struct iovec rest = { out->buf.data, out->buf.len };
-	ssize_t taken;
+	bool napped = false;
 
-	while (rest.iov_len && (taken = vmsplice(out->fd, &rest, 1, 0)) > 0)
-		rest = (struct iovec){ (char *)rest.iov_base + taken,
-				       rest.iov_len - (size_t)taken };
+	while (rest.iov_len) {
+		ssize_t taken = vmsplice(out->fd, &rest, 1,
+					 napped ? 0 : SPLICE_F_NONBLOCK);
+
+		if (taken <= 0 && (napped || errno != EAGAIN))
+			break;
+		if (taken > 0)
+			rest = (struct iovec){ (char *)rest.iov_base + taken,
+					       rest.iov_len - (size_t)taken };
+		napped = taken <= 0;
+		if (napped)
+			nanosleep(&(struct timespec){ .tv_nsec = NAP_NS },
+				  NULL);
+	}
 	return out->buf.len - rest.iov_len;
 }
 
@@ -88,6 +104,9 @@ static void send_buffer(struct ptk_out *out)
 	struct ptk_buf *buf = &out->buf;
 	size_t len = buf->len, lent = buf->lent ? lend(out) : 0;
 
+	/* A larger pipe lets this command run on while the next starts up. */
+	if (out->written < PTK_OUT_BATCH && out->written + len >= PTK_OUT_BATCH)
+		fcntl(out->fd, F_SETPIPE_SZ, PIPE_SIZE);
 	if (lent < len &&
 	    ptk_file_write(out->fd, buf->data + lent, len - lent) < 0)
 		out->error = errno;

@@ -8,7 +8,7 @@
 
 #include "base/buf.h"
 
-#define PTK_OUT_BATCH ((size_t)64 << 10)
+#define PTK_OUT_BATCH ((size_t)128 << 10)
 
 struct ptk_out {
 	struct ptk_buf buf;

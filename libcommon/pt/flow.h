@@ -36,6 +36,12 @@ static inline void *ptk_flow_pointer(uint64_t event)
 	return (void *)(uintptr_t)(event >> PTK_FLOW_SHIFT << PTK_FLOW_SHIFT);
 }
 
+/* The user field of a PATH or a STEP; both start with it. */
+static inline void *ptk_flow_user(uint64_t event)
+{
+	return *(void **)ptk_flow_pointer(event);
+}
+
 static inline struct ptk_step *ptk_flow_pair_step(struct ptk_graph *g,
 						  uint64_t event)
 {

@@ -40,8 +40,8 @@ struct ptk_block {
 
 /* The first count instructions of a block ran, and then perhaps a branch. */
 struct ptk_step {
-	uint64_t hits;
 	void *user;
+	uint64_t hits;
 	struct ptk_block *block; /* NULL where tracing begins */
 	struct ptk_block *next; /* NULL if unknown */
 	uint16_t count;

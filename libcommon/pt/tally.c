@@ -3,6 +3,7 @@
 
 /* How many events ahead a pair's entry is fetched. */
 #define LOOKAHEAD 8
+#define PUBLISH_PAIRS 64
 
 static void prefetch_pair(const struct ptk_routes *m, const uint64_t *event,
 			  const uint64_t *end)
@@ -88,6 +89,38 @@ static uint64_t publish_pair(struct ptk_graph *g, uint64_t event)
 	return pair->step;
 }
 
+/* Takes NUMBER and PAIR events up to one of another type. The two come in no
+ * order that could be predicted, so the pairs are set aside without a branch.
+ */
+static uint64_t *publish_run(struct ptk_graph *g, uint64_t *event,
+			     const uint64_t *end)
+{
+	struct ptk_path *const *paths = g->routes.paths.at;
+	struct {
+		uint64_t *place, event;
+	} pairs[PUBLISH_PAIRS];
+	size_t count = 0;
+
+	_Static_assert(PTK_FLOW_PAIR == (PTK_FLOW_NUMBER | 1),
+		       "bit 0 tells them apart");
+	for (; event < end && count < PUBLISH_PAIRS &&
+	       (ptk_flow_type(*event) | 1) == PTK_FLOW_PAIR;
+	     event++) {
+		uint64_t is_pair = *event & 1;
+
+		pairs[count].place = event;
+		pairs[count].event = *event;
+		count += is_pair;
+		__builtin_prefetch(&g->routes.pairs[ptk_routes_pair_home(
+			&g->routes, *event & -is_pair)]);
+		*event = (uintptr_t)
+			paths[*event >> PTK_FLOW_SHIFT & (is_pair - 1)];
+	}
+	for (size_t i = 0; i < count; i++)
+		*pairs[i].place = publish_pair(g, pairs[i].event);
+	return event;
+}
+
 void ptk_tally_publish(struct ptk_flow *flow, size_t first)
 {
 	uint64_t *event = flow->events.at + first,
@@ -97,11 +130,8 @@ void ptk_tally_publish(struct ptk_flow *flow, size_t first)
 	for (; event < end; event++) {
 		enum ptk_flow_type type = ptk_flow_type(*event);
 
-		if (type == PTK_FLOW_NUMBER)
-			*event = (uintptr_t)g->routes.paths
-					 .at[*event >> PTK_FLOW_SHIFT];
-		else if (type == PTK_FLOW_PAIR)
-			*event = publish_pair(g, *event);
+		if (type == PTK_FLOW_NUMBER || type == PTK_FLOW_PAIR)
+			event = publish_run(g, event, end) - 1;
 		else if (type == PTK_FLOW_THREAD)
 			g = flow->threads.at[*event >> PTK_FLOW_SHIFT].graph;
 		else if (type == PTK_FLOW_TIME)

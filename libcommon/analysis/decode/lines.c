@@ -1,17 +1,22 @@
 /* lines.c - branches, calls and instructions as lines.
  *
  * A line is a head, which the lines of a run share, and a tail, which is
- * rendered once for each step. So writing one is two copies.
+ * rendered once for each step. So writing one is two copies. Events go in
+ * batches, one pass for each pointer to follow, so that cache misses overlap.
  */
 #include "analysis/decode/branch.h"
 #include "analysis/decode/view.h"
+#include "text/scan.h"
 
 #include <stdlib.h>
 
 /* Copies of these fixed sizes cover nearly every line, with no branch. */
-#define HEAD_COPY 48
-#define HEAD_MAX 80
-#define TAIL_COPY 96
+#define HEAD_COPY (2 * sizeof(ptk_block))
+#define TAIL_COPY (3 * sizeof(ptk_block))
+#define FEW_TAILS 4
+#define HEAD_MAX (3 * sizeof(ptk_block))
+#define BATCH 64
+#define BATCH_TAILS 256
 
 struct tail {
 	uint32_t len;
@@ -22,7 +27,7 @@ struct tail {
 struct tails {
 	uint32_t count;
 	uint32_t bytes;
-	const struct tail *at[];
+	const struct tail *at[]; /* readable for FEW_TAILS at least */
 };
 
 struct lines {
@@ -40,7 +45,10 @@ struct lines {
 	PTK_VEC(const struct tail *) gathered;
 };
 
-static const struct tails no_tails;
+static const union {
+	struct tails tails;
+	const void *room[1 + FEW_TAILS];
+} no_tails;
 
 /* Turns l->text into the next tail. */
 static void add_tail(struct lines *l, struct ptk_graph *graph)
@@ -64,7 +72,8 @@ static struct tails *keep_gathered(struct lines *l, struct ptk_graph *graph)
 	if (!count)
 		return (struct tails *)&no_tails;
 	tails = ptk_arena_alloc(&graph->user_arena,
-				sizeof(*tails) + count * sizeof(struct tail *));
+				sizeof(*tails) + PTK_MAX(count, FEW_TAILS) *
+							 sizeof(struct tail *));
 	for (size_t i = 0; i < count; i++) {
 		tails->at[tails->count++] = l->gathered.at[i];
 		tails->bytes += l->gathered.at[i]->len;
@@ -142,47 +151,59 @@ static void render_insns(struct lines *l, const struct ptk_run *run,
 	}
 }
 
-static inline void put_tails(const struct lines *l, struct ptk_buf *out,
-			     const struct tails *tails)
+static PTK_VECTORISED void put_tails(const struct lines *l,
+				     const struct tail *const *tails,
+				     size_t count, size_t bytes)
 {
+	struct ptk_buf *out = &l->s->out->buf;
 	const size_t head_len = l->head.len;
-	const char *head = l->head.data;
-	char *at = ptk_buf_reserve(out, tails->count * head_len + tails->bytes +
-						HEAD_MAX + TAIL_COPY);
+	const ptk_block *head = (const void *)l->head.data;
+	const ptk_block head_0 = head[0], head_1 = head[1];
+	char *at = ptk_buf_reserve(out, count * head_len + bytes + HEAD_MAX +
+						TAIL_COPY);
 
-	for (uint32_t i = 0; i < tails->count; i++) {
-		const struct tail *tail = tails->at[i];
+	for (size_t i = 0; i < count; i++) {
+		const ptk_block *from = (const void *)tails[i]->text;
+		size_t len = tails[i]->len;
+		ptk_block *to = (void *)at;
 
-		memcpy(at, head, HEAD_COPY);
+		to[0] = head_0;
+		to[1] = head_1;
 		if (head_len > HEAD_COPY)
-			memcpy(at, head, HEAD_MAX);
-		at += head_len;
-		memcpy(at, tail->text, TAIL_COPY);
-		if (tail->len > TAIL_COPY)
-			memcpy(at, tail->text, tail->len);
-		at += tail->len;
+			to[2] = head[2];
+		to = (void *)(at += head_len);
+		to[0] = from[0];
+		to[1] = from[1];
+		to[2] = from[2];
+		if (len > TAIL_COPY)
+			memcpy(at, tails[i]->text, len);
+		at += len;
 	}
 	out->len = (size_t)(at - out->data);
 }
 
-static const struct tails *put_step(struct lines *l, const struct ptk_run *run,
-				    struct ptk_step *step)
+static void put_step(struct lines *l, const struct ptk_run *run,
+		     struct ptk_step *step)
 {
+	const struct tails *tails;
+
 	if (!step->user) {
 		l->render(l, run, step);
 		step->user = keep_gathered(l, run->graph);
 	}
-	put_tails(l, &l->s->out->buf, step->user);
-	return step->user;
+	tails = step->user;
+	put_tails(l, tails->at, tails->count, tails->bytes);
 }
 
 /* The first time, step by step: a module's "#" lines must stand in the same
  * place whichever engine made the events. */
-static void put_new_path(struct lines *l, const struct ptk_run *run,
-			 struct ptk_path *path)
+static void put_path(struct lines *l, const struct ptk_run *run,
+		     struct ptk_path *path)
 {
 	for (unsigned i = 0; i < path->step_count; i++)
 		put_step(l, run, path->steps[i]);
+	if (path->user)
+		return;
 	for (unsigned i = 0; i < path->step_count; i++) {
 		const struct tails *tails = path->steps[i]->user;
 
@@ -204,23 +225,56 @@ static void set_head(struct lines *l, const struct ptk_stamp *stamp)
 	ptk_buf_reserve(&l->head, HEAD_MAX);
 }
 
+/* Writes some events that have their tails already; returns how many. */
+static size_t put_batch(const struct lines *l, const uint64_t *events,
+			size_t most)
+{
+	const struct tail *all[BATCH_TAILS + FEW_TAILS];
+	const struct tails *found[BATCH];
+	size_t known = 0, taken = 0, count = 0, bytes = 0;
+
+	for (; known < PTK_MIN(most, BATCH) && ptk_flow_is_steps(events[known]);
+	     known++) {
+		found[known] = ptk_flow_user(events[known]);
+		if (!found[known])
+			break;
+		__builtin_prefetch(found[known]);
+	}
+	for (; taken < known && count + found[taken]->count <= BATCH_TAILS;
+	     taken++) {
+		const struct tails *tails = found[taken];
+
+		memcpy(all + count, tails->at,
+		       FEW_TAILS * sizeof(struct tail *));
+		for (size_t i = FEW_TAILS; i < tails->count; i++)
+			all[count + i] = tails->at[i];
+		count += tails->count;
+		bytes += tails->bytes;
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(all[i]);
+		__builtin_prefetch(all[i]->text + TAIL_COPY - 1);
+	}
+	put_tails(l, all, count, bytes);
+	return taken;
+}
+
 static const uint64_t *put_steps(struct ptk_view *v, const struct ptk_run *run,
 				 const uint64_t *event, const uint64_t *end)
 {
 	struct lines *l = (struct lines *)v;
-	struct ptk_out *out = l->s->out;
 
 	set_head(l, &run->stamp);
-	for (; event < end && ptk_flow_is_steps(*event); event++) {
-		struct ptk_path *path = ptk_flow_pointer(*event);
+	while (event < end && ptk_flow_is_steps(*event)) {
+		size_t taken = put_batch(l, event, (size_t)(end - event));
 
-		if (ptk_flow_type(*event) == PTK_FLOW_STEP)
-			put_step(l, run, ptk_flow_pointer(*event));
-		else if (path->user)
-			put_tails(l, &out->buf, path->user);
+		if (taken)
+			event += taken;
+		else if (ptk_flow_type(*event) == PTK_FLOW_STEP)
+			put_step(l, run, ptk_flow_pointer(*event++));
 		else
-			put_new_path(l, run, path);
-		if (!ptk_out_tick(out))
+			put_path(l, run, ptk_flow_pointer(*event++));
+		if (!ptk_out_tick(l->s->out))
 			return end;
 	}
 	return event;

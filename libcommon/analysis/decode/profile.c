@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define CHAIN_MAX 4096
+#define LOOKAHEAD 12
 
 struct thread {
 	struct ptk_stack stack;
@@ -16,6 +17,7 @@ struct thread {
 /* What the user field of a step or a path points to: its branches that can
  * change a stack. A frame's label is the module and offset of its resume. */
 struct moves {
+	const uint16_t *distances; /* of a step's instructions, once sampled */
 	size_t count;
 	const struct ptk_transfer *at[];
 };
@@ -29,8 +31,6 @@ struct profile {
 	struct ptk_map landings; /* by module */
 	struct ptk_buf line, resumes;
 };
-
-static const struct moves no_moves;
 
 static struct thread *thread_of(struct profile *p, int32_t tid)
 {
@@ -56,8 +56,7 @@ static void free_thread(void *value)
 
 static struct moves *new_moves(struct ptk_graph *graph, size_t room)
 {
-	if (!room)
-		return (struct moves *)&no_moves;
+
 	return ptk_arena_alloc(&graph->user_arena,
 			       sizeof(struct moves) +
 				       room * sizeof(struct ptk_transfer *));
@@ -141,9 +140,8 @@ static struct moves *study_step(struct profile *p, const struct ptk_run *run,
 	return moves;
 }
 
-static const struct moves *moves_of_step(struct profile *p,
-					 const struct ptk_run *run,
-					 struct ptk_step *step)
+static struct moves *moves_of_step(struct profile *p, const struct ptk_run *run,
+				   struct ptk_step *step)
 {
 	if (!step->user)
 		step->user = study_step(p, run, step);
@@ -200,21 +198,35 @@ static void put_chain(struct profile *p, const struct ptk_stack *stack,
 		ptk_put_tag(&p->line, "cut", shown < depth ? "depth" : "trace");
 }
 
-/* The address and place of instruction number index of a block. */
-static struct ptk_branch_end insn_of(const struct profile *p,
-				     const struct ptk_block *b, unsigned index)
+static const uint16_t *measure(const struct profile *p, struct ptk_graph *graph,
+			       const struct ptk_block *b)
 {
-	unsigned distance = index + 1U == b->count ? b->last : 0;
+	uint16_t *distances = ptk_arena_alloc(&graph->user_arena,
+					      b->count * sizeof(*distances));
 	uint8_t bytes[PTK_BLOCK_BYTES];
-	size_t have = distance || !index ? 0 :
-					   ptk_module_read(b->module, b->offset,
-							   bytes, b->last);
+	size_t have = ptk_module_read(b->module, b->offset, bytes, b->last);
 	struct ptk_insn insn;
 
-	while (have && index-- &&
-	       ptk_insn_decode(p->decoder, b->mode, bytes + distance,
-			       have - distance, 0, &insn) > 0)
-		distance += insn.len;
+	for (unsigned i = 1, at = 0;
+	     i < b->count && ptk_insn_decode(p->decoder, b->mode, bytes + at,
+					     have - at, 0, &insn) > 0;
+	     i++)
+		distances[i] = (uint16_t)(at += insn.len);
+	return distances;
+}
+
+/* The address and place of a step's instruction number index. */
+static struct ptk_branch_end insn_of(struct profile *p,
+				     const struct ptk_run *run,
+				     struct ptk_step *step, unsigned index)
+{
+	struct moves *moves = moves_of_step(p, run, step);
+	const struct ptk_block *b = step->block;
+	unsigned distance;
+
+	if (!moves->distances)
+		moves->distances = measure(p, run->graph, b);
+	distance = moves->distances[index];
 	return (struct ptk_branch_end){ b->ip + distance, b->offset + distance,
 					b->module, true };
 }
@@ -250,11 +262,21 @@ static void take_step(struct profile *p, const struct ptk_run *run,
 		done += (unsigned)t->left;
 		t->left = p->s->opt->period;
 		if (run->selected)
-			put_sample(p, run, t,
-				   insn_of(p, step->block, done - 1));
+			put_sample(p, run, t, insn_of(p, run, step, done - 1));
 	}
 	t->left -= step->count - done;
 	follow(t, moves_of_step(p, run, step));
+}
+
+/* Fetches an event that is further on, and the moves of a nearer one. A word
+ * after a TIME event is no pointer, whatever it looks like. */
+static void prefetch(const uint64_t *event, const uint64_t *end)
+{
+	if (end - event > LOOKAHEAD)
+		__builtin_prefetch(ptk_flow_pointer(event[LOOKAHEAD]));
+	if (end - event > 4 && ptk_flow_is_steps(event[3]) &&
+	    ptk_flow_is_steps(event[4]))
+		__builtin_prefetch(ptk_flow_user(event[4]));
 }
 
 static const uint64_t *take_steps(struct ptk_view *v, const struct ptk_run *run,
@@ -265,6 +287,8 @@ static const uint64_t *take_steps(struct ptk_view *v, const struct ptk_run *run,
 
 	for (; event < end && ptk_flow_is_steps(*event); event++) {
 		struct ptk_path *path = ptk_flow_pointer(*event);
+
+		prefetch(event, end);
 
 		if (ptk_flow_type(*event) == PTK_FLOW_STEP) {
 			take_step(p, run, t, ptk_flow_pointer(*event));
