@@ -2,8 +2,10 @@
  * happens but branches, and leave the rest to ptk_walk_step(). */
 #include "pt/walk.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 #define PATH_STEPS 24
-/* Events that one call of run_paths() has room for. */
+/* Events that one run has room for. */
 #define STRIDE 4096
 
 struct draft {
@@ -92,8 +94,7 @@ static bool learn_path(struct ptk_walk *w)
 	struct ptk_routes *m = &w->graph->routes;
 	struct draft d = { .end = w->block,
 			   .proven = w->item->bit - w->bit,
-			   .pattern = ptk_feed_peek(w->engine->feed.bits.at,
-						    w->bit) };
+			   .pattern = ptk_feed_peek(w->feed->bits.at, w->bit) };
 	enum progress progress = EXTENDED;
 	size_t first, count;
 	uint64_t slot;
@@ -131,88 +132,141 @@ static inline uint64_t pair_event(uint64_t from, uint64_t to)
 }
 
 enum stop {
+	GOING,
 	SLOW_STEP,
 	NO_PATH,
-	NO_TARGET,
-	NO_ROOM
+	NO_TARGET
 };
 
-/* The hot loop. It allocates nothing. If counting, it adds each path to its
- * hits at once, while they are in the cache, and writes only the PAIR events.
- */
-static inline __attribute__((always_inline)) enum stop run_paths(
-	struct ptk_walk *w, bool counting)
+/* What the hot loop needs of a walk, in a form that can live in registers. */
+struct runner {
+	struct ptk_walk *w;
+	const uint8_t *bits;
+	struct ptk_item *item;
+	uint64_t *out, *out_end;
+	uint64_t state, pattern;
+	size_t bit, depth;
+	int64_t limit;
+};
+
+/* The tables, which stay put for as long as only paths are taken. */
+struct tables {
+	const struct ptk_routes *m;
+	const uint64_t *slots;
+	struct ptk_route *routes;
+};
+
+INLINE struct tables tables_of(const struct ptk_graph *g)
 {
-	const struct ptk_routes *m = &w->graph->routes;
-	const uint64_t *slots = m->slots;
-	struct ptk_route *routes = m->routes.at;
-	const uint8_t *bits = w->engine->feed.bits.at;
-	uint64_t *out = w->flow->events.at + w->flow->events.count;
-	const uint64_t *out_end = out + STRIDE - 2;
-	uint64_t state = w->block->route_state;
-	struct ptk_item *item = w->item;
-	int64_t limit = path_limit(item, w->mark->bit);
-	size_t bit = w->bit, depth = w->depth;
-	uint64_t pattern = ptk_feed_peek(bits, bit);
-	enum stop stop = NO_ROOM;
+	return (struct tables){ &g->routes, g->routes.slots,
+				g->routes.routes.at };
+}
 
-	while (out < out_end) {
-		uint64_t slot = slots[state * PTK_STATE_STRIDE +
-				      (pattern >> (64 - PTK_PATH_BITS))];
-		uint64_t end = PTK_SLOT_END(slot), pops = end == PTK_SLOT_POP,
-			 popped;
-		struct ptk_route *route = &routes[PTK_SLOT_NUMBER(slot)];
-		const struct ptk_routes_target *target;
+INLINE struct runner start_run(struct ptk_walk *w)
+{
+	struct ptk_flow *flow = w->flow;
 
-		if (!slot || (int64_t)(bit + PTK_SLOT_BITS(slot)) > limit ||
-		    depth - pops >= PTK_RETURNS_ROOM) {
-			stop = slot ? SLOW_STEP : NO_PATH;
-			break;
-		}
-		/* Neither of these loads waits for the slot. */
-		pattern = ptk_feed_peek(bits, bit) << PTK_SLOT_BITS(slot);
-		popped = w->returns[depth];
-		bit += PTK_SLOT_BITS(slot);
-		if (counting)
-			route->hits += w->weight;
-		else
-			*out++ = PTK_SLOT_NUMBER(slot) << PTK_FLOW_SHIFT |
-				 PTK_FLOW_NUMBER;
-		memcpy(w->returns + depth + 1, route->calls,
-		       sizeof(route->calls));
-		depth += PTK_SLOT_CALLS(slot) - pops;
-		state = PTK_SLOT_STATE(slot);
-		if (end <= PTK_SLOT_POP) {
-			*out = pair_event(state, popped);
-			out += pops;
-			state ^= (state ^ popped) & -pops;
-			continue;
-		}
+	PTK_RESERVE(flow->events, flow->events.count + STRIDE);
+	return (struct runner){
+		.w = w,
+		.bits = w->feed->bits.at,
+		.item = w->item,
+		.out = flow->events.at + flow->events.count,
+		.out_end = flow->events.at + flow->events.count + STRIDE - 2,
+		.state = w->block->route_state,
+		.pattern = ptk_feed_peek(w->feed->bits.at, w->bit),
+		.bit = w->bit,
+		.depth = w->depth,
+		.limit = path_limit(w->item, w->mark->bit),
+	};
+}
 
-		target = ptk_routes_target(m, item->target);
-		if (item->type != PTK_ITEM_TIP || item->tsc > w->tsc ||
-		    item->bit - bit > item->slack ||
-		    (end == PTK_SLOT_TIP_RETURN && item->bit != bit)) {
-			stop = SLOW_STEP;
-			break;
-		}
-		if (target->ip != item->target || target->mode != item->mode) {
-			stop = NO_TARGET;
-			break;
-		}
-		depth += end == PTK_SLOT_TIP_CALL;
-		depth -= end == PTK_SLOT_TIP_RETURN && depth;
-		*out++ = pair_event(state, target->state);
-		state = target->state;
-		limit = path_limit(++item, w->mark->bit);
-	}
-	if (item != w->item && ptk_flow_type(out[-1]) == PTK_FLOW_PAIR)
-		w->last_step = (size_t)(out - 1 - w->flow->events.at);
-	w->flow->events.count = (size_t)(out - w->flow->events.at);
-	w->block = m->blocks.at[state];
-	w->depth = depth;
-	w->item = item;
-	w->bit = bit;
+INLINE void end_run(const struct runner *r)
+{
+	struct ptk_walk *w = r->w;
+
+	w->flow->events.count = (size_t)(r->out - w->flow->events.at);
+	if (r->item != w->item && ptk_flow_type(r->out[-1]) == PTK_FLOW_PAIR)
+		w->last_step = w->flow->events.count - 1;
+	if (r->state)
+		w->block = w->graph->routes.blocks.at[r->state];
+	w->depth = r->depth;
+	w->item = r->item;
+	w->bit = r->bit;
+}
+
+INLINE const uint64_t *next_slot(const struct runner *r, const struct tables *t)
+{
+	return &t->slots[r->state * PTK_STATE_STRIDE +
+			 (r->pattern >> (64 - PTK_PATH_BITS))];
+}
+
+INLINE enum stop take_tip(struct runner *r, const struct tables *t,
+			  uint64_t end)
+{
+	const struct ptk_item *item = r->item;
+	const struct ptk_routes_target *target =
+		ptk_routes_target(t->m, item->target);
+
+	if (item->type != PTK_ITEM_TIP || item->tsc > r->w->tsc ||
+	    item->bit - r->bit > item->slack ||
+	    (end == PTK_SLOT_TIP_RETURN && item->bit != r->bit))
+		return SLOW_STEP;
+	if (target->ip != item->target || target->mode != item->mode)
+		return NO_TARGET;
+	r->depth += end == PTK_SLOT_TIP_CALL;
+	r->depth -= end == PTK_SLOT_TIP_RETURN && r->depth;
+	*r->out++ = pair_event(r->state, target->state);
+	r->state = target->state;
+	r->limit = path_limit(++r->item, r->w->mark->bit);
+	return GOING;
+}
+
+/* The body of the hot loop. It allocates nothing. If counting, it adds the path
+ * to its hits at once, while they are in the cache, and writes only PAIRs. */
+INLINE enum stop take_path(struct runner *r, const struct tables *t,
+			   bool counting)
+{
+	uint64_t slot = *next_slot(r, t);
+	uint64_t end = PTK_SLOT_END(slot), pops = end == PTK_SLOT_POP, popped;
+	struct ptk_route *route = &t->routes[PTK_SLOT_NUMBER(slot)];
+	uint32_t *top = r->w->returns + r->depth;
+
+	if (!slot)
+		return NO_PATH;
+	if ((int64_t)(r->bit + PTK_SLOT_BITS(slot)) > r->limit ||
+	    r->depth - pops >= PTK_RETURNS_ROOM || r->out >= r->out_end)
+		return SLOW_STEP;
+	/* Neither of these loads waits for the slot. */
+	r->pattern = ptk_feed_peek(r->bits, r->bit) << PTK_SLOT_BITS(slot);
+	popped = *top;
+	r->bit += PTK_SLOT_BITS(slot);
+	if (counting)
+		route->hits += r->w->weight;
+	else
+		*r->out++ = PTK_SLOT_NUMBER(slot) << PTK_FLOW_SHIFT |
+			    PTK_FLOW_NUMBER;
+	memcpy(top + 1, route->calls, sizeof(route->calls));
+	r->depth += PTK_SLOT_CALLS(slot) - pops;
+	r->state = PTK_SLOT_STATE(slot);
+	if (end > PTK_SLOT_POP)
+		return take_tip(r, t, end);
+	*r->out = pair_event(r->state, popped);
+	r->out += pops;
+	r->state ^= (r->state ^ popped) & -pops;
+	return GOING;
+}
+
+INLINE enum stop run_alone(struct ptk_walk *w, bool counting)
+{
+	const struct tables t = tables_of(w->graph);
+	struct runner r = start_run(w);
+	enum stop stop;
+
+	do
+		stop = take_path(&r, &t, counting);
+	while (stop == GOING);
+	end_run(&r);
 	return stop;
 }
 
@@ -226,24 +280,56 @@ static bool may_run(const struct ptk_walk *w)
 		       PTK_ROUTES_MAX - PATH_STEPS;
 }
 
+/* Gets past what stopped a run. Returns whether the walk can run on. */
+static bool recover(struct ptk_walk *w, enum stop stop)
+{
+	struct ptk_graph *g = w->graph;
+
+	if (stop == NO_PATH && learn_path(w))
+		return true;
+	if (stop == NO_TARGET)
+		ptk_routes_add_target(
+			&g->routes,
+			ptk_graph_block(g, w->item->mode, w->item->target));
+	do
+		ptk_walk_step(w);
+	while (w->state == PTK_WALK_GOING && !may_run(w));
+	return w->state == PTK_WALK_GOING;
+}
+
 void ptk_walk_fast(struct ptk_walk *w)
 {
-	while (w->state == PTK_WALK_GOING) {
-		struct ptk_graph *g = w->graph;
-		enum stop stop = SLOW_STEP;
+	bool going = may_run(w) || recover(w, SLOW_STEP);
 
-		if (may_run(w)) {
-			PTK_RESERVE(w->flow->events,
-				    w->flow->events.count + STRIDE);
-			stop = !w->block->route_state ? NO_PATH :
-			       w->weight	      ? run_paths(w, true) :
-							run_paths(w, false);
-		}
-		if (stop == NO_TARGET)
-			ptk_routes_add_target(&g->routes,
-					      ptk_graph_block(g, w->item->mode,
-							      w->item->target));
-		if (stop != NO_ROOM && !(stop == NO_PATH && learn_path(w)))
-			ptk_walk_step(w);
+	while (going)
+		going = recover(w, w->weight ? run_alone(w, true) :
+					       run_alone(w, false));
+}
+
+size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST])
+{
+	struct runner runners[PTK_ABREAST];
+	size_t i;
+
+	for (i = 0; i < PTK_ABREAST; i++)
+		if (!may_run(walks[i]) && !recover(walks[i], SLOW_STEP))
+			return i;
+	for (i = 0; i < PTK_ABREAST; i++)
+		runners[i] = start_run(walks[i]);
+	for (i = 0;;) {
+		const struct tables t = tables_of(walks[0]->graph);
+		enum stop stop;
+
+		for (; (stop = take_path(&runners[i], &t, true)) == GOING;
+		     i = (i + 1) % PTK_ABREAST)
+			__builtin_prefetch(next_slot(&runners[i], &t));
+		end_run(&runners[i]);
+		if (!recover(walks[i], stop))
+			break;
+		runners[i] = start_run(walks[i]);
 	}
+	for (size_t other = 0; other < PTK_ABREAST; other++)
+		if (other != i)
+			end_run(&runners[other]);
+	return i;
 }

@@ -1,77 +1,11 @@
-/* flow.c - run an engine over a period, and keep the graphs that it builds. */
+/* flow.c - run an engine over periods. */
 #include "pt/tally.h"
 #include "pt/walk.h"
 
 #include <stdlib.h>
 
-#define GRAPHS_KEPT 128
-
-struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt)
-{
-	struct ptk_engine *e = PTK_NEW(struct ptk_engine);
-
-	e->opt = *opt;
-	e->decoder = ptk_insn_decoder_new();
-	return e;
-}
-
-static void drop_oldest(struct ptk_engine *e, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (e->opt.counts)
-			ptk_tally_spread(e->graphs.at[i]);
-		if (e->opt.retire)
-			e->opt.retire(e->opt.user, e->graphs.at[i]);
-		ptk_graph_release(e->graphs.at[i]);
-	}
-	e->graphs.count -= count;
-	if (count)
-		memmove(e->graphs.at, e->graphs.at + count,
-			e->graphs.count * sizeof(struct ptk_graph *));
-}
-
-void ptk_engine_free(struct ptk_engine *e)
-{
-	if (!e)
-		return;
-	drop_oldest(e, e->graphs.count);
-	free(e->graphs.at);
-	ptk_feed_clear(&e->feed);
-	ptk_insn_decoder_free(e->decoder);
-	free(e);
-}
-
-void ptk_engine_trim(struct ptk_engine *e)
-{
-	size_t old = e->graphs.count, bytes = 0;
-
-	while (old && e->graphs.count - old < GRAPHS_KEPT &&
-	       (bytes += ptk_graph_bytes(e->graphs.at[old - 1])) <=
-		       e->opt.cache_bytes)
-		old--;
-	drop_oldest(e, old);
-}
-
-struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
-				   uint64_t time)
-{
-	struct ptk_revision now =
-		ptk_machine_revision(e->opt.machine, pid, time);
-	struct ptk_graph *g;
-
-	for (size_t i = e->graphs.count; i--;) {
-		g = e->graphs.at[i];
-		if (g->pid != pid || g->revision.epoch != now.epoch ||
-		    (g->provisional && g->revision.version != now.version))
-			continue;
-		memmove(e->graphs.at + i, e->graphs.at + i + 1,
-			(e->graphs.count - i - 1) * sizeof(struct ptk_graph *));
-		g->revision = now;
-		return e->graphs.at[e->graphs.count - 1] = g;
-	}
-	g = ptk_graph_new(e->opt.machine, e->decoder, pid, now);
-	return *PTK_PUSH(e->graphs) = g;
-}
+/* With fewer states than this, the tables fit the cache. */
+#define ABREAST_STATES 12000
 
 struct extent {
 	size_t events, threads, gaps;
@@ -104,12 +38,13 @@ static void begin(struct ptk_walk *w)
 
 	*w = (struct ptk_walk){
 		.engine = w->engine,
+		.feed = w->feed,
 		.setup = w->engine->opt.setup,
 		.period = w->period,
 		.stream = w->stream,
 		.flow = w->flow,
-		.item = w->engine->feed.items.at,
-		.mark = w->engine->feed.marks.at,
+		.item = w->feed->items.at,
+		.mark = w->feed->marks.at,
 		.stamp = { .cpu = w->stream->cpu },
 	};
 	ptk_walk_stamp(w, psb->tsc);
@@ -209,41 +144,14 @@ static void keep_pebs(const struct ptk_feed *feed, size_t resume,
 				*PTK_PUSH(flow->pebs) = feed->pebs.at[first];
 }
 
-/* Where the time does not matter, a period is one thread's and in the span. If
- * it has no gap either, it can be counted as it is walked. */
-static bool count_untimed(struct ptk_walk *w, struct extent start)
-{
-	struct ptk_engine *e = w->engine;
-
-	ptk_feed_scan(&e->feed, e->opt.setup, w->period, false);
-	if (e->feed.peculiar)
-		return false;
-	begin(w);
-	w->weight = 1;
-	ptk_walk_fast(w);
-	if (w->flow->gaps.count == start.gaps)
-		return true;
-	/* Walking it again takes back what the paths have counted, though it
-	 * may split the steps among them in another way. */
-	ptk_tally_count(&e->opt, w->flow, start.events, 1);
-	truncate_flow(w->flow, start);
-	begin(w);
-	w->weight = UINT64_MAX;
-	ptk_walk_fast(w);
-	ptk_tally_count(&e->opt, w->flow, start.events, UINT64_MAX);
-	truncate_flow(w->flow, start);
-	return false;
-}
-
 static void walk_timed(struct ptk_walk *w, struct extent start)
 {
-	struct ptk_engine *e = w->engine;
-
-	ptk_feed_scan(&e->feed, e->opt.setup, w->period, true);
-	if (!e->opt.reference && (!e->feed.peculiar || e->feed.foreign)) {
+	ptk_feed_scan(w->feed, w->engine->opt.setup, w->period, true);
+	if (!w->engine->opt.reference &&
+	    (!w->feed->peculiar || w->feed->foreign)) {
 		begin(w);
 		ptk_walk_fast(w);
-		if (w->state == PTK_WALK_DONE || e->feed.foreign)
+		if (w->state == PTK_WALK_DONE || w->feed->foreign)
 			return;
 		truncate_flow(w->flow, start);
 	}
@@ -251,17 +159,18 @@ static void walk_timed(struct ptk_walk *w, struct extent start)
 	ptk_walk_reference(w);
 }
 
-void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
-		       const struct ptk_period *period, struct ptk_flow *flow)
+static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
+			 const struct ptk_period *period, struct ptk_flow *flow)
 {
 	const struct extent start = { flow->events.count, flow->threads.count,
 				      flow->gaps.count };
-	struct ptk_walk w = {
-		.engine = e, .period = period, .stream = stream, .flow = flow
-	};
+	struct ptk_walk w = { .engine = e,
+			      .feed = &e->feed,
+			      .period = period,
+			      .stream = stream,
+			      .flow = flow };
 
-	if (needs_clock(e, stream, period) || !count_untimed(&w, start))
-		walk_timed(&w, start);
+	walk_timed(&w, start);
 	hand_over(&w);
 	if (w.repeated)
 		drop_repeats(flow, start.events, w.repeated);
@@ -271,4 +180,102 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 		ptk_tally_publish(flow, start.events);
 		keep_pebs(&e->feed, period->resume, flow);
 	}
+}
+
+/* Where the time does not matter, a period is one thread's and in the span, and
+ * can be counted as it is walked. Returns whether this one has been begun. */
+static bool begin_count(struct ptk_engine *e, struct ptk_counter *c,
+			const struct ptk_stamp *stream,
+			const struct ptk_period *period)
+{
+	if (needs_clock(e, stream, period))
+		return false;
+	ptk_feed_scan(&c->feed, e->opt.setup, period, false);
+	if (c->feed.peculiar)
+		return false;
+	c->walk = (struct ptk_walk){ .engine = e,
+				     .feed = &c->feed,
+				     .period = period,
+				     .stream = stream,
+				     .flow = &c->flow };
+	begin(&c->walk);
+	c->walk.weight = 1;
+	return true;
+}
+
+static void settle_count(struct ptk_walk *w)
+{
+	ptk_tally_count(&w->engine->opt, w->flow, 0, w->weight);
+	truncate_flow(w->flow, (struct extent){ 0 });
+}
+
+static void finish_count(struct ptk_walk *w, struct ptk_flow *flow)
+{
+	bool spoilt;
+
+	if (w->state == PTK_WALK_GOING)
+		ptk_walk_fast(w);
+	spoilt = w->flow->gaps.count;
+	if (!spoilt)
+		hand_over(w);
+	settle_count(w);
+	if (!spoilt)
+		return;
+	/* A gap needs its time. A second walk takes back what this one counted.
+	 */
+	begin(w);
+	w->weight = UINT64_MAX;
+	ptk_walk_fast(w);
+	settle_count(w);
+	decode_timed(w->engine, w->stream, w->period, flow);
+}
+
+/* Whether these periods see the same code, and so much that it pays to walk
+ * several at a time. */
+static bool goes_abreast(struct ptk_engine *e, const struct ptk_stamp *stream,
+			 const struct ptk_period *periods, size_t count)
+{
+	const struct ptk_machine *m = e->opt.machine;
+	uint64_t first = ptk_setup_time(e->opt.setup, periods->psb.tsc);
+	uint64_t version = ptk_machine_revision(m, stream->pid, first).version;
+
+	for (size_t i = 1; i < count; i++)
+		if (ptk_machine_revision(
+			    m, stream->pid,
+			    ptk_setup_time(e->opt.setup, periods[i].psb.tsc))
+			    .version != version)
+			return false;
+	return e->opt.counts && count >= PTK_ABREAST && e->graphs.count &&
+	       e->graphs.at[e->graphs.count - 1]->routes.blocks.count >
+		       ABREAST_STATES;
+}
+
+void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
+		       const struct ptk_period *periods, size_t count,
+		       struct ptk_flow *flow)
+{
+	bool abreast = goes_abreast(e, stream, periods, count);
+	struct ptk_walk *walks[PTK_ABREAST] = { 0 };
+	size_t vacant = 0, begun = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct ptk_counter *c = &e->counters[vacant];
+
+		if (!begin_count(e, c, stream, &periods[i])) {
+			decode_timed(e, stream, &periods[i], flow);
+			continue;
+		}
+		walks[vacant] = &c->walk;
+		if (abreast && ++begun < PTK_ABREAST) {
+			vacant++;
+			continue;
+		}
+		if (abreast)
+			vacant = ptk_walk_abreast(walks);
+		finish_count(walks[vacant], flow);
+		walks[vacant] = NULL;
+	}
+	for (size_t i = 0; i < PTK_ABREAST; i++)
+		if (walks[i])
+			finish_count(walks[i], flow);
 }

@@ -95,9 +95,11 @@ struct ptk_engine;
 struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt);
 void ptk_engine_free(struct ptk_engine *e);
 
-/* Appends a period's events. The stream's tid is -1 if it is a CPU's. */
+/* Appends the events of some periods. The stream's tid is -1 if it is a CPU's.
+ */
 void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
-		       const struct ptk_period *period, struct ptk_flow *flow);
+		       const struct ptk_period *periods, size_t count,
+		       struct ptk_flow *flow);
 
 /* Drops the least recently used graphs that exceed the cache's size. */
 void ptk_engine_trim(struct ptk_engine *e);

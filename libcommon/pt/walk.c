@@ -10,7 +10,7 @@ static bool take_bit(struct ptk_walk *w)
 {
 	for (; w->mark->bit <= w->bit; w->mark++)
 		ptk_walk_stamp(w, w->mark->tsc);
-	return ptk_feed_peek(w->engine->feed.bits.at, w->bit++) >> 63;
+	return ptk_feed_peek(w->feed->bits.at, w->bit++) >> 63;
 }
 
 static const struct ptk_item *take_item(struct ptk_walk *w)

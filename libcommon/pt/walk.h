@@ -12,13 +12,6 @@
 /* The most events in one flow, against code made to blow it up. */
 #define PTK_EVENTS_MAX ((size_t)1 << 23)
 
-struct ptk_engine {
-	struct ptk_engine_options opt;
-	struct ptk_insn_decoder *decoder;
-	struct ptk_feed feed;
-	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
-};
-
 enum ptk_walk_state {
 	PTK_WALK_GOING,
 	PTK_WALK_DONE,
@@ -27,6 +20,7 @@ enum ptk_walk_state {
 
 struct ptk_walk {
 	struct ptk_engine *engine;
+	struct ptk_feed *feed;
 	const struct ptk_setup *setup;
 	const struct ptk_period *period;
 	const struct ptk_stamp *stream;
@@ -60,6 +54,25 @@ struct ptk_walk {
 	} loop;
 };
 
+/* In a large program a walk mostly waits for the memory of its next path. This
+ * many walks, taking turns, wait at the same time. */
+#define PTK_ABREAST 4
+
+/* A walk that only counts, with buffers of its own. */
+struct ptk_counter {
+	struct ptk_walk walk;
+	struct ptk_feed feed;
+	struct ptk_flow flow;
+};
+
+struct ptk_engine {
+	struct ptk_engine_options opt;
+	struct ptk_insn_decoder *decoder;
+	struct ptk_feed feed;
+	struct ptk_counter counters[PTK_ABREAST];
+	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
+};
+
 /* The graph for a process at a time. The engine holds the reference. */
 struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 				   uint64_t time);
@@ -67,6 +80,10 @@ struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 /* The engines. Each runs until the walk is no longer GOING. */
 void ptk_walk_fast(struct ptk_walk *w);
 void ptk_walk_reference(struct ptk_walk *w);
+
+/* The default engine, on walks that count in one graph. Returns the index of
+ * one that is no longer GOING. */
+size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST]);
 
 /* Takes one block or one item. */
 void ptk_walk_step(struct ptk_walk *w);

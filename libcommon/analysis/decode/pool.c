@@ -72,9 +72,8 @@ static void decode(struct worker *w, struct ptk_job *job)
 {
 	if (!w->engine)
 		w->engine = ptk_engine_new(&w->pool->engine_options);
-	for (size_t i = 0; i < job->periods.count; i++)
-		ptk_engine_decode(w->engine, &job->stream, &job->periods.at[i],
-				  &job->flow);
+	ptk_engine_decode(w->engine, &job->stream, job->periods.at,
+			  job->periods.count, &job->flow);
 	ptk_engine_trim(w->engine);
 	free(job->bytes);
 	job->bytes = NULL;

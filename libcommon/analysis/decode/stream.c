@@ -6,7 +6,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Steps take about 30 times the room of their trace; counts take none. */
 #define JOB_BYTES ((size_t)32 << 10)
+#define COUNTING_JOB_BYTES ((size_t)256 << 10)
 
 static const uint8_t *bytes_of(const struct ptk_stream *st)
 {
@@ -115,7 +117,7 @@ static void add_period(struct ptk_stream *st, struct ptk_job **job, size_t at,
 		*PTK_PUSH((*job)->periods) = p;
 	if (*job && (!keep || !p.continued ||
 		     p.position + p.size - (*job)->periods.at[0].position >=
-			     JOB_BYTES)) {
+			     (st->s->edges ? COUNTING_JOB_BYTES : JOB_BYTES))) {
 		close_job(st, *job);
 		*job = NULL;
 	}
