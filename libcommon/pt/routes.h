@@ -12,7 +12,7 @@
 
 #include "base/table.h"
 
-#define PTK_PATH_BITS 6
+#define PTK_PATH_BITS 5
 #define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
 /* The most calls that a path leaves open. */
 #define PTK_PATH_CALLS 2
