@@ -322,11 +322,14 @@ size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST])
 
 		for (; (stop = take_path(&runners[i], &t, true)) == GOING;
 		     i = (i + 1) % PTK_ABREAST) {
-			/* Half a round on, a slot has come and names its route. */
-			const struct runner *halfway = &runners[(i + PTK_ABREAST / 2) % PTK_ABREAST];
+			/* Half a round on, a slot has come and names its route.
+			 */
+			const struct runner *halfway =
+				&runners[(i + PTK_ABREAST / 2) % PTK_ABREAST];
 
 			__builtin_prefetch(next_slot(&runners[i], &t));
-			__builtin_prefetch(&t.routes[PTK_SLOT_NUMBER(*next_slot(halfway, &t))]);
+			__builtin_prefetch(&t.routes[PTK_SLOT_NUMBER(
+				*next_slot(halfway, &t))]);
 		}
 		end_run(&runners[i]);
 		if (!recover(walks[i], stop))

@@ -120,30 +120,57 @@ size_t ptk_agenda_bytes(const struct ptk_agenda *a)
 	return a->bytes;
 }
 
-static int compare_entries(const void *left, const void *right)
+static bool precedes(const struct entry *a, const struct entry *b)
 {
-	const struct entry *a = left, *b = right;
+	return a->time != b->time ? a->time < b->time : a->order < b->order;
+}
 
-	return a->time != b->time ? PTK_ORDER(a->time, b->time) :
-				    PTK_ORDER(a->order, b->order);
+static size_t end_of_run(const struct entry *at, size_t start, size_t count)
+{
+	while (++start < count && precedes(&at[start - 1], &at[start]))
+		;
+	return start;
+}
+
+/* Entries come in a few sorted runs, one from each ring, so this merges
+ * neighbouring runs until one is left. */
+static void sort(struct entry *at, size_t count)
+{
+	struct entry *spare = NULL;
+	size_t start = 0, middle;
+
+	while ((middle = end_of_run(at, start, count)) < count || start) {
+		size_t end, left = 0, right = middle, size = middle - start;
+
+		if (middle >= count) {
+			start = 0;
+			continue;
+		}
+		end = end_of_run(at, middle, count);
+		if (!spare)
+			spare = ptk_realloc(NULL, count, sizeof(*at));
+		memcpy(spare, at + start, size * sizeof(*at));
+		while (left < size)
+			at[start++] = right < end && precedes(&at[right],
+							      &spare[left]) ?
+					      at[right++] :
+					      spare[left++];
+		start = end;
+	}
+	free(spare);
 }
 
 static void sort_new_entries(struct ptk_agenda *a)
 {
-	struct entry *at = a->entries.at;
-	size_t i = a->due + 1;
-
-	while (i < a->entries.count && compare_entries(&at[i - 1], &at[i]) < 0)
-		i++;
-	if (i < a->entries.count)
-		qsort(at + a->due, a->entries.count - a->due, sizeof(*at),
-		      compare_entries);
 	if (a->first) {
 		a->entries.count -= a->first;
 		a->due -= a->first;
-		memmove(at, at + a->first, a->entries.count * sizeof(*at));
+		memmove(a->entries.at, a->entries.at + a->first,
+			a->entries.count * sizeof(struct entry));
 		a->first = 0;
 	}
+	if (a->due < a->entries.count)
+		sort(a->entries.at + a->due, a->entries.count - a->due);
 }
 
 static struct ptk_cursor cursor_of(const struct entry *e)

@@ -111,6 +111,7 @@ static const struct ptk_transfer *keep(struct profile *p,
 	if (!l.table || !ptk_landing_is_pad(l.table, to->offset))
 		return ptk_arena_dup(&graph->user_arena, t, sizeof(*t));
 	l.transfer.lands = lands;
+	l.transfer.nonlocal = true;
 	return ptk_arena_dup(&graph->user_arena, &l, sizeof(l));
 }
 
@@ -135,6 +136,8 @@ static struct moves *study_step(struct profile *p, const struct ptk_run *run,
 		ptk_branch_function(p->symtabs, run->stamp.pid, &b.from);
 	t.to_function = ptk_branch_function(p->symtabs, run->stamp.pid, &b.to);
 	t.to_start = t.to_function && t.to_function == t.to;
+	t.nonlocal =
+		t.to_function && !t.to_start && b.from.module != b.to.module;
 	moves = new_moves(run->graph, 1);
 	moves->at[moves->count++] = keep(p, run->graph, &t, &b.to);
 	return moves;

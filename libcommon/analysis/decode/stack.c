@@ -158,9 +158,12 @@ size_t ptk_stack_follow(struct ptk_stack *s, const struct ptk_transfer *t)
 		break;
 	case PTK_BRANCH_JMP:
 	case PTK_BRANCH_ABORT:
-		if (t->to_function != t->from_function &&
-		    (t->lands || !t->to_start))
-			unwind(s, find_landing(s, t));
+		if (t->to_function == t->from_function ||
+		    (t->to_start && !t->lands))
+			break;
+		/* Its frame may be from before the trace began. */
+		if (!unwind(s, find_landing(s, t)) && t->nonlocal && s->partial)
+			ptk_stack_reset(s, true);
 		break;
 	default:
 		break;

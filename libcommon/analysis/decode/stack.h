@@ -40,6 +40,7 @@ struct ptk_transfer {
 	bool off; /* tracing stops here */
 	uint64_t from_function, to_function;
 	bool to_start; /* the target is its function's first instruction */
+	bool nonlocal; /* a jump that is known to unwind */
 	uint64_t label[2];
 	/* Unless NULL: whether an exception thrown under this frame would land
 	 * at the target. Asked when a jump leaves its function. */
