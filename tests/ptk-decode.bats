@@ -8,6 +8,7 @@ setup_file() {
 	compile stacks stacks.cc -static
 	ptk-capture --backend software -o stacks.ptk -- ./stacks 2>/dev/null
 	seq 6000 >numbers
+	# shellcheck disable=SC2016 # an awk program
 	ptk-capture --backend software -o long.ptk -- \
 		sh -c 'sort -r numbers | gawk "{ s += \$1 } END { print s }"; sleep 0.6' >/dev/null 2>&1
 	ptk-decode -j 1 long.ptk >whole

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define GRAPHS_KEPT 128
+#define CACHE_BYTES ((size_t)96 << 20)
 
 struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt)
 {
@@ -50,8 +51,7 @@ void ptk_engine_trim(struct ptk_engine *e)
 	size_t old = e->graphs.count, bytes = 0;
 
 	while (old && e->graphs.count - old < GRAPHS_KEPT &&
-	       (bytes += ptk_graph_bytes(e->graphs.at[old - 1])) <=
-		       e->opt.cache_bytes)
+	       (bytes += ptk_graph_bytes(e->graphs.at[old - 1])) <= CACHE_BYTES)
 		old--;
 	drop_oldest(e, old);
 }

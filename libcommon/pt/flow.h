@@ -83,7 +83,7 @@ struct ptk_engine_options {
 	 * hits of its steps are complete. */
 	bool (*counts)(void *user, int32_t pid, int32_t tid);
 	const struct ptk_span *span;
-	size_t cache_bytes; /* for graphs */
+
 	/* Unless NULL, sees each graph before the engine drops it. */
 	void (*retire)(void *user, struct ptk_graph *graph);
 	void *user;
@@ -101,7 +101,7 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 		       const struct ptk_period *periods, size_t count,
 		       struct ptk_flow *flow);
 
-/* Drops the least recently used graphs that exceed the cache's size. */
+/* Drops the least recently used graphs beyond 96 MiB. */
 void ptk_engine_trim(struct ptk_engine *e);
 
 #endif

@@ -87,7 +87,7 @@ void ptk_setup_read(struct ptk_setup *setup, const struct ptk_info *info)
 void ptk_setup_clear(struct ptk_setup *setup)
 {
 	free(setup->filters.at);
-	*setup = (struct ptk_setup){ 0 };
+	memset(setup, 0, sizeof(*setup));
 }
 
 uint64_t ptk_setup_time(const struct ptk_setup *setup, uint64_t tsc)

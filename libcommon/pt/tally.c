@@ -106,15 +106,15 @@ static uint64_t *publish_run(struct ptk_graph *g, uint64_t *event,
 	for (; event < end && count < PUBLISH_PAIRS &&
 	       (ptk_flow_type(*event) | 1) == PTK_FLOW_PAIR;
 	     event++) {
-		uint64_t is_pair = *event & 1;
+		bool is_pair = *event & 1;
 
 		pairs[count].place = event;
 		pairs[count].event = *event;
 		count += is_pair;
 		__builtin_prefetch(&g->routes.pairs[ptk_routes_pair_home(
-			&g->routes, *event & -is_pair)]);
+			&g->routes, *event & -(uint64_t)is_pair)]);
 		*event = (uintptr_t)
-			paths[*event >> PTK_FLOW_SHIFT & (is_pair - 1)];
+			paths[*event >> PTK_FLOW_SHIFT & (is_pair - 1ULL)];
 	}
 	for (size_t i = 0; i < count; i++)
 		*pairs[i].place = publish_pair(g, pairs[i].event);

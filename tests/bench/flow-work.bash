@@ -52,7 +52,7 @@ work() {
 			/ab+a/ { m++ } END { print length(n), s, m }' input
 		;;
 	cc1)
-		functions $((size * 4)) >input.c
+		functions $((size * 10)) >input.c
 		"${capture[@]}" "$(gcc -print-prog-name=cc1)" -quiet -O2 input.c -o -
 		;;
 	esac >/dev/null 2>capture.log || {

@@ -96,6 +96,7 @@ FUNCTION void forker()
 	sink++;
 }
 
+/* NOLINTNEXTLINE(bugprone-exception-escape): thrower(3) catches it */
 int main()
 {
 	pthread_t thread;

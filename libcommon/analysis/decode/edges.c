@@ -127,15 +127,15 @@ static void merge_last_two(struct ptk_edges *e)
 	struct edge_list a = e->lists.at[e->lists.count - 1], both = { 0 };
 	size_t i = 0, j = 0;
 
-	PTK_RESERVE(both.edges, a.edges.count + b.edges.count);
-	while (i < a.edges.count || j < b.edges.count) {
-		bool first =
-			j == b.edges.count ||
-			(i < a.edges.count &&
-			 compare_edges(&a.edges.at[i], &b.edges.at[j]) < 0);
-
-		append(&both, first ? &a.edges.at[i++] : &b.edges.at[j++]);
-	}
+	while (i < a.edges.count && j < b.edges.count)
+		append(&both,
+		       compare_edges(&a.edges.at[i], &b.edges.at[j]) < 0 ?
+			       &a.edges.at[i++] :
+			       &b.edges.at[j++]);
+	while (i < a.edges.count)
+		append(&both, &a.edges.at[i++]);
+	while (j < b.edges.count)
+		append(&both, &b.edges.at[j++]);
 	free(a.edges.at);
 	free(b.edges.at);
 	e->lists.at[e->lists.count - 1] = both;

@@ -9,8 +9,6 @@
 /* One thread writes the lines, and this many keep it busy. */
 #define LINE_WORKERS 3
 #define JOBS_AHEAD 4
-#define CACHE_BYTES ((size_t)128 << 20)
-#define LEAST_CACHE_BYTES ((size_t)48 << 20)
 
 struct worker {
 	struct ptk_pool *pool;
@@ -162,8 +160,6 @@ struct ptk_pool *ptk_pool_new(struct ptk_session *s)
 		.setup = &s->setup,
 		.machine = s->machine,
 		.reference = s->opt->reference,
-		.cache_bytes = PTK_MAX(CACHE_BYTES / (pool->wanted_workers + 1),
-				       LEAST_CACHE_BYTES),
 		.counts = s->edges ? counts : NULL,
 		.span = &s->selection.span,
 		.retire = retire,

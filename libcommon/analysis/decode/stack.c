@@ -100,10 +100,10 @@ static void follow_return(struct ptk_stack *s, const struct ptk_transfer *t)
 		s->partial = true;
 	} else if (unwind(s, find_resume(s, t->to))) {
 		s->returns |= sketch(t->to);
-	} else if (top->interrupted) {
-		/* A signal handler returns to the code that calls sigreturn. */
-	} else if (t->off) {
-		/* Back to untraced code, which made no call that we saw. */
+	} else if (top->interrupted || t->off) {
+		/* A signal handler returns to the code that calls sigreturn,
+		 * and a callback to untraced code. Neither made a call that we
+		 * saw. */
 	} else if (top->function == t->from_function || t->to_start ||
 		   !t->to_function) {
 		/* A retpoline: it called itself, and left by this return. */
