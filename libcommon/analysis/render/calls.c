@@ -20,7 +20,6 @@ static bool is_stub(const struct ptk_function *function)
 static size_t length_without_cold(struct ptk_place_text place)
 {
 	static const char *const suffixes[] = { " [clone .cold", ".cold" };
-	const char *end = place.symbol.at + place.symbol.len;
 
 	for (size_t i = 0; place.symbol.len && i < PTK_COUNT(suffixes); i++) {
 		size_t len = strlen(suffixes[i]);
@@ -28,7 +27,8 @@ static size_t length_without_cold(struct ptk_place_text place)
 					suffixes[i], len);
 
 		if (at && at > place.symbol.at &&
-		    (at + len == end || strchr(".]#", at[len])))
+		    (at + len == place.symbol.at + place.symbol.len ||
+		     strchr(".]#", at[len])))
 			return (size_t)(at - place.function.at);
 	}
 	return place.function.len;
