@@ -82,30 +82,41 @@ void ptk_put_raw_name(struct ptk_buf *buf, const char *name, bool demangle)
 	ptk_buf_free(&d.text);
 }
 
-/* Demangling drops a constructor's variant (C1, C2), the L of a static name,
- * the _Z, and Rust's hex hash and ".llvm.N". Rust's newer scheme drops so much
- * that all its names are one family. */
-uint32_t ptk_name_family(const char *name)
+/* Hashes a name without what demangling C++ can drop: a constructor's variant
+ * (C1, C2), the L of a static name, and the _Z. */
+static uint32_t hash_outline(const char *name)
 {
 	static const bool counts_not[256] = {
 		['0'] = 1, ['1'] = 1, ['2'] = 1, ['3'] = 1, ['4'] = 1,
 		['5'] = 1, ['6'] = 1, ['7'] = 1, ['8'] = 1, ['9'] = 1,
-		['a'] = 1, ['b'] = 1, ['c'] = 1, ['d'] = 1, ['e'] = 1,
-		['f'] = 1, ['L'] = 1, ['Z'] = 1, ['_'] = 1,
+		['L'] = 1, ['Z'] = 1, ['_'] = 1,
 	};
 	char kept[96];
 	size_t len = 0;
 
-	if (name[0] == '_' && name[1] == 'R')
-		return 0;
 	for (size_t i = 0; i < PTK_NAME_LIMIT && name[i] && len < sizeof(kept);
 	     i++) {
-		if (name[i] == '.' && name[0] == '_')
-			break;
 		kept[len] = name[i];
 		len += !counts_not[(uint8_t)name[i]];
 	}
 	return (uint32_t)ptk_hash(kept, len);
+}
+
+/* One program can have a Rust function under both schemes, whose raw names
+ * have little in common. So those do get demangled. */
+uint32_t ptk_name_family(const char *name)
+{
+	struct ptk_buf text = { 0 };
+	uint32_t family;
+
+	if (name[0] != '_' ||
+	    (name[1] != 'R' &&
+	     (strncmp(name, "_ZN", 3) != 0 || !strstr(name, "17h"))))
+		return hash_outline(name);
+	ptk_put_raw_name(&text, name, true);
+	family = hash_outline(ptk_buf_cstr(&text));
+	ptk_buf_free(&text);
+	return family;
 }
 
 struct ptk_names *ptk_names_new(const struct ptk_symtab *tab, bool demangle)

@@ -22,6 +22,7 @@ int twin_entry(int x)
 NAMED(rust_old, "_ZN4shop4cart5total17h0123456789abcdefE")
 NAMED(rust_generic_1, "_ZN4shop3sum17h1f2e3d4c5b6a7988E")
 NAMED(rust_generic_2, "_ZN4shop3sum17hfedcba9876543210E.llvm.1234")
+NAMED(rust_generic_3, "_RNvCs1234_4shop3sum")
 NAMED(rust_array, "_RINvCs1234_4shop4sortAhj4_EB2_")
 NAMED(not_mangled, "_Zebra")
 #ifdef HUGE_NAME
