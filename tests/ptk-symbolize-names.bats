@@ -158,7 +158,7 @@ callees() {
 	equal "$(name_of "$APP" _ZN4shop4cart5total17h0123456789abcdefE)" shop::cart::total+0x0
 	equal "$(name_of "$APP" _RINvCs1234_4shop4sortAhj4_EB2_)" 'shop::sort::<[u8\x3b 4]>+0x0'
 	for name in _ZN4shop3sum17h{1f2e3d4c5b6a7988E,fedcba9876543210E.llvm.1234} _RNvCs1234_4shop3sum; do
-		equal "$(name_of "$APP" $name)" "shop::sum#$(offset_of "$APP" $name)+0x0"
+		equal "$(name_of "$APP" "$name")" "shop::sum#$(offset_of "$APP" "$name")+0x0"
 	done
 }
 
