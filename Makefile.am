@@ -11,7 +11,9 @@ bin_PROGRAMS =
 check_PROGRAMS =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap packages.txt formats
+dist_doc_DATA = LICENSE README.md formats/container.md formats/lines.md \
+	formats/pebs.md
+EXTRA_DIST = .clang-format .clang-tidy bootstrap packages.txt examples formats
 
 include libcommon/base/Makemodule.am
 include libcommon/container/Makemodule.am
@@ -31,4 +33,5 @@ include libcommon/analysis/callchain/Makemodule.am
 include libcommon/analysis/callbacks/Makemodule.am
 include libcommon/analysis/convert/Makemodule.am
 include libcommon/analysis/inspect/Makemodule.am
+include cmd/Makemodule.am
 include tests/Makemodule.am
