@@ -31,18 +31,18 @@ AS_IF([test "$enable_sanitizers" = yes],
 	[AC_SUBST([SANITIZE],
 		['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
 
-# PTK_NEED(HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, [OTHER-LIBRARIES])
+# PTK_NEED(HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE)
 AC_DEFUN([PTK_NEED],
 	[AC_CHECK_HEADER([$1],
-		[m4_ifval([$2], [AC_SEARCH_LIBS([$3], [$2],
-			[m4_ifval([$5], [LIBS="$LIBS $5"], [:])],
-			[missing="$missing $4"], [$5])], [:])],
+		[m4_ifval([$2], [AC_SEARCH_LIBS([$3], [$2], [],
+			[missing="$missing $4"])], [:])],
 		[missing="$missing $4"], [AC_INCLUDES_DEFAULT])])
 
 missing=
 PTK_NEED([zstd.h], [zstd], [ZSTD_compress2], [libzstd-dev])
 PTK_NEED([xxhash.h], [], [], [libxxhash-dev])
-PTK_NEED([gelf.h], [elf], [elf_memory], [libelf-dev], [-lz])
+PTK_NEED([zlib.h], [z], [crc32], [zlib1g-dev])
+PTK_NEED([gelf.h], [elf], [elf_memory], [libelf-dev])
 AS_IF([test "$enable_capture_only" != yes], [
 	PTK_NEED([elfutils/libdw.h], [dw], [dwarf_begin_elf], [libdw-dev])
 	PTK_NEED([libiberty/demangle.h], [iberty], [cplus_demangle],
