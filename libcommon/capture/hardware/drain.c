@@ -3,6 +3,7 @@
 
 #include "capture/hardware/process.h"
 #include "capture/hardware/system.h"
+#include "perfdata/sample.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -339,6 +340,34 @@ static int take_sideband(struct ptk_session *s, struct ptk_buffer *buffer,
 	return keep(s, header, header->size, rec.time);
 }
 
+/* The kernel leaves the room that a short stack does not fill as the ring had
+ * it. Those old bytes are no part of the sample, so the room is cut to fit. */
+static const struct perf_event_header *trim_stack(
+	struct ptk_session *s, const struct perf_event_header *header)
+{
+	const char *start = (const char *)header, *size_field, *rest;
+	struct ptk_cursor bytes = { (const uint8_t *)start, header->size,
+				    false };
+	struct ptk_error malformed;
+	struct ptk_sample sample;
+	struct ptk_record rec;
+
+	if (ptk_record_next(s->events, &bytes, &rec, &malformed) <= 0 ||
+	    ptk_sample_parse(&rec, &sample, &malformed) || !sample.stack.len)
+		return header;
+	size_field = sample.stack.at - 8;
+	rest = sample.stack.at + ptk_le(size_field, 8);
+	s->sample.len = 0;
+	ptk_buf_add(&s->sample, start, (size_t)(size_field - start));
+	ptk_buf_le(&s->sample, sample.stack.len + -sample.stack.len % 8, 8);
+	ptk_buf_str(&s->sample, sample.stack);
+	ptk_buf_zeros(&s->sample, -sample.stack.len % 8);
+	ptk_buf_add(&s->sample, rest, (size_t)(start + header->size - rest));
+	((struct perf_event_header *)s->sample.data)->size =
+		(uint16_t)s->sample.len;
+	return (const void *)s->sample.data;
+}
+
 static int take_sample(struct ptk_session *s, struct ptk_buffer *buffer,
 		       const struct perf_event_header *header)
 {
@@ -348,6 +377,8 @@ static int take_sample(struct ptk_session *s, struct ptk_buffer *buffer,
 	if ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 	    PERF_RECORD_MISC_KERNEL)
 		ptk_archive_kernel(s->archive, false, s->watermark);
+	if (s->opt->chain == PTK_CHAIN_DWARF)
+		header = trim_stack(s, header);
 	return keep(s, header, header->size, buffer->latest);
 }
 

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #define MILLISECOND (PTK_SECOND / 1000)
-#define TICK (250 * MILLISECOND)
+#define TICK (400 * MILLISECOND)
 /* How long after it was stamped a record may reach its ring. */
 #define SLACK (100 * MILLISECOND)
 #define MOST_UNMARKED ((uint64_t)8 << 20)

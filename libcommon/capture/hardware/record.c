@@ -76,6 +76,7 @@ static void close_session(struct ptk_session *s)
 	free(s->target.threads.at);
 	free(s->target.cpus.at);
 	free(s->processes.at);
+	ptk_buf_free(&s->sample);
 }
 
 static int make_plan(struct ptk_session *s, const char *command_path)

@@ -23,7 +23,8 @@
  * interrupt for every sample. */
 #define PEBS_REGISTERS 0xff03ffULL
 #define XMM_REGISTERS 0xffffffff00000000ULL
-#define UNWIND_REGISTERS 0xff0fffULL
+/* Unwind tables can name any of them but the flags. */
+#define UNWIND_REGISTERS 0xff01ffULL
 
 struct request {
 	struct ptk_plan *plan;

@@ -29,6 +29,7 @@ struct ptk_session {
 	struct ptk_filter *filter;
 	struct ptk_trigger *trigger;
 
+	struct ptk_buf sample; /* room to copy one */
 	uint64_t watermark;
 	uint64_t unmarked_bytes; /* written since the last one */
 	uint32_t stream_count;
