@@ -2,6 +2,7 @@
 #include "analysis/decode/decode.h"
 
 #include <getopt.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -144,6 +145,9 @@ int main(int argc, char **argv)
 	struct ptk_error err;
 	int status = PTK_FAILED;
 
+	/* Jobs come and go by the thousand; their memory should stay. */
+	mallopt(M_MMAP_THRESHOLD, 2 << 20);
+	mallopt(M_TRIM_THRESHOLD, 32 << 20);
 	parse_options(argc, argv, &opt, &search);
 	src = ptk_source_open(ptk_cli_input(argc, argv, "a recording"), &err);
 	mods = ptk_modules_new(&search);

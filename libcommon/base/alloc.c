@@ -30,7 +30,7 @@ static void *advised(void *memory, size_t size)
 {
 	size_t offset = (uintptr_t)checked(memory) % SMALLEST_PAGE;
 
-	if (size >= HUGE_PAGE)
+	if (size >= 2 * HUGE_PAGE)
 		madvise((char *)memory - offset, size + offset, MADV_HUGEPAGE);
 	return memory;
 }

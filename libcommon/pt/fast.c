@@ -5,8 +5,6 @@
 #define INLINE static inline __attribute__((always_inline))
 
 #define PATH_STEPS 24
-/* Events that one run has room for. */
-#define STRIDE 4096
 
 struct draft {
 	struct ptk_block *end;
@@ -143,7 +141,7 @@ struct runner {
 	struct ptk_walk *w;
 	const uint8_t *bits;
 	struct ptk_item *item;
-	uint64_t *out, *out_end;
+	uint64_t *out;
 	uint64_t state, pattern;
 	size_t bit, depth;
 	int64_t limit;
@@ -164,15 +162,20 @@ INLINE struct tables tables_of(const struct ptk_graph *g)
 
 INLINE struct runner start_run(struct ptk_walk *w)
 {
+	const struct ptk_item *last =
+		&w->feed->items.at[w->feed->items.count - 1];
 	struct ptk_flow *flow = w->flow;
 
-	PTK_RESERVE(flow->events, flow->events.count + STRIDE);
+	/* Each path takes a bit or an item, and writes at most two events. */
+	PTK_RESERVE(flow->events,
+		    flow->events.count + 2 * (last->bit - w->bit +
+					      (size_t)(last - w->item) + 2));
 	return (struct runner){
 		.w = w,
 		.bits = w->feed->bits.at,
 		.item = w->item,
 		.out = flow->events.at + flow->events.count,
-		.out_end = flow->events.at + flow->events.count + STRIDE - 2,
+
 		.state = w->block->route_state,
 		.pattern = ptk_feed_peek(w->feed->bits.at, w->bit),
 		.bit = w->bit,
@@ -235,7 +238,7 @@ INLINE enum stop take_path(struct runner *r, const struct tables *t,
 	if (!slot)
 		return NO_PATH;
 	if ((int64_t)(r->bit + PTK_SLOT_BITS(slot)) > r->limit ||
-	    r->depth - pops >= PTK_RETURNS_ROOM || r->out >= r->out_end)
+	    r->depth - pops >= PTK_RETURNS_ROOM)
 		return SLOW_STEP;
 	/* Neither of these loads waits for the slot. */
 	r->pattern = ptk_feed_peek(r->bits, r->bit) << PTK_SLOT_BITS(slot);
@@ -297,13 +300,38 @@ static bool recover(struct ptk_walk *w, enum stop stop)
 	return w->state == PTK_WALK_GOING;
 }
 
+static PTK_SHIFTING enum stop run_counting(struct ptk_walk *w)
+{
+	return run_alone(w, true);
+}
+
+static PTK_SHIFTING enum stop run_writing(struct ptk_walk *w)
+{
+	return run_alone(w, false);
+}
+
 void ptk_walk_fast(struct ptk_walk *w)
 {
 	bool going = may_run(w) || recover(w, SLOW_STEP);
 
 	while (going)
-		going = recover(w, w->weight ? run_alone(w, true) :
-					       run_alone(w, false));
+		going = recover(w,
+				w->weight ? run_counting(w) : run_writing(w));
+}
+
+/* Takes turns from runner *turn on, until one stops; *turn is then that one. */
+static PTK_SHIFTING enum stop run_abreast(struct runner *runners, size_t *turn)
+{
+	const struct tables t = tables_of(runners->w->graph);
+	struct runner *r = runners + *turn;
+	enum stop stop;
+
+	while ((stop = take_path(r, &t, true)) == GOING) {
+		__builtin_prefetch(next_slot(r, &t));
+		r = r + 1 < runners + PTK_ABREAST ? r + 1 : runners;
+	}
+	*turn = (size_t)(r - runners);
+	return stop;
 }
 
 size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST])
@@ -316,25 +344,12 @@ size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST])
 			return i;
 	for (i = 0; i < PTK_ABREAST; i++)
 		runners[i] = start_run(walks[i]);
-	for (i = 0;;) {
-		const struct tables t = tables_of(walks[0]->graph);
-		enum stop stop;
+	for (i = 0;; runners[i] = start_run(walks[i])) {
+		enum stop stop = run_abreast(runners, &i);
 
-		for (; (stop = take_path(&runners[i], &t, true)) == GOING;
-		     i = (i + 1) % PTK_ABREAST) {
-			/* Half a round on, a slot has come and names its route.
-			 */
-			const struct runner *halfway =
-				&runners[(i + PTK_ABREAST / 2) % PTK_ABREAST];
-
-			__builtin_prefetch(next_slot(&runners[i], &t));
-			__builtin_prefetch(&t.routes[PTK_SLOT_NUMBER(
-				*next_slot(halfway, &t))]);
-		}
 		end_run(&runners[i]);
 		if (!recover(walks[i], stop))
 			break;
-		runners[i] = start_run(walks[i]);
 	}
 	for (size_t other = 0; other < PTK_ABREAST; other++)
 		if (other != i)

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-#define LONGEST_IP_PACKET 9
+/* The most that one turn of the common loop reads. */
+#define READ_AHEAD 16
 /* The bytes that one run of common packets takes at most. */
 #define SCAN_STEP 2048
 
@@ -13,6 +14,7 @@ struct scan {
 	struct ptk_packets packets;
 	struct ptk_clock clock;
 	bool timed;
+	bool dense; /* an untimed scan has met a CYC */
 
 	size_t bit; /* how many so far */
 	uint64_t recent; /* the last of them, the newest in bit 0 */
@@ -91,17 +93,35 @@ static struct ptk_item *add_item(struct scan *s, enum ptk_item_type type)
 	return item;
 }
 
+/* A CYC of two bytes that no OVF cuts into (SKD007). */
+static inline bool is_long_cyc(uint64_t bytes)
+{
+	return ((bytes & 0x107) == 7) & ((bytes & 0xff0000) != 0xf30000);
+}
+
+/* With cycle counting, a flow packet mostly follows a CYC, and at random a CYC
+ * with an MTC before that, or a PAD after. Returns their length, with no
+ * branch. */
+static inline size_t usual_timing(uint64_t bytes)
+{
+	size_t mtc = (size_t)((bytes & 0xff0107) == 0x590007) * 4, cyc;
+
+	bytes >>= 8 * mtc;
+	cyc = ((bytes & 7) == 3) + (size_t)is_long_cyc(bytes) * 2;
+	return mtc + cyc + !(bytes >> 8 * cyc & 0xff);
+}
+
 /* Takes the packets that make up nearly all of a trace, up to any other. The
  * one-byte ones need no branch on their kind. In a timed scan, timing packets
  * end the run. */
 static inline __attribute__((always_inline)) void scan_common_packets(
-	struct scan *s, bool timed)
+	struct scan *s, bool timed, bool dense)
 {
 	struct ptk_feed *feed = s->feed;
 	const uint8_t *at = s->packets.at, *start = s->start;
 	size_t room = PTK_MIN((size_t)(s->packets.end - at), SCAN_STEP),
 	       bit = s->bit;
-	const uint8_t *end = at + room - PTK_MIN(room, LONGEST_IP_PACKET);
+	const uint8_t *end = at + room - PTK_MIN(room, READ_AHEAD);
 	const struct ptk_item model = { .type = PTK_ITEM_TIP,
 					.tsc = s->tsc,
 					.mode = s->mode,
@@ -114,8 +134,13 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 	PTK_RESERVE(feed->items, feed->items.count + SCAN_STEP);
 	item = feed->items.at + feed->items.count;
 	while (at < end) {
-		unsigned first = *at, entry = short_packets[first],
-			 count = entry >> 8;
+		unsigned first, entry, count;
+
+		if (dense)
+			at += usual_timing(ptk_le(at, 8));
+		first = *at;
+		entry = short_packets[first];
+		count = entry >> 8;
 
 		if (entry != LONGER && !(timed && first & 1)) {
 			recent = recent << count | (entry & 0xff);
@@ -133,9 +158,9 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 			item->end = (uint32_t)(at - start);
 			item++->slack = (uint8_t)slack;
 		} else if (!timed &&
-			   (first == 0x59 || ((first & 7) == 7 &&
-					      !(at[1] & 1) && at[2] != 0xf3))) {
-			at += 2; /* an MTC, or a CYC that no OVF cuts into */
+			   (first == 0x59 || is_long_cyc(ptk_le(at, 4)))) {
+			at += 2; /* or an MTC */
+			s->dense |= first != 0x59;
 		} else {
 			break;
 		}
@@ -344,15 +369,17 @@ static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 	}
 }
 
-static enum ptk_item_type scan_body(struct scan *s, bool continued)
+static PTK_SHIFTING enum ptk_item_type scan_body(struct scan *s, bool continued)
 {
 	for (;;) {
 		struct ptk_packet packet;
 
 		if (!anything_open(s) && s->timed)
-			scan_common_packets(s, true);
+			scan_common_packets(s, true, false);
+		else if (!anything_open(s) && s->dense)
+			scan_common_packets(s, false, true);
 		else if (!anything_open(s))
-			scan_common_packets(s, false);
+			scan_common_packets(s, false, false);
 		switch (ptk_packets_next(&s->packets, &packet)) {
 		case PTK_PACKET_READ:
 			if (take_packet(s, &packet))

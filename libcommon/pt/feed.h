@@ -9,6 +9,14 @@
 
 #include "pt/period.h"
 
+/* Compiles a function twice, for the loader to pick the one with BMI2, whose
+ * shifts take their count from any register. */
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define PTK_SHIFTING __attribute__((target_clones("bmi2", "default")))
+#else
+#define PTK_SHIFTING
+#endif
+
 enum ptk_item_type {
 	PTK_ITEM_TIP, /* a branch went to target */
 	PTK_ITEM_TIP_MODE, /* the same, and the mode changed */

@@ -98,7 +98,8 @@ static void run(struct worker *w, struct ptk_job *job)
 	job->state = PTK_JOB_RUNNING;
 	pool->running++;
 	pool->ahead++;
-	if (pool->spare.count) {
+	/* A small job may wait long for its thread to run again. */
+	if (pool->spare.count && job->periods.count > 1) {
 		job->flow.events.at = pool->spare.at[--pool->spare.count].at;
 		job->flow.events.room = pool->spare.at[pool->spare.count].room;
 	}
