@@ -218,9 +218,9 @@ sampled() {
 	capture -a --sample cycles
 	ptk-export --to perf -o t.data t.ptk
 	need perf
-	perf script -f -i t.data --show-mmap-events --show-task-events >script 2>/dev/null
-	grep -q 'PERF_RECORD_COMM: second:77/78' script
-	grep -q 'PERF_RECORD_MMAP2 77/77: \[0x5000(0x4000) @ 0x2000 .*/usr/bin/true' script
+	perf script -f -i t.data --show-mmap-events --show-task-events >listed 2>/dev/null
+	grep -q 'PERF_RECORD_COMM: second:77/78' listed
+	grep -q 'PERF_RECORD_MMAP2 77/77: \[0x5000(0x4000) @ 0x2000 .*/usr/bin/true' listed
 	grep -q '^ *true  *embedded' <(ptk-info t.ptk)
 	user 0
 	run -125 capture -a --sample cycles:u
