@@ -105,6 +105,8 @@ int main(int argc, char **argv)
 			      "--tsv write none");
 	in = ptk_text_open(ptk_cli_input(argc, argv, "lines from ptk-decode"),
 			   &out, &err);
+	if (in)
+		ptk_text_watch(in, ptk_cli_progress);
 	status = in ? ptk_map_callbacks(&opt, in, &out) : ptk_cli_fail(&err);
 	ptk_text_close(in);
 	free(opt.modules.at);

@@ -96,8 +96,10 @@ int main(int argc, char **argv)
 		ptk_cli_input(argc, argv, "lines from ptk-symbolize"), &out,
 		&err);
 	if (in) {
-		int rc = ptk_chain_filter_run(filter, &opt, in, &out, &err);
+		int rc;
 
+		ptk_text_watch(in, ptk_cli_progress);
+		rc = ptk_chain_filter_run(filter, &opt, in, &out, &err);
 		if (rc == 0 && ptk_out_flush(&out))
 			ptk_chain_filter_report(filter, ptk_cli_warn);
 		status = ptk_text_filter_end(in, rc, &err, ptk_cli_warn);

@@ -91,8 +91,7 @@ int main(int argc, char **argv)
 	if (check_directory("--sysroot", opt.search.sysroot, &err) == 0 &&
 	    check_directory("--debug-dir", opt.search.debug_dir, &err) == 0)
 		in = ptk_text_open(input, &out, &err);
-	/* In a pipeline, the first command shows the progress. */
-	if (in && !ptk_file_is_standard(input))
+	if (in)
 		ptk_text_watch(in, ptk_cli_progress);
 	status = in ? ptk_symbolize(in, &out, &opt) : ptk_cli_fail(&err);
 	ptk_text_close(in);

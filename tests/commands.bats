@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What all the commands promise alike. A test names every command that fails it.
+# shellcheck disable=SC2317 # each calls the checks by name
 load common
 
 mapfile -t COMMANDS < <(find "$SOURCE/cmd" -name '*.c' -printf '%f\n' | sed 's/\.c$//' | sort)
@@ -186,14 +187,20 @@ at_terminal() {
 	for command in "${READERS[@]}"; do
 		name=${command%% *}
 		command="./trickle $(BATS_FILE_TMPDIR=. input_of "$name") | $command >/dev/null"
-		at_terminal "$command" >"$name.terminal" 3>&- &
+		at_terminal "$command /dev/stdin" >"$name.terminal" 3>&- &
 		pids+=($!)
-		at_terminal "$command 2>$name.file" >/dev/null 3>&- &
+		at_terminal "$command" >"$name.piped" 3>&- &
+		pids+=($!)
+		at_terminal "$command /dev/stdin 2>$name.file" >/dev/null 3>&- &
 		pids+=($!)
 	done
 	wait "${pids[@]}" || true
 	no_progress() { cp "$1.file" err && ! grep -q $'\r\\|\e' err; }
 	progress() { grep -q "$1: .* read, .*B/s" "$1.terminal"; }
+	# In a pipeline, the first command has the line to itself.
+	leaves_it() { ! grep -q B/s "$1.piped"; }
 	each no_progress "${READERS[@]}"
-	each progress "${READERS[@]}"
+	each leaves_it "${LINE_READERS[@]}"
+	# ptk-import copies such a perf.data from a pipe before it starts work.
+	each progress "${RECORDING_READERS[@]}" "${LINE_READERS[@]}"
 }

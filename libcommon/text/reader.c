@@ -24,6 +24,7 @@ struct ptk_text_reader *ptk_text_open(const char *path, struct ptk_out *out,
 		return NULL;
 	r = PTK_NEW(struct ptk_text_reader);
 	r->name = ptk_strdup(ptk_file_input_name(path));
+	r->standard = ptk_file_is_standard(path);
 	ptk_input_init(&r->in, fd, out);
 	return r;
 }
@@ -45,7 +46,8 @@ const char *ptk_text_name(const struct ptk_text_reader *r)
 void ptk_text_watch(struct ptk_text_reader *r,
 		    void (*progress)(uint64_t done_bytes, uint64_t total_bytes))
 {
-	r->in.progress = progress;
+	if (!r->standard)
+		r->in.progress = progress;
 }
 
 bool ptk_text_wait(struct ptk_text_reader *r, unsigned ms)

@@ -15,7 +15,8 @@ void ptk_text_close(struct ptk_text_reader *r);
 
 /* How messages name the input. */
 const char *ptk_text_name(const struct ptk_text_reader *r);
-/* Has progress called after each read. */
+/* Has progress called after each read, unless from standard input: in a
+ * pipeline, only the first command shows the progress. */
 void ptk_text_watch(struct ptk_text_reader *r,
 		    void (*progress)(uint64_t done_bytes,
 				     uint64_t total_bytes));

@@ -7,6 +7,7 @@
 
 struct ptk_text_reader {
 	char *name;
+	bool standard; /* the input is standard input */
 	uint64_t number; /* of the latest line */
 	bool any; /* there was a line that is not blank */
 	bool finished;
