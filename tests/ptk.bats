@@ -18,7 +18,7 @@ script_at() {
 offers() {
 	# shellcheck disable=SC2016 # the inner shell expands these
 	bash -uc '. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _ptk
-		printf "%s\n" "${COMPREPLY[@]}"' "$SOURCE/completion/ptk" "$@" | sort | xargs
+		printf "%s\n" "${COMPREPLY[@]}"' "$SOURCE/completion/ptk" "$@" | sort -u | xargs
 }
 
 @test "alone it lists every command, and so does its page" {
