@@ -93,21 +93,28 @@ static void spare_events(struct ptk_pool *pool, struct ptk_flow *flow)
 static void run(struct worker *w, struct ptk_job *job)
 {
 	struct ptk_pool *pool = w->pool;
+	uint64_t *exact = NULL;
 
 	pool->queue.at[job->slot] = NULL;
 	job->state = PTK_JOB_RUNNING;
 	pool->running++;
 	pool->ahead++;
-	/* A small job may wait long for its thread to run again. */
-	if (pool->spare.count && job->periods.count > 1) {
+	if (pool->spare.count) {
 		job->flow.events.at = pool->spare.at[--pool->spare.count].at;
 		job->flow.events.room = pool->spare.at[pool->spare.count].room;
 	}
 	pthread_mutex_unlock(&pool->lock);
 	decode(w, job);
+	if (job->frugal)
+		exact = ptk_memdup(job->flow.events.at,
+				   job->flow.events.count * sizeof(*exact));
 	pthread_mutex_lock(&pool->lock);
-	if (!job->flow.events.count)
+	if (job->frugal || !job->flow.events.count) {
 		spare_events(pool, &job->flow);
+		free(job->flow.events.at);
+		job->flow.events.at = exact;
+		job->flow.events.room = job->flow.events.count;
+	}
 	job->state = PTK_JOB_DONE;
 	pool->running--;
 	pthread_cond_signal(&pool->finished);
@@ -280,7 +287,7 @@ void ptk_pool_wait(struct ptk_pool *pool, struct ptk_job *job)
 
 void ptk_job_free(struct ptk_pool *pool, struct ptk_job *job)
 {
-	if (pool) {
+	if (pool && !job->frugal) {
 		pthread_mutex_lock(&pool->lock);
 		spare_events(pool, &job->flow);
 		pthread_mutex_unlock(&pool->lock);

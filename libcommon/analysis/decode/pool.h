@@ -20,6 +20,7 @@ struct ptk_job {
 	struct ptk_span span; /* begin never goes back within a stream */
 	uint64_t serial;
 	bool after_hole;
+	bool frugal; /* many like it may be half written at a time */
 
 	bool released; /* to the pool, which then owns the next two */
 	enum ptk_job_state state;

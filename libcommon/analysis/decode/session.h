@@ -32,6 +32,7 @@ struct ptk_session {
 
 	struct ptk_agenda *agenda;
 	struct ptk_streams *streams;
+	size_t stream_count; /* of those that have not ended */
 	struct ptk_view *view; /* NULL for EDGES and PACKETS */
 	struct ptk_edges *edges; /* NULL but for EDGES */
 

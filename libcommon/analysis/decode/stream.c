@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 /* Steps take about 30 times the room of their trace; counts take none. */
+#define FEW_STREAMS 16
 #define JOB_BYTES ((size_t)32 << 10)
 #define COUNTING_JOB_BYTES ((size_t)256 << 10)
 
@@ -58,6 +59,7 @@ static struct ptk_job *new_job(struct ptk_stream *st, const struct ptk_psb *psb)
 	job->stream = st->stamp;
 	job->span.begin = st->time;
 	job->serial = st->jobs_made++;
+	job->frugal = st->s->stream_count > FEW_STREAMS && !st->s->edges;
 	job->after_hole = st->broken && !st->led;
 	return job;
 }
@@ -115,7 +117,7 @@ static void add_period(struct ptk_stream *st, struct ptk_job **job, size_t at,
 		*job = new_job(st, &p.psb);
 	if (keep)
 		*PTK_PUSH((*job)->periods) = p;
-	if (*job && (!keep || !p.continued ||
+	if (*job && (!keep || !p.continued || (*job)->frugal ||
 		     p.position + p.size - (*job)->periods.at[0].position >=
 			     (st->s->edges ? COUNTING_JOB_BYTES : JOB_BYTES))) {
 		close_job(st, *job);

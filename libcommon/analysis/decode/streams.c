@@ -79,6 +79,7 @@ void ptk_streams_add(struct ptk_streams *all, const struct ptk_chunk *chunk)
 		lane->stream.number = chunk->stream;
 		ptk_map_put(&all->by_number, chunk->stream, lane);
 		*PTK_PUSH(all->lanes) = lane;
+		all->s->stream_count = all->lanes.count;
 	}
 	lane->stream.stamp = (struct ptk_stamp){ PTK_NO_TIME, chunk->cpu,
 						 chunk->pid, chunk->tid };
@@ -163,7 +164,7 @@ void ptk_streams_release(struct ptk_streams *all, uint64_t watermark)
 		release_jobs(all, lane);
 		enlist(all, lane);
 	}
-	all->lanes.count = kept;
+	all->s->stream_count = all->lanes.count = kept;
 	ptk_pool_resume(all->pool);
 }
 
