@@ -100,6 +100,13 @@ go_outside() {
 	at_least "$(percent '\\[kernel\\]!(vfs|ksys)_(read|write)\\+' <kernel)" 10
 }
 
+@test "a process's exit is no loss" {
+	for _ in 1 2 3; do
+		ptk-capture -o t.ptk --force --sample cpu-clock -c 50000 -- spin 100
+		equal "$(ptk-decode t.ptk | records gap)" ''
+	done
+}
+
 @test "threads and children are followed" {
 	ptk-capture -o t.ptk --sample cpu-clock:u -- workers 20000
 	samples 4,5,8 | grep 'workers!compare' >hits

@@ -36,6 +36,7 @@ struct ptk_buffer {
 	struct ptk_stream *stream;
 	uint64_t latest; /* the time of the last record */
 	uint64_t lost_seen, lost_told;
+	bool crowded; /* it was over half full when it last held records */
 };
 
 /* Set the first four fields, and leave the rest zero. */

@@ -443,13 +443,16 @@ static int drain_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
 	/* Read first, so that it is behind any AUX record that is yet to come.
 	 */
 	uint64_t aux_head = streaming ? ptk_ring_aux_head(&buffer->ring) : 0;
-	bool crowded = ptk_ring_begin(&buffer->ring) < LONGEST_SIDEBAND;
+	size_t room = ptk_ring_begin(&buffer->ring);
 	const struct perf_event_header *header;
 
+	if (room < buffer->ring.size)
+		buffer->crowded = room < buffer->ring.size / 2;
 	while ((header = ptk_ring_next(&buffer->ring)))
 		if (take(s, buffer, header))
 			return -1;
-	if (crowded && (stream || buffer->kind == PTK_RING_SIDEBAND) &&
+	if (room < LONGEST_SIDEBAND &&
+	    (stream || buffer->kind == PTK_RING_SIDEBAND) &&
 	    tell_loss(s, buffer, ptk_buffer_lost(buffer)))
 		return -1;
 	if (!streaming)
@@ -494,7 +497,9 @@ int ptk_session_finish_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
 {
 	int rc = drain_buffer(s, buffer);
 
-	if (!rc && buffer->kind != PTK_RING_TRIGGER)
+	/* Some kernels also count what fires while a thread is torn down, after
+	 * its EXIT record. Only a ring that ended up full has lost anything. */
+	if (!rc && buffer->crowded && buffer->kind != PTK_RING_TRIGGER)
 		rc = tell_loss(s, buffer, ptk_buffer_lost(buffer));
 	if (!rc && buffer->stream)
 		rc = ptk_stream_write(buffer->stream, PTK_STREAM_LAST, s->err);
