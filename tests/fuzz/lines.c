@@ -61,11 +61,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *path = fuzz_file("input", data, size);
 	struct ptk_out out = fuzz_output();
+	unsigned turn = fuzz_mode(size, 8);
 
-	run_symbolize(path, &out);
 	run_filter(path, &out, fuzz_mode(size, 5));
-	run_stat(path, &out, fuzz_mode(size / 4, 2 * (PTK_STAT_MERGE + 1)));
-	run_render(path, &out, fuzz_mode(size, PTK_RENDER_DOT + 1));
+	/* Each of these sets tens of megabytes aside, which is slow under ASan.
+	 */
+	if (turn == 0)
+		run_symbolize(path, &out);
+	else if (turn == 1)
+		run_stat(path, &out,
+			 fuzz_mode(size / 8, 2 * (PTK_STAT_MERGE + 1)));
+	else if (turn == 2)
+		run_render(path, &out, fuzz_mode(size / 8, PTK_RENDER_DOT + 1));
 	ptk_out_finish(&out);
 	return 0;
 }
