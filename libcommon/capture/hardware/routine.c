@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #ifdef __x86_64__
+/* The jumps are spelt as bytes, because clang -O0 would widen them. */
 __asm__(".pushsection .text\n"
 	".globl ptk_routine_run\n"
 	".type ptk_routine_run, @function\n"
@@ -13,13 +14,13 @@ __asm__(".pushsection .text\n"
 	"ptk_routine_run:\n"
 	".cfi_startproc\n"
 	"0:	test $1, %dil\n" /* 0x00 */
-	"	jz 1f\n" /* 0x04 */
+	"	.byte 0x74, 1f - . - 1\n" /* 0x04: jz */
 	"	call 3f\n" /* 0x06 */
-	"	jmp 2f\n" /* 0x0b */
+	"	.byte 0xeb, 2f - . - 1\n" /* 0x0b: jmp */
 	"1:	lea 4f(%rip), %rcx\n" /* 0x0d */
 	"	call *%rcx\n" /* 0x14 */
 	"2:	sub $1, %rdi\n" /* 0x16 */
-	"	jnz 0b\n" /* 0x1a */
+	"	.byte 0x75, 0b - . - 1\n" /* 0x1a: jnz */
 	"	ret\n" /* 0x1c */
 	"3:	ret\n" /* 0x1d */
 	".org ptk_routine_run + 0x20, 0xcc\n"
