@@ -246,6 +246,13 @@ snapshots() {
 	[[ $(snapshots) =~ ^0\ [0-9]+\ 0$ ]] || fail "$(snapshots)"
 }
 
+@test "ptk-mark --snapshot saves the ring under its text" {
+	play_alone
+	"$DOUBLE/ptk-capture" -o t.ptk --snapshot --buffer 32K -- ptk-mark --snapshot 'right now'
+	equal "$(ptk-decode t.ptk | records mark 6,11 | xargs)" 'snapshot text=right now snapshot text=exit'
+	[[ $(snapshots) =~ ^[1-9][0-9]*\ 0$ ]] || fail "$(snapshots)"
+}
+
 @test "snapshots of several threads keep each branch with its thread" {
 	capture --snapshot
 	same_flow all

@@ -16,9 +16,11 @@
  *   PIN=1        threads stay on their CPU
  *   STALL=A, WAKE=B  the recorder sleeps from A to B percent of the steps
  *   STORM=N      N threads are renamed as it falls asleep
- *   SIGNAL=A     SIGUSR2 comes at A percent, and /proc is locked (flock) to the
- * end HIT=A        a breakpoint fires MULTIPLEX=P  counters run for P percent
- * of the time INSTRUCTIONS=N   what that counter reads MEMLOCK=KIB  ulimit -l
+ *   SIGNAL=A     SIGUSR2 comes at A percent; /proc has a flock until the end
+ *   HIT=A        a breakpoint fires
+ *   MULTIPLEX=P  counters run for P percent of the time
+ *   INSTRUCTIONS=N  what that counter reads
+ *   MEMLOCK=KIB  ulimit -l
  *   BUSY, NOSYS, LSM, LOCKDOWN, FOREIGN, OLD_KERNEL, NO_TSC, ADAPTIVE,
  *   PEBS_VIA_PT  when 1, as refuse.c shows
  */
