@@ -15,23 +15,7 @@ dist_doc_DATA = LICENSE README.md formats/container.md formats/lines.md \
 	formats/pebs.md
 EXTRA_DIST = .clang-format .clang-tidy bootstrap packages.txt examples formats
 
-include libcommon/base/Makemodule.am
-include libcommon/container/Makemodule.am
-include libcommon/text/Makemodule.am
-include libcommon/perfdata/Makemodule.am
-include libcommon/symbols/Makemodule.am
-include libcommon/capture/Makemodule.am
-include libcommon/capture/software/Makemodule.am
-include libcommon/capture/hardware/Makemodule.am
-include libcommon/pt/Makemodule.am
-include libcommon/pebs/Makemodule.am
-include libcommon/analysis/decode/Makemodule.am
-include libcommon/analysis/symbolize/Makemodule.am
-include libcommon/analysis/stat/Makemodule.am
-include libcommon/analysis/render/Makemodule.am
-include libcommon/analysis/callchain/Makemodule.am
-include libcommon/analysis/callbacks/Makemodule.am
-include libcommon/analysis/convert/Makemodule.am
-include libcommon/analysis/inspect/Makemodule.am
+include libcommon/Makemodule.am
 include cmd/Makemodule.am
+include man/Makemodule.am
 include tests/Makemodule.am

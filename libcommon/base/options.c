@@ -24,6 +24,11 @@ static const struct ptk_option standard[] = {
 /* The option that was parsed last, for messages about its value. */
 static const char *current = "";
 
+static bool is_optional(const struct ptk_option *o)
+{
+	return strncmp(o->arg, "[=", 2) == 0;
+}
+
 static void put_lines(struct ptk_buf *buf, const char *first,
 		      const char *others, const char *text)
 {
@@ -45,7 +50,7 @@ static void put_options(struct ptk_buf *buf, const struct ptk_option *o)
 		else
 			ptk_buf_printf(buf, "      --%s", o->name);
 		if (o->arg)
-			ptk_buf_printf(buf, "%s%s", *o->arg == '[' ? "" : " ",
+			ptk_buf_printf(buf, "%s%s", is_optional(o) ? "" : " ",
 				       o->arg);
 		width = buf->len - start;
 		if (width + 2 > HELP_COLUMN) {
@@ -96,7 +101,7 @@ static void add_options(struct getopt_tables *t, const struct ptk_option *o)
 	char *end = t->shorts + strlen(t->shorts);
 
 	for (; o->key; o++) {
-		int colons = !o->arg ? 0 : *o->arg == '[' ? 2 : 1;
+		int colons = !o->arg ? 0 : is_optional(o) ? 2 : 1;
 
 		assert(t->count < MAX_OPTIONS);
 		t->longs[t->count++] =
