@@ -181,7 +181,9 @@ at_terminal() {
 	chmod +x trickle
 	ptk-probe --require software >/dev/null || skip 'there is no software tracer to make a long trace'
 	gcc -O0 -o tiny "$SOURCE/examples/collatz.c"
-	ptk-capture --backend software -o recording -- ./tiny 30000 2>/dev/null
+	# The pauses bring watermarks, which is where ptk-decode reports.
+	ptk-capture --backend software --embed none -o recording -- \
+		sh -c 'for _ in 1 2 3 4; do ./tiny 10000; sleep 0.5; done' &>/dev/null
 	ptk-decode --profile 3000 recording >lines
 	ptk-export -o perf.data recording
 	for command in "${READERS[@]}"; do
