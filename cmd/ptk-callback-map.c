@@ -32,8 +32,8 @@ static const struct ptk_option options[] = {
 	{ OPT_BURST, "burst-gap", "TIME",
 	  "the silence that ends a burst (default 200ms)" },
 	{ OPT_TRACE, "trace", "FILE", "take modules from this recording" },
-	{ OPT_SYSROOT, "sysroot", "DIR", "look for modules under DIR" },
-	{ OPT_DEBUG_DIR, "debug-dir", "DIR", "look for debug files under DIR" },
+	PTK_OPTION_SYSROOT(OPT_SYSROOT),
+	PTK_OPTION_DEBUG_DIR(OPT_DEBUG_DIR),
 	{ OPT_NO_DEMANGLE, "no-demangle", NULL, "leave names mangled" },
 	{ 0 }
 };
@@ -77,10 +77,10 @@ static void take_option(struct ptk_map_options *opt, int key)
 		*PTK_PUSH(opt->traces) = optarg;
 		break;
 	case OPT_SYSROOT:
-		opt->search.sysroot = optarg;
+		opt->search.sysroot = ptk_cli_directory();
 		break;
 	case OPT_DEBUG_DIR:
-		opt->search.debug_dir = optarg;
+		opt->search.debug_dir = ptk_cli_directory();
 		break;
 	default:
 		opt->demangle = false;

@@ -40,8 +40,7 @@ static const struct ptk_option option_list[] = {
 	{ 'o', "output", "FILE",
 	  "write FILE (default: " DEFAULT_OUTPUT "); with -, standard\n"
 	  "output, and the command's goes to stderr" },
-	{ OPT_FORCE, "force", NULL,
-	  "overwrite FILE; else it is kept as FILE.old" },
+	PTK_OPTION_FORCE(OPT_FORCE),
 	{ OPT_EMBED, "embed", "all|none",
 	  "store code and symbols (default: all)" },
 	{ 'p', "pid", "PID", "attach to a running process" },

@@ -31,9 +31,8 @@ static const struct ptk_option options[] = {
 	{ OPT_REDACT, "redact", NULL,
 	  "remove host and user names, directories, arguments,\n"
 	  "and stack and register contents" },
-	{ OPT_SYSROOT, "sysroot", "DIR",
-	  "look under DIR for modules that are not embedded" },
-	{ OPT_FORCE, "force", NULL, "overwrite FILE, and keep no FILE.old" },
+	PTK_OPTION_SYSROOT(OPT_SYSROOT),
+	PTK_OPTION_FORCE(OPT_FORCE),
 	{ 0 }
 };
 
@@ -96,7 +95,7 @@ int main(int argc, char **argv)
 				      "commas, not '%s'",
 				      optarg);
 		else if (key == OPT_SYSROOT)
-			opt.search.sysroot = optarg;
+			opt.search.sysroot = ptk_cli_directory();
 	}
 	if (!output)
 		ptk_cli_usage("name the output with -o FILE, or -o -");

@@ -43,10 +43,8 @@ static const struct ptk_option options[] = {
 	  "only part K of N; ptk-stat --merge joins the parts" },
 	{ OPT_REFERENCE, "reference", NULL,
 	  "follow the flow with libipt, which is slower" },
-	{ OPT_SYSROOT, "sysroot", "DIR",
-	  "look under DIR for files that are not embedded" },
-	{ OPT_DEBUG_DIR, "debug-dir", "DIR",
-	  "look in DIR for separate debug files" },
+	PTK_OPTION_SYSROOT(OPT_SYSROOT),
+	PTK_OPTION_DEBUG_DIR(OPT_DEBUG_DIR),
 	{ 0 },
 };
 
@@ -121,10 +119,10 @@ static void parse_options(int argc, char **argv, struct ptk_decode_options *opt,
 			opt->reference = true;
 			break;
 		case OPT_SYSROOT:
-			search->sysroot = optarg;
+			search->sysroot = ptk_cli_directory();
 			break;
 		case OPT_DEBUG_DIR:
-			search->debug_dir = optarg;
+			search->debug_dir = ptk_cli_directory();
 			break;
 		default:
 			parse_mode(opt, key);

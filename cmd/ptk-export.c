@@ -19,8 +19,7 @@ static const struct ptk_option options[] = {
 	{ OPT_BUILDID_DIR, "buildid-dir", "DIR",
 	  "put the embedded binaries and generated code in DIR,\n"
 	  "for perf --buildid-dir DIR" },
-	{ OPT_FORCE, "force", NULL,
-	  "overwrite FILE instead of keeping it as FILE.old" },
+	PTK_OPTION_FORCE(OPT_FORCE),
 	{ 0 }
 };
 

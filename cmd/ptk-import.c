@@ -37,11 +37,10 @@ enum {
 
 static const struct ptk_option options[] = {
 	{ 'o', "output", "FILE", "write FILE; - is stdout (trace.ptk)" },
-	{ OPT_FORCE, "force", NULL, "overwrite FILE instead of keeping it" },
+	PTK_OPTION_FORCE(OPT_FORCE),
 	{ OPT_EMBED, "embed", "all|none", "store code and symbols (all)" },
-	{ OPT_SYSROOT, "sysroot", "DIR", "look for binaries under DIR too" },
-	{ OPT_DEBUG_DIR, "debug-dir", "DIR",
-	  "look for debug files in DIR too" },
+	PTK_OPTION_SYSROOT(OPT_SYSROOT),
+	PTK_OPTION_DEBUG_DIR(OPT_DEBUG_DIR),
 	{ OPT_PT, "pt", "FILE", "read raw Intel PT" },
 	{ OPT_PEBS, "pebs", "FILE", "read PEBS records" },
 	{ OPT_DS, "ds", "FILE[:ADDRESS]", "read a DS area and its buffers" },
@@ -299,9 +298,9 @@ static void take_option(struct request *r, int key)
 	else if (key == OPT_EMBED)
 		r->imp.embed = ptk_cli_choice(embeds) == 0;
 	else if (key == OPT_SYSROOT)
-		r->imp.search.sysroot = optarg;
+		r->imp.search.sysroot = ptk_cli_directory();
 	else if (key == OPT_DEBUG_DIR)
-		r->imp.search.debug_dir = optarg;
+		r->imp.search.debug_dir = ptk_cli_directory();
 	else if (key <= OPT_DS)
 		take_source(r, key);
 	else

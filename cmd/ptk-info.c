@@ -13,10 +13,9 @@ enum {
 static const struct ptk_option options[] = {
 	{ OPT_VERIFY, "verify", NULL,
 	  "check every byte, and name the damaged ranges" },
-	{ OPT_TSV, "tsv", NULL, "write TAB-separated rows, for programs" },
-	{ OPT_SYSROOT, "sysroot", "DIR",
-	  "look under DIR for modules that are not embedded" },
-	{ OPT_DEBUG_DIR, "debug-dir", "DIR", "look in DIR by build-id too" },
+	PTK_OPTION_TSV(OPT_TSV),
+	PTK_OPTION_SYSROOT(OPT_SYSROOT),
+	PTK_OPTION_DEBUG_DIR(OPT_DEBUG_DIR),
 	{ 0 }
 };
 
@@ -63,9 +62,9 @@ int main(int argc, char **argv)
 		verify |= key == OPT_VERIFY;
 		tsv |= key == OPT_TSV;
 		if (key == OPT_SYSROOT)
-			search.sysroot = optarg;
+			search.sysroot = ptk_cli_directory();
 		else if (key == OPT_DEBUG_DIR)
-			search.debug_dir = optarg;
+			search.debug_dir = ptk_cli_directory();
 	}
 	src = ptk_source_open(
 		ptk_cli_input(argc, argv, "a container or a perf.data"), &err);

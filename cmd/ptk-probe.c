@@ -3,6 +3,7 @@
 
 #include "base/cli.h"
 #include "base/escape.h"
+#include "base/file.h"
 #include "capture/hardware/catalog.h"
 #include "capture/hardware/probe.h"
 
@@ -31,7 +32,7 @@ static const struct ptk_option option_list[] = {
 	{ OPT_REQUIRE, "require", "WAY",
 	  "only this way, and fail without it; repeatable:\n"
 	  "counters, pebs, pt, lbr, timer, kernel, software" },
-	{ OPT_TSV, "tsv", NULL, "write TAB-separated fields" },
+	PTK_OPTION_TSV(OPT_TSV),
 	{ OPT_EVENTS, "events", NULL,
 	  "list the event names that are known here" },
 	{ OPT_SELFTEST, "selftest", NULL,
@@ -144,10 +145,9 @@ static void record_and_check(struct report *r, enum ptk_way way,
 
 static void test_way(struct report *r, enum ptk_way way)
 {
-	const char *temporary = getenv("TMPDIR");
+
 	char *directory =
-		ptk_format("%s/ptk-probe.XXXXXX",
-			   temporary && *temporary ? temporary : "/tmp");
+		ptk_format("%s/ptk-probe.XXXXXX", ptk_file_temporary_dir());
 	struct ptk_error err;
 	char *path;
 

@@ -38,7 +38,7 @@ static const struct ptk_option option_list[] = {
 	{ OPT_MERGE, "merge", NULL, "join the inputs into counted lines" },
 	{ 'n', "top", "N",
 	  "rows in each table; 0 for all\n(default 15, or all with --tsv)" },
-	{ OPT_TSV, "tsv", NULL, "TAB-separated rows, for programs" },
+	PTK_OPTION_TSV(OPT_TSV),
 	{ OPT_WIDTH, "width", "N",
 	  "fit N columns; 0 for no limit\n(default: the terminal's width)" },
 	{ 0 },

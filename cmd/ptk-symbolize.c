@@ -3,9 +3,7 @@
 #include "base/cli.h"
 #include "base/file.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -20,8 +18,8 @@ static const struct ptk_option options[] = {
 	{ TRACE, "trace", "FILE",
 	  "the recording that the lines came from, for when\n"
 	  "their # lines are gone; repeatable" },
-	{ SYSROOT, "sysroot", "DIR", "look for the recorded paths under DIR" },
-	{ DEBUG_DIR, "debug-dir", "DIR", "look for debug files in DIR too" },
+	PTK_OPTION_SYSROOT(SYSROOT),
+	PTK_OPTION_DEBUG_DIR(DEBUG_DIR),
 	{ LINES, "lines", NULL, "add line=FILE:N, and inlined frames" },
 	{ NO_DEMANGLE, "no-demangle", NULL,
 	  "leave C++ and Rust names mangled" },
@@ -48,29 +46,14 @@ static void parse_options(int argc, char **argv,
 		else if (key == TRACE)
 			opt->traces[opt->trace_count++] = optarg;
 		else if (key == SYSROOT)
-			opt->search.sysroot = optarg;
+			opt->search.sysroot = ptk_cli_directory();
 		else if (key == DEBUG_DIR)
-			opt->search.debug_dir = optarg;
+			opt->search.debug_dir = ptk_cli_directory();
 		else if (key == LINES)
 			opt->lines = true;
 		else if (key == NO_DEMANGLE)
 			opt->demangle = false;
 	}
-}
-
-static int check_directory(const char *option, const char *path,
-			   struct ptk_error *err)
-{
-	struct stat st;
-
-	if (!path)
-		return 0;
-	if (stat(path, &st) == 0) {
-		if (S_ISDIR(st.st_mode))
-			return 0;
-		errno = ENOTDIR;
-	}
-	return ptk_error_sys(err, "%s %s", option, path);
 }
 
 int main(int argc, char **argv)
@@ -81,16 +64,14 @@ int main(int argc, char **argv)
 		.demangle = true,
 	};
 	struct ptk_out out = ptk_cli_stdout();
-	struct ptk_text_reader *in = NULL;
+	struct ptk_text_reader *in;
 	struct ptk_error err = { 0 };
 	const char *input;
 	int status;
 
 	parse_options(argc, argv, &opt);
 	input = ptk_cli_input(argc, argv, "lines from ptk-decode");
-	if (check_directory("--sysroot", opt.search.sysroot, &err) == 0 &&
-	    check_directory("--debug-dir", opt.search.debug_dir, &err) == 0)
-		in = ptk_text_open(input, &out, &err);
+	in = ptk_text_open(input, &out, &err);
 	if (in)
 		ptk_text_watch(in, ptk_cli_progress);
 	status = in ? ptk_symbolize(in, &out, &opt) : ptk_cli_fail(&err);

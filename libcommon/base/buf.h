@@ -32,6 +32,18 @@ static inline bool ptk_str_is(struct ptk_str s, const char *text)
 	return ptk_str_equal(s, ptk_str_of(text));
 }
 
+static inline bool ptk_str_starts(struct ptk_str s, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return s.len >= len && (!len || memcmp(s.at, prefix, len) == 0);
+}
+
+static inline bool ptk_starts(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* All zero is empty. */
 struct ptk_buf {
 	char *data;

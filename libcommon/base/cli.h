@@ -15,6 +15,26 @@ struct ptk_option {
 	const char *help; /* may hold newlines */
 };
 
+/* Options that mean the same in every command that has them. */
+#define PTK_OPTION_FORCE(key)                                                  \
+	{                                                                      \
+		key, "force", NULL, "overwrite FILE, and keep no FILE.old"     \
+	}
+#define PTK_OPTION_TSV(key)                                                    \
+	{                                                                      \
+		key, "tsv", NULL, "write TAB-separated rows, for programs"     \
+	}
+#define PTK_OPTION_SYSROOT(key)                                                \
+	{                                                                      \
+		key, "sysroot", "DIR",                                         \
+			"look under DIR for modules that are not embedded"     \
+	}
+#define PTK_OPTION_DEBUG_DIR(key)                                              \
+	{                                                                      \
+		key, "debug-dir", "DIR",                                       \
+			"look in DIR too for separate debug files"             \
+	}
+
 struct ptk_command {
 	const char *name;
 	const char *usage; /* what follows the name; one form a line */
@@ -33,6 +53,8 @@ uint64_t ptk_cli_number(uint64_t least, uint64_t most);
 uint64_t ptk_cli_size(uint64_t least, uint64_t most);
 uint64_t ptk_cli_duration(void);
 struct ptk_span ptk_cli_span(void);
+/* Exits with PTK_FAILED if there is no such directory. */
+const char *ptk_cli_directory(void);
 /* The index of the value in choices, which ends with NULL. */
 int ptk_cli_choice(const char *const *choices);
 

@@ -185,6 +185,24 @@ int ptk_file_create(const char *path, bool overwrite, ptk_warn_fn *warn,
 	return fd;
 }
 
+const char *ptk_file_temporary_dir(void)
+{
+	const char *dir = getenv("TMPDIR");
+
+	return dir && *dir ? dir : "/tmp";
+}
+
+int ptk_file_open_temporary(void)
+{
+	char *path = ptk_format("%s/ptkit-XXXXXX", ptk_file_temporary_dir());
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	free(path);
+	return fd;
+}
+
 const char *ptk_file_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

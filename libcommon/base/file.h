@@ -33,6 +33,11 @@ int ptk_file_slurp(const char *path, size_t limit, struct ptk_buf *out);
 int ptk_file_create(const char *path, bool overwrite, ptk_warn_fn *warn,
 		    struct ptk_error *err);
 
+/* $TMPDIR, or /tmp. */
+const char *ptk_file_temporary_dir(void);
+/* Opens a file with no name there. Returns the descriptor, or -1 and errno. */
+int ptk_file_open_temporary(void);
+
 /* The part of path after its last slash. */
 const char *ptk_file_base_name(const char *path);
 

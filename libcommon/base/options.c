@@ -10,6 +10,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_OPTIONS 64
@@ -190,6 +191,20 @@ struct ptk_span ptk_cli_span(void)
 			      "below B; either may be left out. Not '%s'",
 			      current, optarg);
 	return span;
+}
+
+const char *ptk_cli_directory(void)
+{
+	struct ptk_error err;
+	struct stat st;
+
+	if (stat(optarg, &st) == 0) {
+		if (S_ISDIR(st.st_mode))
+			return optarg;
+		errno = ENOTDIR;
+	}
+	ptk_error_sys(&err, "--%s %s", current, optarg);
+	exit(ptk_cli_fail(&err));
 }
 
 int ptk_cli_choice(const char *const *choices)

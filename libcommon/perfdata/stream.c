@@ -300,27 +300,11 @@ bool ptk_perf_stream_skim(struct ptk_perf_stream *s, struct ptk_cursor *record)
 	return step == PTK_PERF_RECORD;
 }
 
-int ptk_perf_open_temporary(const char **directory)
-{
-	char *path;
-	int fd;
-
-	*directory = getenv("TMPDIR");
-	if (!*directory || !**directory)
-		*directory = "/tmp";
-	path = ptk_format("%s/ptkit-XXXXXX", *directory);
-	fd = mkostemp(path, O_CLOEXEC);
-	if (fd >= 0)
-		unlink(path);
-	free(path);
-	return fd;
-}
-
 int ptk_perf_stream_spool(struct ptk_perf_stream *s, struct ptk_error *err)
 {
 	uint64_t start = s->offset;
-	const char *directory;
-	int fd = ptk_perf_open_temporary(&directory);
+	const char *directory = ptk_file_temporary_dir();
+	int fd = ptk_file_open_temporary();
 	size_t have;
 	bool ok;
 

@@ -57,8 +57,4 @@ int ptk_perf_stream_spool(struct ptk_perf_stream *s, struct ptk_error *err);
 
 void ptk_perf_stream_clear(struct ptk_perf_stream *s);
 
-/* Opens a file with no name in $TMPDIR or /tmp, and says which. Returns the
- * descriptor, or -1 and errno. */
-int ptk_perf_open_temporary(const char **directory);
-
 #endif

@@ -21,7 +21,6 @@
 struct ptk_perf_writer {
 	int fd;
 	const char *name;
-	const char *temporary; /* the directory, in the pipe layout */
 	struct ptk_out out;
 	uint64_t offset; /* where out.buf goes */
 	struct ptk_buf index; /* of the AUXTRACE records */
@@ -35,7 +34,7 @@ static int fail(const struct ptk_perf_writer *w, int fd, struct ptk_error *err)
 	return ptk_error_sys(err,
 			     "cannot use a temporary file in %s; write to a "
 			     "file instead, or set TMPDIR",
-			     w->temporary);
+			     ptk_file_temporary_dir());
 }
 
 struct ptk_perf_writer *ptk_perf_writer_open(int fd, const char *name,
@@ -47,7 +46,7 @@ struct ptk_perf_writer *ptk_perf_writer_open(int fd, const char *name,
 	w->fd = w->out.fd = fd;
 	w->name = name;
 	if (pipe_layout)
-		w->out.fd = ptk_perf_open_temporary(&w->temporary);
+		w->out.fd = ptk_file_open_temporary();
 	else
 		ptk_buf_zeros(&w->out.buf, RECORDS_OFFSET);
 	if (w->out.fd >= 0)

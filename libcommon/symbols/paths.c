@@ -5,11 +5,6 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
-static bool starts(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 size_t ptk_path_length(const char *path)
 {
 	static const char deleted[] = " (deleted)";
@@ -41,16 +36,17 @@ bool ptk_path_is_kernel(const char *path)
 	const char *base = ptk_file_base_name(path);
 
 	if (*path == '[')
-		return !starts(path, "[vdso") && strcmp(path, "[jit]") != 0 &&
+		return !ptk_starts(path, "[vdso") &&
+		       strcmp(path, "[jit]") != 0 &&
 		       strcmp(path, "[vsyscall]") != 0;
-	return module_suffix(base) || starts(base, "vmlinux");
+	return module_suffix(base) || ptk_starts(base, "vmlinux");
 }
 
 const char *ptk_path_kernel_anchor(const char *path)
 {
 	const char *anchor;
 
-	if (!starts(path, KERNEL_PATH))
+	if (!ptk_starts(path, KERNEL_PATH))
 		return NULL;
 	anchor = path + strlen(KERNEL_PATH);
 	return *anchor ? anchor : "_text";
@@ -82,11 +78,12 @@ static void put_kernel_name(const char *path, struct ptk_buf *name)
 {
 	const char *at = ptk_file_base_name(path), *end = module_suffix(at);
 
-	if (!end && starts(path, "[") && !starts(path, "[kernel.") &&
+	if (!end && ptk_starts(path, "[") && !ptk_starts(path, "[kernel.") &&
 	    strcmp(path, "[kernel]") != 0) {
-		at = path + (starts(path, "[kernel:") ? strlen("[kernel:") : 1);
+		at = path +
+		     (ptk_starts(path, "[kernel:") ? strlen("[kernel:") : 1);
 		end = at + strcspn(at, "]");
-	} else if (!end && *path != '[' && !starts(at, "vmlinux")) {
+	} else if (!end && *path != '[' && !ptk_starts(at, "vmlinux")) {
 		end = at + strlen(at);
 	}
 	ptk_buf_text(name, end ? "[kernel:" : "[kernel");
@@ -103,7 +100,7 @@ static bool is_anonymous(const char *path)
 	};
 
 	for (size_t i = 0; i < PTK_COUNT(prefixes); i++)
-		if (starts(path, prefixes[i]))
+		if (ptk_starts(path, prefixes[i]))
 			return true;
 	return !*ptk_file_base_name(path);
 }
@@ -118,15 +115,15 @@ enum ptk_module_class ptk_path_name(const char *path, bool kernel,
 		return PTK_CLASS_KERNEL;
 	}
 	if (is_anonymous(path)) {
-		executable = executable || starts(path, "[jit]");
+		executable = executable || ptk_starts(path, "[jit]");
 		ptk_buf_text(name, executable ? "[jit]" : "[anon]");
 		return executable ? PTK_CLASS_JIT : PTK_CLASS_MEMORY;
 	}
-	if (starts(path, "[heap]") || starts(path, "[stack")) {
+	if (ptk_starts(path, "[heap]") || ptk_starts(path, "[stack")) {
 		ptk_buf_text(name, path[1] == 'h' ? "[heap]" : "[stack]");
 		return PTK_CLASS_MEMORY;
 	}
-	if (starts(path, "[vdso"))
+	if (ptk_starts(path, "[vdso"))
 		ptk_buf_text(name, "[vdso]");
 	else
 		ptk_buf_add(name, base, ptk_path_length(base));

@@ -69,12 +69,6 @@ int ptk_text_error(const struct ptk_text_reader *r, struct ptk_error *err,
 			     r->number, cause);
 }
 
-static bool starts(struct ptk_str text, const char *prefix)
-{
-	return text.len >= strlen(prefix) &&
-	       memcmp(text.at, prefix, strlen(prefix)) == 0;
-}
-
 /* Reports the line at start. If it is no text at all, that is the cause. */
 static int refuse(const struct ptk_text_reader *r, const char *start,
 		  const char *cause, struct ptk_error *err)
@@ -82,11 +76,13 @@ static int refuse(const struct ptk_text_reader *r, const char *start,
 	struct ptk_str rest = { start,
 				(size_t)(r->in.data + r->in.len - start) };
 
-	if (starts(rest, "\xff\xfe") || starts(rest, "\xfe\xff"))
+	if (ptk_str_starts(rest, "\xff\xfe") ||
+	    ptk_str_starts(rest, "\xfe\xff"))
 		cause = "the text is UTF-16; convert it with "
 			"iconv -f UTF-16 -t UTF-8";
-	else if (starts(rest, "\x1f\x8b") || starts(rest, "\x28\xb5\x2f\xfd") ||
-		 starts(rest, "\3757zXZ"))
+	else if (ptk_str_starts(rest, "\x1f\x8b") ||
+		 ptk_str_starts(rest, "\x28\xb5\x2f\xfd") ||
+		 ptk_str_starts(rest, "\3757zXZ"))
 		cause = "this is binary, compressed data; decompress it first "
 			"(a recording then needs ptk-decode)";
 	else if (memchr(start, '\0', PTK_MIN(rest.len, SNIFFED)))
@@ -133,12 +129,13 @@ static size_t unjoin(struct ptk_str text)
 	size_t at = strlen("#end\t");
 	struct ptk_str rest;
 
-	if (!starts(text, "#end\t"))
+	if (!ptk_str_starts(text, "#end\t"))
 		return text.len;
 	while (at < text.len && text.at[at] >= '0' && text.at[at] <= '9')
 		at++;
 	rest = (struct ptk_str){ text.at + at, text.len - at };
-	return starts(rest, "#ptk") || starts(rest, BYTE_ORDER_MARK "#ptk") ?
+	return ptk_str_starts(rest, "#ptk") ||
+			       ptk_str_starts(rest, BYTE_ORDER_MARK "#ptk") ?
 		       at :
 		       text.len;
 }
@@ -158,7 +155,7 @@ static char *take_line(struct ptk_text_reader *r, size_t *len)
 		in->at++;
 		in->next++;
 	}
-	if (starts((struct ptk_str){ text, *len }, BYTE_ORDER_MARK)) {
+	if (ptk_str_starts((struct ptk_str){ text, *len }, BYTE_ORDER_MARK)) {
 		text += strlen(BYTE_ORDER_MARK);
 		*len -= strlen(BYTE_ORDER_MARK);
 	}
@@ -182,7 +179,7 @@ static void split_at_space(struct ptk_line *line)
 	struct ptk_str rest = line->col[0];
 	uint64_t number;
 
-	if (!starts(rest, "#ptk ") && !starts(rest, "#end "))
+	if (!ptk_str_starts(rest, "#ptk ") && !ptk_str_starts(rest, "#end "))
 		return;
 	while (rest.len && (rest.at < line->col[0].at + 4 || *rest.at == ' ')) {
 		rest.at++;

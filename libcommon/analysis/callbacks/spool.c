@@ -2,6 +2,7 @@
 #include "analysis/callbacks/spool.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -29,11 +30,9 @@ static int fail(const char *directory, struct ptk_error *err)
 
 struct ptk_spool *ptk_spool_open(struct ptk_error *err)
 {
-	const char *tmp = getenv("TMPDIR");
-	const char *directory = tmp && *tmp ? tmp : "/tmp";
-	char *path = ptk_format("%s/ptkit-XXXXXX", directory);
+	const char *directory = ptk_file_temporary_dir();
 	struct ptk_spool *spool = NULL;
-	int fd = mkstemp(path);
+	int fd = ptk_file_open_temporary();
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
 
 	if (file) {
@@ -42,11 +41,10 @@ struct ptk_spool *ptk_spool_open(struct ptk_error *err)
 	} else {
 		fail(directory, err);
 	}
-	if (fd >= 0)
-		unlink(path);
+
 	if (fd >= 0 && !file)
 		close(fd);
-	free(path);
+
 	return spool;
 }
 

@@ -89,12 +89,6 @@ int ptk_chain_filter_add(struct ptk_chain_filter *f, enum ptk_chain_rule rule,
 	return 0;
 }
 
-static bool starts_with(struct ptk_str text, const char *start)
-{
-	return text.len >= strlen(start) &&
-	       memcmp(text.at, start, strlen(start)) == 0;
-}
-
 static bool ends_with(struct ptk_str text, const char *end)
 {
 	size_t len = strlen(end);
@@ -138,9 +132,9 @@ static const struct ptk_chain_function *function_of(struct ptk_chain_filter *f,
 	if (!added)
 		return function;
 	function->named = place.symbol.len;
-	function->kernel = starts_with(place.module, "[kernel");
+	function->kernel = ptk_str_starts(place.module, "[kernel");
 	function->inlined = ends_with(place.symbol, "[inlined]");
-	if (starts_with(place.module, "[kernel]"))
+	if (ptk_str_starts(place.module, "[kernel]"))
 		function->role = ptk_nmi_role(place.symbol);
 	match_patterns(f, place.function, function);
 	return function;
@@ -267,8 +261,8 @@ static void put_chain(const struct ptk_chain_filter *f, struct ptk_buf *buf)
 
 static bool is_about_ip(struct ptk_str tag)
 {
-	return starts_with(tag, "exact=") || starts_with(tag, "line=") ||
-	       starts_with(tag, "skid=");
+	return ptk_str_starts(tag, "exact=") || ptk_str_starts(tag, "line=") ||
+	       ptk_str_starts(tag, "skid=");
 }
 
 /* moved_to is the sample's new place, or NULL if it stays where it is. */
@@ -289,9 +283,9 @@ static void put_sample(const struct ptk_chain_filter *f,
 			ptk_buf_str(buf, line->col[col]);
 	}
 	while (ptk_parse_field(&tags, '\t', &tag)) {
-		if (starts_with(tag, "chain=")) {
+		if (ptk_str_starts(tag, "chain=")) {
 			put_chain(f, buf);
-		} else if (starts_with(tag, "resume=")) {
+		} else if (ptk_str_starts(tag, "resume=")) {
 			put_resume(f, buf);
 		} else if (!moved_to || !is_about_ip(tag)) {
 			ptk_buf_char(buf, '\t');

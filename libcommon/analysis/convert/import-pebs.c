@@ -149,13 +149,6 @@ static struct ptk_str whole_text(const struct ptk_import *imp)
 	return (struct ptk_str){ (const char *)imp->data, imp->size };
 }
 
-static bool starts(struct ptk_str text, const char *prefix)
-{
-	size_t len = strlen(prefix);
-
-	return text.at && text.len >= len && memcmp(text.at, prefix, len) == 0;
-}
-
 static struct ptk_str after(struct ptk_str text, size_t count)
 {
 	return (struct ptk_str){ text.at + count, text.len - count };
@@ -181,8 +174,9 @@ static bool next_line(struct ptk_str *rest, struct ptk_str *line)
 		len++;
 	*line = (struct ptk_str){ rest->at, len };
 	*rest = after(*rest, len);
-	*rest = after(*rest, starts(*rest, "\r\n") ? 2 : rest->len != 0);
-	if (starts(*line, "\xef\xbb\xbf"))
+	*rest = after(*rest,
+		      ptk_str_starts(*rest, "\r\n") ? 2 : rest->len != 0);
+	if (ptk_str_starts(*line, "\xef\xbb\xbf"))
 		*line = after(*line, 3);
 	while (line->len && (unsigned char)line->at[line->len - 1] <= ' ')
 		line->len--;
@@ -197,11 +191,12 @@ static int parse_ip_line(struct ptk_str line, int32_t *cpu, uint64_t *ip)
 	struct ptk_str field = { 0 };
 	uint64_t number;
 
-	if (!line.len || starts(line, "size ") || starts(line, "dump "))
+	if (!line.len || ptk_str_starts(line, "size ") ||
+	    ptk_str_starts(line, "dump "))
 		return 0;
 	ptk_parse_field(&line, ':', &field);
 	if (!ptk_parse_number(field, &number) || number > INT32_MAX ||
-	    !starts(line, " ") || !ptk_parse_hex(after(line, 1), ip))
+	    !ptk_str_starts(line, " ") || !ptk_parse_hex(after(line, 1), ip))
 		return -1;
 	*cpu = (int32_t)number;
 	return 1;
@@ -252,10 +247,11 @@ static struct ptk_cursor bare_ips(const struct ptk_import *imp)
 	struct ptk_str bytes = whole_text(imp);
 	size_t banner = strlen(SIMPLE_PEBS_BANNER);
 
-	if (starts(bytes, SIMPLE_PEBS_BANNER))
+	if (ptk_str_starts(bytes, SIMPLE_PEBS_BANNER))
 		bytes = after(bytes, banner);
 	else if (bytes.len >= banner &&
-		 starts(after(bytes, bytes.len - banner), SIMPLE_PEBS_BANNER))
+		 ptk_str_starts(after(bytes, bytes.len - banner),
+				SIMPLE_PEBS_BANNER))
 		bytes.len -= banner;
 	return (struct ptk_cursor){ (const uint8_t *)bytes.at, bytes.len,
 				    false };
@@ -357,7 +353,7 @@ static enum ptk_import_form form_of(const struct ptk_import *imp)
 		;
 	if (imp->form == PTK_FORM_SIMPLE_PEBS || imp->form == PTK_FORM_GRABBER)
 		return imp->form;
-	if (starts(text, "size 65536") || starts(text, "dump "))
+	if (ptk_str_starts(text, "size 65536") || ptk_str_starts(text, "dump "))
 		return PTK_FORM_SIMPLE_PEBS;
 	return is_text(imp) && has_tracepoints(imp) ? PTK_FORM_GRABBER :
 						      imp->form;

@@ -30,14 +30,10 @@ void ptk_import_clear(struct ptk_import *imp)
 /* Returns a descriptor for a copy of all that fd gives, or -1. */
 static int spool(const char *name, int fd, struct ptk_error *err)
 {
-	const char *dir = getenv("TMPDIR");
-	char *path = ptk_format("%s/ptk-import.XXXXXX", dir ? dir : "/tmp");
-	int copy = mkostemp(path, O_CLOEXEC);
+	int copy = ptk_file_open_temporary();
 	char block[65536];
 	ssize_t got = 0;
 
-	if (copy >= 0)
-		unlink(path);
 	while (copy >= 0 && (got = ptk_file_read(fd, block, sizeof(block))) > 0)
 		if (ptk_file_write(copy, block, (size_t)got) < 0)
 			break;
@@ -45,12 +41,11 @@ static int spool(const char *name, int fd, struct ptk_error *err)
 		ptk_error_sys(err, "%s: cannot read", name);
 	else if (copy < 0 || got)
 		ptk_error_sys(err, "%s: cannot keep a copy of %s (see TMPDIR)",
-			      path, name);
+			      ptk_file_temporary_dir(), name);
 	if (copy >= 0 && got) {
 		close(copy);
 		copy = -1;
 	}
-	free(path);
 	return copy;
 }
 

@@ -251,11 +251,6 @@ static void trim_search_table(struct job *job, const struct table *t)
 	memcpy(t->to + SEARCH_TABLE_START - 4, &count, 4);
 }
 
-static bool starts(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Whether a table is kept as it is. Others may hold paths, or are of no use
  * without the strings that are blanked. */
 static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
@@ -271,11 +266,11 @@ static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
 		break;
 	}
 	if (job->all_names &&
-	    (starts(s->name, ".eh_frame") || starts(s->name, ".got") ||
-	     starts(s->name, ".gcc_except_table")))
+	    (ptk_starts(s->name, ".eh_frame") || ptk_starts(s->name, ".got") ||
+	     ptk_starts(s->name, ".gcc_except_table")))
 		return true;
 	/* A 32-bit relocation keeps its addend in the GOT. */
-	if (starts(s->name, ".got"))
+	if (ptk_starts(s->name, ".got"))
 		return gelf_getclass(job->elf) == ELFCLASS32;
 	return !strcmp(s->name, ".note.gnu.build-id") ||
 	       !strcmp(s->name, ".gnu_debuglink") ||

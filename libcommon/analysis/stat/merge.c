@@ -144,11 +144,6 @@ static int by_text(const void *left, const void *right)
 			       ptk_row_key(*(void *const *)right));
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static void put_notes(struct merge *m, struct ptk_buf *out)
 {
 	static const char *const sources[] = { "#trace\t", "#module\t" };
@@ -156,8 +151,8 @@ static void put_notes(struct merge *m, struct ptk_buf *out)
 	for (size_t i = 0; i < m->notes.values.count; i++) {
 		const char *text = ptk_row_key(m->notes.values.at[i]).at;
 
-		if (!starts_with(text, sources[0]) &&
-		    !starts_with(text, sources[1]))
+		if (!ptk_starts(text, sources[0]) &&
+		    !ptk_starts(text, sources[1]))
 			ptk_buf_printf(out, "%s\n", text);
 	}
 	PTK_SORT(m->notes.values, by_text);
@@ -166,7 +161,7 @@ static void put_notes(struct merge *m, struct ptk_buf *out)
 			const char *text =
 				ptk_row_key(m->notes.values.at[i]).at;
 
-			if (starts_with(text, sources[s]))
+			if (ptk_starts(text, sources[s]))
 				ptk_buf_printf(out, "%s\n", text);
 		}
 	}

@@ -128,11 +128,6 @@ static void put_list(struct symbolizer *s, struct ptk_str list, int32_t pid,
 	}
 }
 
-static bool has_key(struct ptk_str tag, const char *key)
-{
-	return tag.len >= strlen(key) && !memcmp(tag.at, key, strlen(key));
-}
-
 static void put_resumed(const struct symbolizer *s, struct ptk_buf *buf)
 {
 	for (size_t i = 0; i < s->resumed.count; i++) {
@@ -149,7 +144,7 @@ static void put_tags(struct symbolizer *s, const struct ptk_line *line,
 	bool renumber = s->opt->lines && s->resumed.count;
 
 	while (ptk_parse_field(&rest, '\t', &tag)) {
-		if (renumber && has_key(tag, "resume="))
+		if (renumber && ptk_str_starts(tag, "resume="))
 			continue;
 		ptk_buf_char(buf, '\t');
 		if (!ptk_tag_places(tag, &places)) {
@@ -157,7 +152,7 @@ static void put_tags(struct symbolizer *s, const struct ptk_line *line,
 			continue;
 		}
 		ptk_buf_add(buf, tag.at, tag.len - places.len);
-		if (!has_key(tag, "chain=")) {
+		if (!ptk_str_starts(tag, "chain=")) {
 			put_list(s, places, line->stamp.pid, buf, limit);
 			continue;
 		}
