@@ -25,7 +25,7 @@ cd "$WORK"
 # FORMAT. The command's output is dropped; if it fails, so does the benchmark.
 best() {
 	local TIMEFORMAT=$1 run
-	for ((run = 0; run < ${RUNS:-5}; run++)); do
+	for ((run = 0; run < ${RUNS:-3}; run++)); do
 		{ time eval "$2" >/dev/null 2>"$WORK/stderr"; } 2>&1 || {
 			cat "$WORK/stderr" >&2
 			echo "failed: $2" >&2
