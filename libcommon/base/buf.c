@@ -34,15 +34,14 @@ void ptk_buf_zeros(struct ptk_buf *buf, size_t count)
 
 void ptk_buf_dec(struct ptk_buf *buf, uint64_t value)
 {
-	char digits[40] = { 0 };
-	size_t first = 20;
+	char *text = ptk_buf_reserve(buf, 20);
+	size_t len = 1;
 
-	do {
-		digits[--first] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	memcpy(ptk_buf_reserve(buf, 20), digits + first, 20);
-	buf->len += 20 - first;
+	for (uint64_t power = 10; len < 20 && power <= value; power *= 10)
+		len++;
+	buf->len += len;
+	for (; len--; value /= 10)
+		text[len] = (char)('0' + value % 10);
 }
 
 void ptk_buf_hex(struct ptk_buf *buf, uint64_t value)

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define FAST_LEVEL 1
-#define FAST_SAMPLES_LEVEL 3
+#define FAST_SAMPLES_LEVEL 5
 #define BATCH_SIZE ((size_t)4 << 20)
 #define INDEX_PART_SIZE (16384 * PTK_INDEX_ENTRY_SIZE)
 /* Restatements take one byte in this many, at most. */
