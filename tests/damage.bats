@@ -18,6 +18,23 @@ two_programs() {
 	"$TESTS/damage" flow.ptk 500 100
 }
 
+@test "whichever sideband chunk is lost, no branch is given to the program before" {
+	local start type tried=0
+	two_programs
+	ptk-capture -o flow.ptk --backend software -- ./relay ./first ./second
+	ptk-decode flow.ptk | records branch 2,4,7,8 | sort -u >right
+	while read -r start _ type _; do
+		[ "$type" = 8 ] || continue
+		cp flow.ptk t.ptk
+		chunks flip t.ptk $((start + 110)) 32
+		run -3 ptk-decode t.ptk
+		equal "$(records branch 2,4,7,8 <<<"$output" | awk '$4 ~ /^[a-z]/' | sort -u |
+			comm -13 right -)" ''
+		tried=$((tried + 1))
+	done < <(chunks list flow.ptk)
+	((tried >= 2))
+}
+
 @test "500 flips and 100 truncations of a sample file" {
 	two_programs
 	ptk-capture -o whole.ptk --sample cpu-clock:u --sample task-clock:u -F 1000 \

@@ -33,6 +33,9 @@ struct ptk_agenda {
 	 */
 	bool lost;
 	uint64_t lost_at;
+	/* The mappings that were read before that watermark may have been
+	 * replaced by lost ones, also if they are dated after it. */
+	uint64_t first_trusted;
 };
 
 struct ptk_agenda *ptk_agenda_new(struct ptk_session *s)
@@ -67,10 +70,12 @@ void ptk_agenda_free(struct ptk_agenda *a)
 static void add_entry(struct ptk_agenda *a, struct parcel *p, uint64_t time,
 		      const uint8_t *start, const uint8_t *end)
 {
-	bool sideband = p->payload.chunk.type == PTK_CHUNK_SIDEBAND;
+	enum ptk_chunk_type type = p->payload.chunk.type;
+	bool sideband = type == PTK_CHUNK_SIDEBAND;
 
 	p->users++;
-	a->timeless |= !sideband && time == PTK_NO_TIME;
+	a->timeless |= time == PTK_NO_TIME &&
+		       (type == PTK_CHUNK_SAMPLES || type == PTK_CHUNK_PEBS);
 	*PTK_PUSH(a->entries) = (struct entry){
 		.time = time,
 		.order = a->serial++ | (sideband ? 0 : AFTER_SIDEBAND),
@@ -182,15 +187,18 @@ static struct ptk_cursor cursor_of(const struct entry *e)
 void ptk_agenda_release(struct ptk_agenda *a, uint64_t watermark)
 {
 	sort_new_entries(a);
-	if (a->lost)
+	if (a->lost) {
 		ptk_machine_distrust(a->session->machine, a->lost_at);
+		a->first_trusted = a->serial;
+	}
 	for (; a->due < a->entries.count; a->due++) {
 		const struct entry *e = &a->entries.at[a->due];
 
 		if (e->time >= watermark && watermark != PTK_END_OF_TIME)
 			break;
 		if (e->parcel->payload.chunk.type == PTK_CHUNK_SIDEBAND)
-			ptk_entries_apply(a->writer, cursor_of(e), !a->lost);
+			ptk_entries_apply(a->writer, cursor_of(e),
+					  e->order >= a->first_trusted);
 	}
 	a->lost = a->timeless = false;
 }
