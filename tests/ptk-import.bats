@@ -163,7 +163,7 @@ insns() {
 
 	run -0 --separate-stderr ptk-import -o late.ptk perf.data
 	contains "$stderr" "app: not embedded, since its build-id differs"
-	ptk-info late.ptk | grep -E '^app +missing'
+	ptk-info late.ptk | grep -E '^ *app +missing'
 }
 
 @test "binaries come from perf's cache, from --sysroot, and by a mapping's build-id" {

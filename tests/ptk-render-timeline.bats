@@ -15,10 +15,19 @@ slices() {
 		"\(.tid) \(.ts * 1000 | round) \(.dur * 1000 | round) \(.name)"' | sort -k1,1n -k2,2n -k3,3nr
 }
 
+# Puts slices in the order in which their threads were made, also if the ids
+# wrapped around in between.
+oldest_first() {
+	awk '{ line[NR] = $0; id[NR] = $1 } END {
+		for (i = 1; i <= NR; i++) if (id[NR] - id[i] < 16384) print line[i]
+		for (i = 1; i <= NR; i++) if (id[NR] - id[i] >= 16384) print line[i]
+	}'
+}
+
 # nesting [RE]: each thread's slices with such names, as a(b c(d)). Fails if
 # any two slices overlap without one holding the other.
 nesting() {
-	slices | awk -v wanted="${1:-.}" '
+	slices | oldest_first | awk -v wanted="${1:-.}" '
 		function pop() { if (shown[depth--]) tree = tree ")" }
 		function finish() {
 			while (depth) pop()
