@@ -23,13 +23,13 @@ setup() {
 	machine skylake
 }
 
-# The program's own branches and the gaps, thread by thread. The first thread
+# The program's own branches and the gaps, thread by thread. The main thread
 # has another id in each run.
 flow() {
-	awk -F'\t' '$1 == "gap" { print "gap" }
+	awk -F'\t' '$1 == "task" && !main { main = $4 }
+		$1 == "gap" { print "gap" }
 		$1 == "branch" && $6 ~ /^(call|ret|jmp|jcc)$/ {
-			if (!first) first = $5
-			print $5 == first ? 0 : $5, $6, $7, $8, $9, $10
+			print $5 == main ? 0 : $5, $6, $7, $8, $9, $10
 		}' | if [ -n "${IN_ORDER:-}" ]; then cat; else sort -s -n -k1,1; fi
 }
 

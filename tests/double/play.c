@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #define MICROSECOND 1000
-#define WHOLE_MACHINE_PID 4000
+/* Above pid_max, so that no recorded thread has it. */
+#define WHOLE_MACHINE_PID 5000000
 /* The recorder can wake between any two pieces of a step's trace. */
 #define PIECE 1000
 #define STEPS_ON_A_CPU 3
