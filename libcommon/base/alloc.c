@@ -47,6 +47,18 @@ void *ptk_realloc(void *old, size_t count, size_t size)
 		       count * size);
 }
 
+void *ptk_alloc_dense(size_t size)
+{
+	void *block;
+
+	if (size < HUGE_PAGE / 2)
+		return ptk_realloc(NULL, size, 1);
+	size += HUGE_PAGE - 1 - (size - 1) % HUGE_PAGE;
+	block = checked(aligned_alloc(HUGE_PAGE, size));
+	madvise(block, size, MADV_HUGEPAGE);
+	return block;
+}
+
 void *ptk_memdup(const void *data, size_t size)
 {
 	char *copy = checked(malloc(size + 1));

@@ -17,6 +17,9 @@ void *ptk_alloc(size_t count, size_t size) PTK_NONNULL;
 #define PTK_NEW(type) ((type *)ptk_alloc(1, sizeof(type)))
 
 void *ptk_realloc(void *old, size_t count, size_t size) PTK_NONNULL;
+/* Not zeroed, for a block that will be used all over. If it is large, all of
+ * it is on huge pages, which saves page faults and TLB misses. */
+void *ptk_alloc_dense(size_t size) PTK_NONNULL;
 char *ptk_strdup(const char *text) PTK_NONNULL;
 /* The copy is followed by a NUL. */
 void *ptk_memdup(const void *data, size_t size) PTK_NONNULL;
@@ -39,6 +42,13 @@ void *ptk_vec_grow(void *at, size_t *room, size_t need,
 				ptk_vec_grow((vec).at, &(vec).room, (need),    \
 					     sizeof(__typeof__(*(vec).at)))) : \
 		 (void)0)
+
+/* Prepares a new vector for about that many elements, which must not overflow
+ * a size_t in bytes. */
+#define PTK_EXPECT(vec, need)                                                  \
+	((vec).room = (need),                                                  \
+	 (vec).at =                                                            \
+		 ptk_alloc_dense((vec).room * sizeof(__typeof__(*(vec).at))))
 
 /* Appends an uninitialised element and yields its address. */
 #define PTK_PUSH(vec)                                                          \

@@ -2,6 +2,7 @@
 #include "base/buf.h"
 
 #include "base/alloc.h"
+#include "base/digits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,6 +20,14 @@ void ptk_buf_grow(struct ptk_buf *buf, size_t more)
 	*buf = (struct ptk_buf){ .data = data, .len = buf->len, .room = room };
 }
 
+void ptk_buf_expect(struct ptk_buf *buf, size_t size)
+{
+	if (buf->data)
+		return;
+	buf->room = size + 1;
+	buf->data = ptk_alloc_dense(buf->room);
+}
+
 void ptk_buf_free(struct ptk_buf *buf)
 {
 	if (!buf->lent)
@@ -34,26 +43,18 @@ void ptk_buf_zeros(struct ptk_buf *buf, size_t count)
 
 void ptk_buf_dec(struct ptk_buf *buf, uint64_t value)
 {
-	char *text = ptk_buf_reserve(buf, 20);
-	size_t len = 1;
+	char *at = ptk_buf_reserve(buf, PTK_DIGITS_ROOM);
 
-	for (uint64_t power = 10; len < 20 && power <= value; power *= 10)
-		len++;
-	buf->len += len;
-	for (; len--; value /= 10)
-		text[len] = (char)('0' + value % 10);
+	ptk_buf_end(buf, ptk_write_dec(at, value));
 }
 
 void ptk_buf_hex(struct ptk_buf *buf, uint64_t value)
 {
-	size_t len = 2 + (size_t)(67 - __builtin_clzll(value | 1)) / 4;
-	char *text = ptk_buf_reserve(buf, 18);
+	char *at = ptk_buf_reserve(buf, 2 + PTK_DIGITS_ROOM);
 
-	text[0] = '0';
-	text[1] = 'x';
-	for (size_t i = len; i > 2; value >>= 4)
-		text[--i] = hex_digits[value & 15];
-	buf->len += len;
+	at[0] = '0';
+	at[1] = 'x';
+	ptk_buf_end(buf, ptk_write_hex(at + 2, value));
 }
 
 void ptk_buf_hex_bytes(struct ptk_buf *buf, const void *data, size_t size)

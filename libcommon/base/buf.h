@@ -52,6 +52,8 @@ struct ptk_buf {
 };
 
 void ptk_buf_grow(struct ptk_buf *buf, size_t more);
+/* Prepares a new buffer for about this many bytes; see ptk_alloc_dense(). */
+void ptk_buf_expect(struct ptk_buf *buf, size_t size);
 void ptk_buf_free(struct ptk_buf *buf);
 
 /* Makes room for more bytes and returns where they go; len is unchanged. */
@@ -60,6 +62,12 @@ static inline char *ptk_buf_reserve(struct ptk_buf *buf, size_t more)
 	if (__builtin_expect(buf->room - buf->len <= more, 0))
 		ptk_buf_grow(buf, more);
 	return buf->data + buf->len;
+}
+
+/* Takes in what was written into the reserved room, up to end. */
+static inline void ptk_buf_end(struct ptk_buf *buf, const char *end)
+{
+	buf->len = (size_t)(end - buf->data);
 }
 
 static inline void ptk_buf_add(struct ptk_buf *buf, const void *data,

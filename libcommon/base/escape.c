@@ -1,6 +1,8 @@
 /* escape.c - make any bytes safe for a field of a line, or a terminal. */
 #include "base/escape.h"
 
+#include "base/digits.h"
+
 /* The length of the printable character at s, or 0. C1 controls, overlong
  * forms and surrogates are not printable. */
 static size_t printable_length(const char *s, size_t left)

@@ -15,12 +15,4 @@ void ptk_unescape(struct ptk_buf *out, struct ptk_str text);
  * other than TAB and newline, and invalid UTF-8, become \xHH. */
 void ptk_escape_controls(struct ptk_buf *out, struct ptk_str text);
 
-/* The value of a hex digit of either case, or -1. */
-static inline int ptk_hex_digit(char c)
-{
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	return (c | 32) >= 'a' && (c | 32) <= 'f' ? (c | 32) - 'a' + 10 : -1;
-}
-
 #endif

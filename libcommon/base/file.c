@@ -109,10 +109,13 @@ int ptk_file_slurp(const char *path, size_t limit, struct ptk_buf *out)
 	const size_t step = 65536;
 	size_t start = out->len;
 	int fd = ptk_file_open_regular(path), code = 0;
+	struct stat st;
 	ssize_t got;
 
 	if (fd < 0)
 		return -1;
+	if (fstat(fd, &st) == 0 && (uint64_t)st.st_size <= limit)
+		ptk_buf_expect(out, (size_t)st.st_size + step);
 	while (!code && (got = read(fd, ptk_buf_reserve(out, step), step))) {
 		if (got < 0)
 			code = errno == EINTR ? 0 : errno;

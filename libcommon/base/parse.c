@@ -1,9 +1,9 @@
 /* parse.c - numbers and times, as options and lines spell them. */
 #include "base/parse.h"
 
-#include "base/escape.h"
+#include "base/digits.h"
 
-static bool parse_digits(struct ptk_str text, int base, uint64_t *value)
+static inline bool parse_digits(struct ptk_str text, int base, uint64_t *value)
 {
 	uint64_t sum = 0;
 
@@ -48,7 +48,16 @@ bool ptk_parse_number(struct ptk_str text, uint64_t *value)
 
 bool ptk_parse_hex(struct ptk_str text, uint64_t *value)
 {
+	uint64_t high, low;
+
 	cut_hex_prefix(&text);
+	/* kallsyms has a great many of these. */
+	if (text.len == 16 &&
+	    ptk_trailing_hex(ptk_le(text.at, 8), &high) == 8 &&
+	    ptk_trailing_hex(ptk_le(text.at + 8, 8), &low) == 8) {
+		*value = high << 32 | low;
+		return true;
+	}
 	return parse_digits(text, 16, value);
 }
 

@@ -2,11 +2,14 @@
 #include "perfdata/kallsyms.h"
 
 #include "base/alloc.h"
+#include "base/digits.h"
 #include "base/parse.h"
 
 #include <stdlib.h>
 
 #define PAGE ((uint64_t)4096)
+/* A little under the mean length of a line. */
+#define LINE_BYTES 36
 
 struct symbol {
 	uint64_t address;
@@ -54,6 +57,7 @@ struct ptk_kallsyms *ptk_kallsyms_parse(struct ptk_buf *text)
 
 	k->text = *text;
 	*text = (struct ptk_buf){ 0 };
+	PTK_EXPECT(k->symbols, rest.len / LINE_BYTES);
 	while (ptk_parse_field(&rest, '\n', &line)) {
 		if (!parse_symbol(line, &s))
 			continue;
@@ -91,16 +95,13 @@ uint64_t ptk_kallsyms_address(const struct ptk_kallsyms *k, const char *name)
 void ptk_symbol_list_put(struct ptk_buf *list, uint64_t start, uint64_t size,
 			 struct ptk_str name)
 {
-	uint64_t numbers[] = { start, size };
+	char *at = ptk_buf_reserve(list, 2 * PTK_DIGITS_ROOM);
 
-	for (size_t i = 0; i < PTK_COUNT(numbers); i++) {
-		for (int shift = (63 - __builtin_clzll(numbers[i] | 1)) & ~3;
-		     shift >= 0; shift -= 4)
-			ptk_buf_char(
-				list,
-				"0123456789abcdef"[numbers[i] >> shift & 15]);
-		ptk_buf_char(list, ' ');
-	}
+	at = ptk_write_hex(at, start);
+	*at++ = ' ';
+	at = ptk_write_hex(at, size);
+	*at++ = ' ';
+	ptk_buf_end(list, at);
 	ptk_buf_str(list, name);
 	ptk_buf_char(list, '\n');
 }
@@ -120,6 +121,8 @@ void ptk_kallsyms_list(const struct ptk_kallsyms *k, const char *module,
 	struct ptk_str owner = ptk_str_of(module);
 	size_t next = 0;
 
+	if (!*module)
+		ptk_buf_expect(list, k->text.len);
 	for (size_t i = 0; i < k->symbols.count; i++) {
 		uint64_t start = all[i].address, end = (start | (PAGE - 1)) + 1;
 

@@ -25,8 +25,8 @@ static void skip_fields(struct ptk_cursor *in, uint64_t fields)
 
 /* A sample's head and another record's trailer have their fields in the same
  * order; the trailer has fewer. */
-static void take_stamp(struct ptk_cursor *in, uint64_t fields,
-		       struct ptk_record *rec)
+static inline void take_stamp(struct ptk_cursor *in, uint64_t fields,
+			      struct ptk_record *rec)
 {
 	if (fields & PERF_SAMPLE_TID) {
 		rec->pid = take_i32(in);
@@ -173,13 +173,15 @@ int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 				     "are left",
 				     size, left);
 	}
-	memset(rec, 0, sizeof(*rec));
+	memset(rec, 0, offsetof(struct ptk_record, mmap));
 	rec->cpu = rec->pid = rec->tid = -1;
 	rec->raw = payload->at;
 	rec->size = size;
 	rec->type = (uint32_t)ptk_le(rec->raw, 4);
 	rec->misc = (uint16_t)ptk_le(rec->raw + 4, 2);
 	ptk_cursor_take(payload, size);
+	if (rec->type != PERF_RECORD_SAMPLE)
+		rec->mmap = (struct ptk_mmap){ 0 }; /* the largest body */
 	if (rec->type >= PTK_PERF_FIRST_TOOL_TYPE) /* these have no trailer */
 		return 1;
 

@@ -68,12 +68,6 @@ struct ptk_revision {
 struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
 					 int32_t pid, uint64_t time);
 
-static inline uint64_t ptk_machine_epoch(const struct ptk_machine *m,
-					 int32_t pid, uint64_t time)
-{
-	return ptk_machine_revision(m, pid, time).epoch;
-}
-
 /* Finds the executable mapping that shows a file's offset. */
 bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,
 			   uint64_t time, const char *path, uint64_t offset,

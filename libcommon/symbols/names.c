@@ -27,6 +27,7 @@ struct ptk_names {
 	const struct ptk_symbol *symbols;
 	size_t count;
 	bool demangle;
+	bool plain; /* no name gets demangled, so each is its own family */
 	struct member *members; /* one for each symbol */
 	uint32_t *buckets; /* each holds whole families; made on first use */
 	struct ptk_arena texts;
@@ -64,10 +65,14 @@ static bool try_demangling(struct demangling *d, const char *name)
 	       d->text.len;
 }
 
+static bool is_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 void ptk_put_raw_name(struct ptk_buf *buf, const char *name, bool demangle)
 {
 	size_t len = strnlen(name, PTK_NAME_LIMIT + 1);
-	bool mangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 	struct demangling d;
 
 	d.text = (struct ptk_buf){ 0 };
@@ -75,7 +80,7 @@ void ptk_put_raw_name(struct ptk_buf *buf, const char *name, bool demangle)
 		ptk_buf_add(&d.text, name, PTK_NAME_LIMIT);
 		ptk_buf_text(&d.text, "...");
 		name = ptk_buf_cstr(&d.text);
-	} else if (demangle && mangled && try_demangling(&d, name)) {
+	} else if (demangle && is_mangled(name) && try_demangling(&d, name)) {
 		name = ptk_buf_cstr(&d.text);
 	}
 	ptk_put_symbol_name(buf, name);
@@ -156,7 +161,11 @@ static bool is_shown(const struct ptk_names *names, size_t index)
 
 static uint32_t *bucket_of(const struct ptk_names *names, size_t index)
 {
-	uint64_t family = ptk_name_family(names->symbols[index].name);
+	const char *name = names->symbols[index].name;
+	uint64_t family = names->plain ?
+				  (uint32_t)ptk_hash(
+					  name, strnlen(name, PTK_NAME_LIMIT)) :
+				  ptk_name_family(name);
 
 	return &names->buckets[family * names->count >> 32];
 }
@@ -164,6 +173,11 @@ static uint32_t *bucket_of(const struct ptk_names *names, size_t index)
 static void fill_buckets(struct ptk_names *names)
 {
 	names->buckets = ptk_alloc(names->count, sizeof(*names->buckets));
+	names->plain = true;
+	for (size_t i = 0; names->demangle && names->plain && i < names->count;
+	     i++)
+		names->plain = !names->symbols[i].name ||
+			       !is_mangled(names->symbols[i].name);
 	/* Two loops, so that the second one's cache misses overlap. */
 	for (size_t i = 0; i < names->count; i++)
 		if (names->symbols[i].name && is_shown(names, i))

@@ -2,6 +2,7 @@
  * modules that a decoder meant. */
 #include "symbols/set.h"
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "symbols/cache.h"

@@ -19,6 +19,7 @@ struct ptk_symtab {
 	unsigned shift;
 	struct ptk_map slots; /* GOT addresses to names */
 	struct ptk_arena names; /* those that no ELF file holds */
+	struct ptk_buf list; /* or else the names are in this */
 	Elf *owned[2];
 };
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #define NOBODY UINT32_MAX
+/* A little under the mean length of a line in a list. */
+#define LIST_LINE_BYTES 28
 
 /* Of two that start together, the one that should give its name goes last. */
 static int compare_aliases(const void *left, const void *right)
@@ -42,7 +44,7 @@ static void sort_by_start(struct ptk_symbol *symbols, size_t count)
 	}
 	if (sorted)
 		return;
-	to = spare = ptk_realloc(NULL, count, sizeof(*spare));
+	to = spare = ptk_alloc_dense(count * sizeof(*spare));
 	for (unsigned shift = 0; shift < 64 && varying >> shift;
 	     shift += BITS) {
 		size_t next[BUCKETS + 1] = { 0 };
@@ -133,6 +135,8 @@ void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority)
 	uint32_t next = 0, owner = NOBODY;
 	heap_t open = { 0 };
 
+	PTK_EXPECT(tab->starts, count + 1);
+	PTK_EXPECT(tab->owners, count + 1);
 	while (next < count || owner != NOBODY) {
 		uint64_t at = next < count ? symbols[next].start : UINT64_MAX;
 		uint32_t before = owner;
@@ -172,13 +176,16 @@ static bool parse_list_line(struct ptk_str *line, struct ptk_symbol *symbol)
 	return line->len && *line->at && symbol->start < symbol->end;
 }
 
-struct ptk_symtab *ptk_symtab_from_list(struct ptk_str list)
+struct ptk_symtab *ptk_symtab_from_list(struct ptk_buf *list)
 {
 	struct ptk_symtab *tab = PTK_NEW(struct ptk_symtab);
-	char *names = ptk_arena_dup(&tab->names, list.at, list.len);
-	struct ptk_str rest = { names, list.len }, line;
+	char *names = ptk_buf_reserve(list, 1) - list->len;
+	struct ptk_str rest = { names, list->len }, line;
 	uint32_t *priority;
 
+	tab->list = *list;
+	*list = (struct ptk_buf){ 0 };
+	PTK_EXPECT(tab->symbols, rest.len / LIST_LINE_BYTES);
 	while (ptk_parse_field(&rest, '\n', &line)) {
 		struct ptk_symbol symbol = { .kind = PTK_SYMBOL_FUNCTION };
 
@@ -209,6 +216,7 @@ void ptk_symtab_free(struct ptk_symtab *tab)
 	free(tab->guide.at);
 	ptk_map_clear(&tab->slots, NULL);
 	ptk_arena_clear(&tab->names);
+	ptk_buf_free(&tab->list);
 	elf_end(tab->owned[0]);
 	elf_end(tab->owned[1]);
 	free(tab);
@@ -276,5 +284,6 @@ size_t ptk_symtab_size(const struct ptk_symtab *tab)
 		return 0;
 	return sizeof(*tab) + tab->symbols.count * sizeof(struct ptk_symbol) +
 	       tab->starts.count * (sizeof(uint64_t) + 2 * sizeof(uint32_t)) +
-	       tab->slots.room * sizeof(struct ptk_map_slot) + tab->names.total;
+	       tab->slots.room * sizeof(struct ptk_map_slot) +
+	       tab->names.total + tab->list.len;
 }

@@ -35,8 +35,9 @@ struct ptk_symtab *ptk_symtab_new(struct Elf *elf, struct Elf *debug);
 /* The same from descriptors, which may be closed afterwards; debug_fd may be
  * -1. NULL if fd is not an ELF file. */
 struct ptk_symtab *ptk_symtab_read(int fd, int debug_fd);
-/* From lines of "START SIZE NAME", where a later line overrides an earlier. */
-struct ptk_symtab *ptk_symtab_from_list(struct ptk_str list);
+/* From lines of "START SIZE NAME", where a later line overrides an earlier.
+ * It takes over the buffer. */
+struct ptk_symtab *ptk_symtab_from_list(struct ptk_buf *list);
 void ptk_symtab_free(struct ptk_symtab *tab);
 
 /* Each of the rest takes NULL for an empty table. */

@@ -63,8 +63,7 @@ static struct ptk_symtab *load(const struct ptk_symtabs *tabs,
 	}
 	if (ptk_module_class(mod) != PTK_CLASS_MEMORY &&
 	    ptk_module_symbol_list(mod, pid, &list) && list.len)
-		tab = ptk_symtab_from_list(
-			(struct ptk_str){ list.data, list.len });
+		tab = ptk_symtab_from_list(&list);
 	ptk_buf_free(&list);
 	return tab;
 }

@@ -1,7 +1,10 @@
 /* line.c - split one line, and say what is wrong with it. */
 #include "text/line.h"
 
+#include "base/digits.h"
 #include "base/escape.h"
+
+#define INLINE static inline __attribute__((always_inline))
 
 /* How much of a bad value a message quotes. */
 #define QUOTED 60
@@ -34,23 +37,11 @@ static const char *take_kind(const char *at)
 {
 	const char *start = at;
 
+	while (*at >= 'a' && *at <= 'z')
+		at++;
 	while (is_word(*at))
 		at++;
 	return at > start ? take_tab(at) : NULL;
-}
-
-/* Reads eight digits at once, if that is what the next bytes are. */
-static bool take_eight(const char *at, uint64_t *value)
-{
-	const uint64_t ones = 0x0101010101010101ULL;
-	uint64_t digits = ptk_le(at, 8) ^ '0' * ones;
-
-	if ((digits | (digits + 6 * ones)) & 0xf0 * ones)
-		return false;
-	digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffULL;
-	digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffULL;
-	*value = (digits * 10000 + (digits >> 32)) & 0xffffffffULL;
-	return true;
 }
 
 static const char *take_time(const char *at, uint64_t *time)
@@ -61,14 +52,14 @@ static const char *take_time(const char *at, uint64_t *time)
 	*time = PTK_NO_TIME;
 	if (*at == '-')
 		return take_tab(at + 1);
+	at += ptk_leading_decimals(ptk_le(at, 8), time);
 	while (is_digit(*at) && *time <= UINT64_MAX / PTK_SECOND)
 		*time = *time * 10 + (uint64_t)(*at++ - '0');
 	if (at == start)
 		return NULL;
 	if (*at == '.') {
 		start = ++at;
-		if (take_eight(at, &part))
-			at += 8;
+		at += ptk_leading_decimals(ptk_le(at, 8), &part);
 		for (; is_digit(*at) && at < start + 9; at++)
 			part = part * 10 + (uint64_t)(*at - '0');
 		for (const char *pad = at; pad < start + 9; pad++)
@@ -80,16 +71,17 @@ static const char *take_time(const char *at, uint64_t *time)
 	return take_tab(at);
 }
 
-static const char *take_id(const char *at, int32_t *id)
+static inline const char *take_id(const char *at, int32_t *id)
 {
 	const char *start = at;
-	int64_t value = 0;
+	uint64_t value;
 
 	*id = -1;
 	if (*at == '-')
 		return take_tab(at + 1);
+	at += ptk_leading_decimals(ptk_le(at, 8), &value);
 	while (is_digit(*at) && value <= INT32_MAX)
-		value = value * 10 + (*at++ - '0');
+		value = value * 10 + (uint64_t)(*at++ - '0');
 	if (at == start || value > INT32_MAX)
 		return NULL;
 	*id = (int32_t)value;
@@ -128,18 +120,6 @@ size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
 	return (size_t)(at - text);
 }
 
-/* A digit's entry is its value, 0x10, and 0x20 if it is in upper case. */
-enum {
-	HEX_VALUE = 0x0f,
-	HEX_UPPER = 0x20
-};
-
-static const uint8_t hex_table[256] = {
-	['0'] = 0x10, 0x11, 0x12,	  0x13, 0x14, 0x15, 0x16, 0x17,
-	0x18,	      0x19, ['a'] = 0x1a, 0x1b, 0x1c, 0x1d, 0x1e, 0x1f,
-	['A'] = 0x3a, 0x3b, 0x3c,	  0x3d, 0x3e, 0x3f,
-};
-
 /* The "0x" and 1 to 16 hex digits that a text ends with. */
 struct suffix {
 	size_t len; /* 0 if there is none */
@@ -147,26 +127,50 @@ struct suffix {
 	bool upper;
 };
 
-static inline struct suffix hex_suffix(struct ptk_str text)
+static struct suffix any_hex_suffix(struct ptk_str text)
 {
-	const uint8_t *end = (const uint8_t *)text.at + text.len, *at = end;
-	const uint8_t *least = end - PTK_MIN(text.len, 16);
-	unsigned seen = 0, digit, shift = 0;
-	uint64_t value = 0;
+	const char *end = text.at + text.len, *at = end;
+	const char *least = end - PTK_MIN(text.len, 16);
+	struct suffix hex = { 0 };
 
-	for (; at > least && (digit = hex_table[at[-1]]); at--, shift += 4) {
-		seen |= digit;
-		value |= (uint64_t)(digit & HEX_VALUE) << shift;
+	for (; at > least && ptk_hex_digit(at[-1]) >= 0; at--) {
+		hex.value |= (uint64_t)ptk_hex_digit(at[-1]) << 4 * (end - at);
+		hex.upper |= !(at[-1] & 32);
 	}
-	if (!seen || at - (const uint8_t *)text.at < 2 ||
-	    (at[-1] | 32) != 'x' || at[-2] != '0')
+	if (at == end || at - text.at < 2 || (at[-1] | 32) != 'x' ||
+	    at[-2] != '0')
 		return (struct suffix){ 0 };
-	return (struct suffix){ (size_t)(end - at) + 2, value,
-				seen & HEX_UPPER || at[-1] == 'X' };
+	hex.len = (size_t)(end - at) + 2;
+	hex.upper |= at[-1] == 'X';
+	return hex;
+}
+
+/* The same, and quick for what the commands write. */
+INLINE struct suffix hex_suffix(struct ptk_str text)
+{
+	const char *end = text.at + text.len;
+	uint64_t value, high;
+	size_t count;
+
+	if (text.len < 8)
+		return text.len < 3 ? (struct suffix){ 0 } :
+				      any_hex_suffix(text);
+	count = ptk_trailing_hex(ptk_le(end - 8, 8), &value);
+	if (count == 8 && text.len > 8) {
+		size_t reach = PTK_MIN(text.len, 16);
+
+		count += ptk_trailing_hex(
+			ptk_le(end - reach, 8) << 8 * (16 - reach), &high);
+		value |= high << 32;
+	}
+	if (!count || count + 2 > text.len ||
+	    memcmp(end - count - 2, "0x", 2) != 0)
+		return any_hex_suffix(text);
+	return (struct suffix){ count + 2, value, false };
 }
 
 /* The offset of a place, or none if the text is not one. */
-static inline struct suffix place_suffix(struct ptk_str text)
+INLINE struct suffix place_suffix(struct ptk_str text)
 {
 	struct suffix hex = hex_suffix(text);
 	const char *plus = text.at + text.len - hex.len;
@@ -210,7 +214,7 @@ static bool check_address(struct ptk_str text)
 	return true;
 }
 
-static bool check_place(struct ptk_str text)
+INLINE bool check_place(struct ptk_str text)
 {
 	struct suffix hex = place_suffix(text);
 
@@ -245,26 +249,13 @@ static int refuse_column(const struct ptk_line *line, enum ptk_column col,
 		columns[col][1], col == PTK_COL_KIND ? "" : " or -");
 }
 
-bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places)
-{
-	size_t key = 0;
-
-	if (tag.len >= 6 && memcmp(tag.at, "chain=", 6) == 0)
-		key = 6;
-	else if (tag.len >= 4 && (memcmp(tag.at, "lbr=", 4) == 0 ||
-				  memcmp(tag.at, "via=", 4) == 0))
-		key = 4;
-	*places = (struct ptk_str){ tag.at + key, tag.len - key };
-	return key > 0;
-}
-
 static int check_tag(struct ptk_str tag, struct ptk_error *err)
 {
-	struct ptk_str places, place;
-	size_t key = 0;
+	struct ptk_str name = tag, places, place;
+	size_t key;
 
-	while (key < tag.len && tag.at[key] != '=')
-		key++;
+	ptk_scan_field(&(struct ptk_str){ tag.at, tag.len }, '=', &name);
+	key = name.len;
 	if (!tag.len)
 		return ptk_error_set(err, "a tag is empty; is there a TAB "
 					  "too many?");
@@ -273,7 +264,7 @@ static int check_tag(struct ptk_str tag, struct ptk_error *err)
 				     quoted(tag), tag.at);
 	if (!ptk_tag_places(tag, &places))
 		return 0;
-	while (ptk_parse_field(&places, ';', &place))
+	while (ptk_scan_field(&places, ';', &place))
 		if (!check_place(place))
 			return ptk_error_set(
 				err, "%.*s= holds '%.*s', not MODULE+0xOFFSET",
@@ -295,7 +286,7 @@ static int check_record(struct ptk_line *line, struct ptk_error *err)
 		if (!check_place(line->col[col + 1]))
 			return refuse_column(line, col + 1, err);
 	}
-	while (ptk_parse_field(&rest, '\t', &tag))
+	while (ptk_scan_field(&rest, '\t', &tag))
 		if (check_tag(tag, err) < 0)
 			return -1;
 	return 0;
@@ -373,7 +364,7 @@ bool ptk_line_tag(const struct ptk_line *line, const char *key,
 	struct ptk_str rest = line->tags, tag;
 	size_t len = strlen(key);
 
-	while (ptk_parse_field(&rest, '\t', &tag)) {
+	while (ptk_scan_field(&rest, '\t', &tag)) {
 		if (tag.len > len && tag.at[len] == '=' &&
 		    memcmp(tag.at, key, len) == 0) {
 			*value = (struct ptk_str){ tag.at + len + 1,

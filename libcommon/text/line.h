@@ -50,7 +50,17 @@ bool ptk_line_tag(const struct ptk_line *line, const char *key,
 		  struct ptk_str *value);
 
 /* Whether a tag, given as KEY=VALUE, holds places; if so, sets *places. */
-bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places);
+static inline bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places)
+{
+	size_t key = 0;
+
+	if (ptk_str_starts(tag, "chain="))
+		key = 6;
+	else if (ptk_str_starts(tag, "lbr=") || ptk_str_starts(tag, "via="))
+		key = 4;
+	*places = (struct ptk_str){ tag.at + key, tag.len - key };
+	return key > 0;
+}
 
 /* Appends the line as it is, and a newline. */
 static inline void ptk_put_line(struct ptk_buf *buf,

@@ -10,14 +10,13 @@
 #include "text/state.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #define INLINE static inline __attribute__((always_inline))
 
 #define CHUNK sizeof(ptk_block)
 #define TAIL_MAX 1024
-/* A longer tail, such as one with a call chain, seldom comes again, and gets
- * memory only when it does. */
+/* A longer tail seldom comes again, nor does a sample's. Those get memory only
+ * when they do. */
 #define LIKELY_TAIL_MAX 128
 #define SIGHTINGS 16384
 #define KIND_MAX 8
@@ -25,7 +24,6 @@
 /* Lines that were made to collide stay out, rather than slow the rest. */
 #define PROBES_MAX 16
 #define CACHE_LINE 64
-#define HUGE_PAGE ((size_t)2 << 20)
 
 #define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
 
@@ -91,27 +89,12 @@ struct ptk_memo {
 	void *values[PTK_MEMO_RUN_MAX];
 };
 
-void *ptk_alloc_scattered(size_t size)
-{
-	void *block;
-
-	if (size < HUGE_PAGE / 2)
-		return ptk_realloc(NULL, size, 1);
-	size += HUGE_PAGE - 1 - (size - 1) % HUGE_PAGE;
-	block = aligned_alloc(HUGE_PAGE, size);
-	if (!block)
-		return ptk_realloc(NULL, size, 1);
-	madvise(block, size, MADV_HUGEPAGE);
-	return block;
-}
-
 struct ptk_memo *ptk_memo_new(size_t limit)
 {
 	struct ptk_memo *memo = PTK_NEW(struct ptk_memo);
 
 	memo->limit = limit;
-	memo->entries =
-		ptk_alloc_scattered(limit + CACHE_LINE + PTK_MEMO_SLACK);
+	memo->entries = ptk_alloc_dense(limit + CACHE_LINE + PTK_MEMO_SLACK);
 	memo->last = memo->stretches;
 	ptk_memo_clear(memo);
 	return memo;
@@ -234,7 +217,7 @@ static void grow_slots(struct ptk_memo *memo)
 	struct slot *old = memo->slots;
 	size_t old_count = memo->mask + 1;
 
-	memo->slots = ptk_alloc_scattered(2 * old_count * sizeof(*old));
+	memo->slots = ptk_alloc_dense(2 * old_count * sizeof(*old));
 	memset(memo->slots, 0, 2 * old_count * sizeof(*old));
 	memo->mask = 2 * old_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
@@ -249,11 +232,13 @@ static void grow_slots(struct ptk_memo *memo)
 	free(old);
 }
 
-static bool is_worth_keeping(struct ptk_memo *memo, const struct key *key)
+static bool is_worth_keeping(struct ptk_memo *memo, const struct key *key,
+			     struct ptk_str kind)
 {
 	uint32_t *sighting = &memo->sightings[key->hash % SIGHTINGS];
 
-	if (key->len <= LIKELY_TAIL_MAX || *sighting == key->hash)
+	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample")) ||
+	    *sighting == key->hash)
 		return key->len;
 	*sighting = key->hash;
 	return false;
@@ -275,7 +260,8 @@ void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
 	prefix.kind = ptk_le(kind.at, kind.len);
 	key = key_of(tail, (size_t)(line->text.at + line->text.len - tail),
 		     &prefix);
-	slot = is_worth_keeping(memo, &key) ? probe(memo, &key, &prefix) : NULL;
+	slot = is_worth_keeping(memo, &key, kind) ? probe(memo, &key, &prefix) :
+						    NULL;
 	if (!slot || slot->entry)
 		return NULL;
 	whole = round_up(sizeof(*entry) + round_up(key.len, 8) + size,

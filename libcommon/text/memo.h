@@ -24,11 +24,6 @@
 /* This many bytes can be read past any value. */
 #define PTK_MEMO_SLACK 256
 
-/* Memory, not zeroed, for a table that lookups land all over. It is on huge
- * pages if it is large, since else a third of a lookup's time goes to walking
- * page tables. free() frees it. */
-void *ptk_alloc_scattered(size_t size);
-
 struct ptk_memo;
 
 /* A memo serves one reader. Its entries take up to limit bytes, below 4 GiB,
@@ -38,7 +33,8 @@ void ptk_memo_free(struct ptk_memo *memo);
 
 /* Remembers a line, and returns size bytes, zeroed and aligned to 8, for its
  * value. NULL if the line is there already or is a "#" line, if its tail is
- * under 32 bytes, over 1024, or long and new, or if the memo is full. */
+ * under 32 bytes, over 1024, or new and unlikely to come again, or if the memo
+ * is full. */
 void *ptk_memo_add(struct ptk_memo *memo, const struct ptk_line *line,
 		   size_t size);
 /* Whether a line was turned away for lack of room. */

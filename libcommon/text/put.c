@@ -1,6 +1,7 @@
 /* put.c - write the line format. */
 #include "text/put.h"
 
+#include "base/digits.h"
 #include "base/escape.h"
 
 #include <stdarg.h>
@@ -13,13 +14,25 @@ static void put_text(struct ptk_buf *buf, const char *text)
 		ptk_buf_char(buf, '-');
 }
 
-static void put_id(struct ptk_buf *buf, int32_t id)
+static char *write_id(char *at, int32_t id)
 {
-	ptk_buf_char(buf, '\t');
-	if (id < 0)
-		ptk_buf_char(buf, '-');
-	else
-		ptk_buf_dec(buf, (uint64_t)id);
+	*at++ = '\t';
+	*at = '-';
+	return id < 0 ? at + 1 : ptk_write_dec(at, (uint64_t)id);
+}
+
+static char *write_time(char *at, uint64_t time)
+{
+	const uint64_t tenth = PTK_SECOND / 10, part = time % PTK_SECOND;
+
+	*at = '-';
+	if (time == PTK_NO_TIME)
+		return at + 1;
+	at = ptk_write_dec(at, time / PTK_SECOND);
+	*at++ = '.';
+	*at++ = (char)('0' + part / tenth);
+	ptk_store_word(at, ptk_eight_decimals(part % tenth));
+	return at + 8;
 }
 
 static void put_key(struct ptk_buf *buf, const char *key)
@@ -31,28 +44,22 @@ static void put_key(struct ptk_buf *buf, const char *key)
 
 void ptk_put_time(struct ptk_buf *buf, uint64_t time)
 {
-	uint32_t part = (uint32_t)(time % PTK_SECOND);
-	char text[10] = ".";
-
-	if (time == PTK_NO_TIME) {
-		ptk_buf_char(buf, '-');
-		return;
-	}
-	ptk_buf_dec(buf, time / PTK_SECOND);
-	for (size_t i = 9; i > 0; i--, part /= 10)
-		text[i] = (char)('0' + part % 10);
-	ptk_buf_add(buf, text, sizeof(text));
+	ptk_buf_end(buf, write_time(ptk_buf_reserve(buf, 2 * PTK_DIGITS_ROOM),
+				    time));
 }
 
 void ptk_put_head(struct ptk_buf *buf, const char *kind,
 		  const struct ptk_stamp *stamp)
 {
+	char *at;
+
 	ptk_buf_text(buf, kind);
-	ptk_buf_char(buf, '\t');
-	ptk_put_time(buf, stamp->time);
-	put_id(buf, stamp->cpu);
-	put_id(buf, stamp->pid);
-	put_id(buf, stamp->tid);
+	at = ptk_buf_reserve(buf, 4 * PTK_DIGITS_ROOM);
+	*at++ = '\t';
+	at = write_time(at, stamp->time);
+	at = write_id(at, stamp->cpu);
+	at = write_id(at, stamp->pid);
+	ptk_buf_end(buf, write_id(at, stamp->tid));
 }
 
 void ptk_put_field(struct ptk_buf *buf, const char *text)

@@ -5,6 +5,8 @@
  */
 #include "text/scan.h"
 
+#include "base/digits.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -65,12 +67,10 @@ INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
 	return count;
 }
 
-#define EACH_BYTE(c) (0x0101010101010101ULL * (uint8_t)(c))
-
 /* Gathers the top bits of a word's bytes into its lowest byte. */
 INLINE uint64_t top_bits(uint64_t word)
 {
-	return ((word & EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
+	return ((word & PTK_EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
 }
 
 INLINE uint64_t equal_portable(const char *block, char c)
@@ -78,8 +78,9 @@ INLINE uint64_t equal_portable(const char *block, char c)
 	uint64_t mask = 0;
 
 	for (size_t i = 0; i < BLOCK; i += 8) {
-		uint64_t word = ptk_le(block + i, 8) ^ EACH_BYTE(c);
-		uint64_t low = (word & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f);
+		uint64_t word = ptk_le(block + i, 8) ^ PTK_EACH_BYTE(c);
+		uint64_t low =
+			(word & PTK_EACH_BYTE(0x7f)) + PTK_EACH_BYTE(0x7f);
 
 		mask |= top_bits(~(low | word)) << i;
 	}
@@ -92,9 +93,9 @@ INLINE uint64_t unusual_portable(const char *block)
 
 	for (size_t i = 0; i < BLOCK; i += 8) {
 		uint64_t word = ptk_le(block + i, 8);
-		uint64_t low = word & EACH_BYTE(0x7f);
-		uint64_t control = ~(low + EACH_BYTE(0x80 - ' '));
-		uint64_t del = low + EACH_BYTE(1);
+		uint64_t low = word & PTK_EACH_BYTE(0x7f);
+		uint64_t control = ~(low + PTK_EACH_BYTE(0x80 - ' '));
+		uint64_t del = low + PTK_EACH_BYTE(1);
 
 		mask |= top_bits(word | control | del) << i;
 	}

@@ -2,7 +2,11 @@
 #ifndef PTK_TEXT_SCAN_H
 #define PTK_TEXT_SCAN_H
 
-#include "base/buf.h"
+#include "base/parse.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 /* A scan may read this many bytes past its text, and fill this many places
  * past its result. */
@@ -34,5 +38,53 @@ struct ptk_scanner {
 /* The scanners that this CPU can run, fastest first, and then NULL. The last
  * one is portable. */
 const struct ptk_scanner *ptk_scanner_get(unsigned rank);
+
+/* The next two are for text that PTK_SCAN_SLACK readable bytes follow, as in a
+ * line. They spare the calls and the branches on a short text's length. */
+
+/* As ptk_parse_field(). */
+static inline bool ptk_scan_field(struct ptk_str *rest, char separator,
+				  struct ptk_str *field)
+{
+#ifdef __SSE2__
+	const __m128i all = _mm_set1_epi8(separator);
+	size_t len = 0;
+
+	if (!rest->at)
+		return false;
+	for (; len < rest->len; len += 32) {
+		const __m128i *at = (const void *)(rest->at + len);
+		unsigned low = (unsigned)_mm_movemask_epi8(
+			_mm_cmpeq_epi8(_mm_loadu_si128(at), all));
+		unsigned high = (unsigned)_mm_movemask_epi8(
+			_mm_cmpeq_epi8(_mm_loadu_si128(at + 1), all));
+
+		if (low | high) {
+			len += (size_t)__builtin_ctz(low | high << 16);
+			break;
+		}
+	}
+	*field =
+		(struct ptk_str){ rest->at, len < rest->len ? len : rest->len };
+	*rest = len < rest->len ? (struct ptk_str){ rest->at + len + 1,
+						    rest->len - len - 1 } :
+				  (struct ptk_str){ 0 };
+	return true;
+#else
+	return ptk_parse_field(rest, separator, field);
+#endif
+}
+
+/* As ptk_buf_str(). */
+static inline void ptk_scan_copy(struct ptk_buf *buf, struct ptk_str text)
+{
+	char *to = ptk_buf_reserve(buf, text.len + PTK_SCAN_SLACK);
+	size_t done = 0;
+
+	do
+		memcpy(to + done, text.at + done, PTK_SCAN_SLACK);
+	while ((done += PTK_SCAN_SLACK) < text.len);
+	buf->len += text.len;
+}
 
 #endif

@@ -2,12 +2,14 @@
 #include "analysis/decode/samples.h"
 
 #include "analysis/decode/samples-chain.h"
+#include "base/digits.h"
 #include "base/table.h"
 
 #include <stdlib.h>
 
-#define PAGE_BITS 12
-#define KNOWN_PAGES 2048 /* a power of two */
+#define PAGE_BITS 16
+#define KNOWN_PAGES 512 /* a power of two */
+#define SHORT_NAME 24
 
 /* The mapping that an address in some page was last found in. */
 struct known_page {
@@ -16,6 +18,7 @@ struct known_page {
 	struct ptk_str module;
 	int32_t pid;
 	bool kernel;
+	char start_of_name[SHORT_NAME]; /* a copy of a fixed size is quick */
 };
 
 /* A text that seldom changes from one sample to the next, and its spelling. */
@@ -80,19 +83,14 @@ void ptk_samples_free(struct ptk_samples *s)
 	free(s);
 }
 
-static const struct known_page *find_page(struct ptk_samples *s,
-					  uint64_t address)
+static bool learn_page(struct ptk_samples *s, uint64_t address,
+		       struct known_page *page)
 {
-	uint64_t key = (address >> PAGE_BITS) + (uint64_t)s->stamp.pid * 509;
-	struct known_page *page = &s->pages[(key ^ key >> 11) % KNOWN_PAGES];
 	struct ptk_mapping map;
 
-	if (address >= page->start && address < page->end &&
-	    page->pid == s->stamp.pid && page->version == s->version)
-		return page;
 	if (!ptk_machine_locate(s->machine, s->stamp.pid, s->stamp.time,
 				address, &map))
-		return NULL;
+		return false;
 	ptk_module_announce(map.module, &s->notes);
 	*page = (struct known_page){
 		.start = map.start,
@@ -103,7 +101,21 @@ static const struct known_page *find_page(struct ptk_samples *s,
 		.pid = s->stamp.pid,
 		.kernel = ptk_module_class(map.module) == PTK_CLASS_KERNEL,
 	};
-	return page;
+	memcpy(page->start_of_name, page->module.at,
+	       PTK_MIN(page->module.len, SHORT_NAME));
+	return true;
+}
+
+static inline const struct known_page *find_page(struct ptk_samples *s,
+						 uint64_t address)
+{
+	uint64_t key = (address >> PAGE_BITS) + (uint64_t)s->stamp.pid * 509;
+	struct known_page *page = &s->pages[(key ^ key >> 9) % KNOWN_PAGES];
+
+	if (address >= page->start && address < page->end &&
+	    page->pid == s->stamp.pid && page->version == s->version)
+		return page;
+	return learn_page(s, address, page) ? page : NULL;
 }
 
 /* A walk by frame pointers turns up stray words, and one from a user stack
@@ -111,18 +123,24 @@ static const struct known_page *find_page(struct ptk_samples *s,
 static void put_place(struct ptk_samples *s, struct ptk_buf *out,
 		      uint64_t address, enum space space)
 {
+	static const struct known_page nowhere = { .module = { "?", 1 },
+						   .start_of_name = "?" };
 	const struct known_page *page =
 		space == SPACE_FOREIGN ? NULL : find_page(s, address);
+	char *at;
 
-	if (page &&
-	    (space == SPACE_ANY || page->kernel == (space == SPACE_KERNEL))) {
-		ptk_buf_str(out, page->module);
-		address += page->offset - page->start;
-	} else {
-		ptk_buf_char(out, '?');
-	}
-	ptk_buf_char(out, '+');
-	ptk_buf_hex(out, address);
+	if (!page ||
+	    (space != SPACE_ANY && page->kernel != (space == SPACE_KERNEL)))
+		page = &nowhere;
+	at = ptk_buf_reserve(out,
+			     page->module.len + SHORT_NAME + PTK_DIGITS_ROOM);
+	memcpy(at, page->start_of_name, SHORT_NAME);
+	if (page->module.len > SHORT_NAME)
+		memcpy(at, page->module.at, page->module.len);
+	at += page->module.len;
+	memcpy(at, "+0x", 4);
+	ptk_buf_end(out, ptk_write_hex(at + 3,
+				       address + page->offset - page->start));
 }
 
 static void put_address(struct ptk_samples *s, struct ptk_buf *out,

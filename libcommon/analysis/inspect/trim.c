@@ -242,11 +242,9 @@ static const struct ptk_ranges *starts_in_lists(struct ptk_trimmer *t,
 	list->chosen = needs_of(t, image);
 	for (size_t i = 0; i < list->images.count; i++)
 		read_list(list->images.at[i], &text);
-	tab = ptk_symtab_from_list(
-		(struct ptk_str){ ptk_buf_cstr(&text), text.len });
+	tab = ptk_symtab_from_list(&text);
 	ptk_needs_choose(&list->chosen, tab);
 	ptk_symtab_free(tab);
-	ptk_buf_free(&text);
 	return &list->chosen.starts;
 }
 

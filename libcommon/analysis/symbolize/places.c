@@ -2,13 +2,14 @@
 #include "analysis/symbolize/places.h"
 
 #include "base/table.h"
-#include "text/memo.h"
+#include "text/scan.h"
 
 #include <stdlib.h>
 
 /* Chains go through the same few thousand frames again and again. Each answer
  * has one slot that it can be in, and replaces whatever was there. */
 #define ANSWERS ((size_t)1 << 14)
+#define NO_SLOT ANSWERS
 #define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
 
 struct answer {
@@ -32,7 +33,7 @@ struct ptk_places *ptk_places_new(struct ptk_known_set *modules,
 
 	p->modules = modules;
 	p->opt = opt;
-	p->answers = ptk_alloc_scattered(ANSWERS * sizeof(*p->answers));
+	p->answers = ptk_alloc_dense(ANSWERS * sizeof(*p->answers));
 	ptk_places_forget(p);
 	return p;
 }
@@ -128,11 +129,19 @@ static bool work_out(struct ptk_places *p, struct ptk_str text,
 	return lasting;
 }
 
+/* A walk by frame pointers turns up a great many different ones of these. */
+static bool is_nowhere(struct ptk_str place)
+{
+	return place.len < 2 || ptk_str_starts(place, "?+0x");
+}
+
 struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
 				   enum ptk_role role)
 {
 	size_t slot;
 
+	if (is_nowhere(place))
+		return (struct ptk_question){ place, role, NO_SLOT };
 	if (role == PTK_ROLE_FRAME && !p->opt->lines)
 		role = PTK_ROLE_PLAIN;
 	slot = (ptk_hash(place.at, place.len) + role) % ANSWERS;
@@ -163,6 +172,12 @@ size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
 	struct answer *answer = &p->answers[q.slot];
 	size_t before = out->len, inlined = 0;
 	struct ptk_str place = q.place;
+
+	if (q.slot == NO_SLOT) {
+		if (q.role != PTK_ROLE_LINE)
+			ptk_scan_copy(out, place);
+		return 0;
+	}
 	if (answer->text && answer->role == q.role &&
 	    ptk_str_equal(place, (struct ptk_str){ answer->text,
 						   answer->place_len })) {

@@ -28,7 +28,7 @@ struct ptk_question {
 };
 
 /* Starts to fetch an answer into the CPU's cache. Asking several questions
- * before putting any lets the fetches overlap. */
+ * before putting any lets the fetches overlap. The place is part of a line. */
 struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
 				   enum ptk_role role);
 

@@ -54,7 +54,7 @@ static int read_resumed(struct symbolizer *s, const struct ptk_line *line,
 	if (!ptk_line_tag(line, "resume", &rest) || ptk_str_is(rest, "-") ||
 	    !ptk_line_tag(line, "chain", &field))
 		return 0;
-	while (ptk_parse_field(&rest, ',', &field)) {
+	while (ptk_scan_field(&rest, ',', &field)) {
 		if (!ptk_parse_number(field, &index))
 			return ptk_text_error(s->in, err,
 					      "resume= holds '%.*s', not the "
@@ -65,6 +65,13 @@ static int read_resumed(struct symbolizer *s, const struct ptk_line *line,
 	}
 	PTK_SORT(s->resumed, compare_resumed);
 	return 0;
+}
+
+/* Appends the text of a line from one point up to a part of it. */
+static void put_between(struct ptk_buf *buf, const char *from,
+			struct ptk_str to)
+{
+	ptk_scan_copy(buf, (struct ptk_str){ from, (size_t)(to.at - from) });
 }
 
 static void put_place(struct symbolizer *s, struct ptk_str place,
@@ -100,7 +107,7 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
 		size_t first = next_put;
 
 		for (; asked < i + FRAMES_AT_ONCE &&
-		       ptk_parse_field(&chain, ';', &frame);
+		       ptk_scan_field(&chain, ';', &frame);
 		     asked++)
 			frames[asked % FRAMES_AT_ONCE] = ptk_places_ask(
 				s->places, frame,
@@ -121,7 +128,7 @@ static void put_list(struct symbolizer *s, struct ptk_str list, int32_t pid,
 {
 	struct ptk_str place;
 
-	while (buf->len <= limit && ptk_parse_field(&list, ';', &place)) {
+	while (buf->len <= limit && ptk_scan_field(&list, ';', &place)) {
 		put_place(s, place, PTK_ROLE_PLAIN, pid, buf);
 		if (list.at)
 			ptk_buf_char(buf, ';');
@@ -143,15 +150,15 @@ static void put_tags(struct symbolizer *s, const struct ptk_line *line,
 	struct ptk_str rest = line->tags, tag, places;
 	bool renumber = s->opt->lines && s->resumed.count;
 
-	while (ptk_parse_field(&rest, '\t', &tag)) {
+	while (ptk_scan_field(&rest, '\t', &tag)) {
 		if (renumber && ptk_str_starts(tag, "resume="))
 			continue;
 		ptk_buf_char(buf, '\t');
 		if (!ptk_tag_places(tag, &places)) {
-			ptk_buf_str(buf, tag);
+			ptk_scan_copy(buf, tag);
 			continue;
 		}
-		ptk_buf_add(buf, tag.at, tag.len - places.len);
+		put_between(buf, tag.at, places);
 		if (!ptk_str_starts(tag, "chain=")) {
 			put_list(s, places, line->stamp.pid, buf, limit);
 			continue;
@@ -180,13 +187,6 @@ static void put_source_line(struct symbolizer *s, const struct ptk_line *line,
 		s->saw_plain_ip |= !ptk_str_is(place, "-");
 }
 
-/* Appends the text of a line from one column up to another. */
-static void put_columns(struct ptk_buf *buf, const char *from,
-			struct ptk_str to)
-{
-	ptk_buf_add(buf, from, (size_t)(to.at - from));
-}
-
 static void put_record(struct symbolizer *s, const struct ptk_line *line,
 		       struct ptk_buf *buf)
 {
@@ -194,9 +194,9 @@ static void put_record(struct symbolizer *s, const struct ptk_line *line,
 	struct ptk_str target = line->col[PTK_COL_TARGET_PLACE];
 	size_t start = buf->len, limit = start + PTK_LINE_LIMIT;
 
-	put_columns(buf, line->text.at, place);
+	put_between(buf, line->text.at, place);
 	put_place(s, place, PTK_ROLE_PLAIN, line->stamp.pid, buf);
-	put_columns(buf, place.at + place.len, target);
+	put_between(buf, place.at + place.len, target);
 	put_place(s, target, PTK_ROLE_PLAIN, line->stamp.pid, buf);
 	put_tags(s, line, buf, limit);
 	if (s->opt->lines)
