@@ -4,6 +4,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+#define RARE(condition) __builtin_expect(!!(condition), 0)
+
 #define PATH_STEPS 24
 
 struct draft {
@@ -11,7 +13,7 @@ struct draft {
 	struct ptk_block *calls[PTK_PATH_CALLS];
 	struct ptk_step *steps[PATH_STEPS];
 	unsigned bits, call_count, step_count;
-	enum ptk_slot_end slot_end;
+	enum ptk_slot_effect ending;
 	uint64_t pattern;
 	size_t proven; /* how many of its bits come before the next item */
 };
@@ -22,9 +24,9 @@ enum progress {
 	UNPROVEN
 };
 
-static enum progress end_with(struct draft *d, enum ptk_slot_end end)
+static enum progress end_with(struct draft *d, enum ptk_slot_effect ending)
 {
-	d->slot_end = end;
+	d->ending = ending;
 	return COMPLETE;
 }
 
@@ -50,7 +52,7 @@ static enum progress extend(struct ptk_walk *w, struct draft *d)
 	    (calls && d->call_count == PTK_PATH_CALLS) ||
 	    (b->exit >= PTK_EXIT_CONDITIONAL && d->bits == PTK_PATH_BITS))
 		/* A path that takes no bit might loop; the slow way checks. */
-		return d->bits ? end_with(d, PTK_SLOT_ONWARD) : UNPROVEN;
+		return d->bits ? COMPLETE : UNPROVEN;
 	if (b->exit >= PTK_EXIT_CONDITIONAL) {
 		taken = d->pattern << d->bits >> 63;
 		if (d->bits++ >= d->proven || (returns && !taken))
@@ -94,8 +96,8 @@ static bool learn_path(struct ptk_walk *w)
 			   .proven = w->item->bit - w->bit,
 			   .pattern = ptk_feed_peek(w->feed->bits.at, w->bit) };
 	enum progress progress = EXTENDED;
+	struct ptk_slot slot;
 	size_t first, count;
-	uint64_t slot;
 
 	if (!d.proven && w->item->type != PTK_ITEM_TIP)
 		return false;
@@ -104,8 +106,8 @@ static bool learn_path(struct ptk_walk *w)
 							       UNPROVEN;
 	if (progress == UNPROVEN)
 		return false;
-	slot = keep_path(w->graph, &d);
-	slot = ptk_slot(d.bits, d.slot_end, d.call_count, slot,
+	slot = ptk_slot(d.bits, keep_path(w->graph, &d),
+			(int)d.call_count | d.ending,
 			ptk_routes_state(m, d.end));
 	/* It serves every pattern that starts with the bits that it took. */
 	count = PTK_PATH_SLOTS >> d.bits;
@@ -117,11 +119,13 @@ static bool learn_path(struct ptk_walk *w)
 }
 
 /* How far paths may take the bits. Anything but a TIP can strike right after
- * the bit before it, so that bit is not theirs. */
-static inline int64_t path_limit(const struct ptk_item *item, uint64_t mark_bit)
+ * the bit before it, so that bit is not theirs. A count has no marks. */
+INLINE int64_t path_limit(const struct ptk_walk *w, const struct ptk_item *item,
+			  bool counting)
 {
-	return PTK_MIN((int64_t)item->bit - (item->type != PTK_ITEM_TIP),
-		       (int64_t)mark_bit);
+	int64_t limit = (int64_t)item->bit - (item->type != PTK_ITEM_TIP);
+
+	return counting ? limit : PTK_MIN(limit, (int64_t)w->mark->bit);
 }
 
 static inline uint64_t pair_event(uint64_t from, uint64_t to)
@@ -150,7 +154,7 @@ struct runner {
 /* The tables, which stay put for as long as only paths are taken. */
 struct tables {
 	const struct ptk_routes *m;
-	const uint64_t *slots;
+	const struct ptk_slot *slots;
 	struct ptk_route *routes;
 };
 
@@ -180,7 +184,7 @@ INLINE struct runner start_run(struct ptk_walk *w)
 		.pattern = ptk_feed_peek(w->feed->bits.at, w->bit),
 		.bit = w->bit,
 		.depth = w->depth,
-		.limit = path_limit(w->item, w->mark->bit),
+		.limit = path_limit(w, w->item, false),
 	};
 }
 
@@ -198,30 +202,36 @@ INLINE void end_run(const struct runner *r)
 	w->bit = r->bit;
 }
 
-INLINE const uint64_t *next_slot(const struct runner *r, const struct tables *t)
+INLINE const struct ptk_slot *next_slot(const struct runner *r,
+					const struct tables *t)
 {
 	return &t->slots[r->state * PTK_STATE_STRIDE +
 			 (r->pattern >> (64 - PTK_PATH_BITS))];
 }
 
 INLINE enum stop take_tip(struct runner *r, const struct tables *t,
-			  uint64_t end)
+			  uint64_t effect, bool counting)
 {
 	const struct ptk_item *item = r->item;
 	const struct ptk_routes_target *target =
 		ptk_routes_target(t->m, item->target);
 
-	if (item->type != PTK_ITEM_TIP || item->tsc > r->w->tsc ||
-	    item->bit - r->bit > item->slack ||
-	    (end == PTK_SLOT_TIP_RETURN && item->bit != r->bit))
+	r->depth += effect & PTK_SLOT_CALLS;
+	if (RARE(item->bit - r->bit > item->slack ||
+		 (!counting && item->tsc > r->w->tsc)))
 		return SLOW_STEP;
-	if (target->ip != item->target || target->mode != item->mode)
+	if (RARE(target->ip != item->target ||
+		 target->kind != ptk_item_kind(item)))
 		return NO_TARGET;
-	r->depth += end == PTK_SLOT_TIP_CALL;
-	r->depth -= end == PTK_SLOT_TIP_RETURN && r->depth;
+	if (RARE(effect & PTK_SLOT_TIP_RETURN)) {
+		if (item->bit != r->bit)
+			return SLOW_STEP;
+		r->depth -= r->depth > 0;
+	}
+	r->depth += effect / PTK_SLOT_TIP_CALL;
 	*r->out++ = pair_event(r->state, target->state);
 	r->state = target->state;
-	r->limit = path_limit(++r->item, r->w->mark->bit);
+	r->limit = path_limit(r->w, ++r->item, counting);
 	return GOING;
 }
 
@@ -230,33 +240,36 @@ INLINE enum stop take_tip(struct runner *r, const struct tables *t,
 INLINE enum stop take_path(struct runner *r, const struct tables *t,
 			   bool counting)
 {
-	uint64_t slot = *next_slot(r, t);
-	uint64_t end = PTK_SLOT_END(slot), pops = end == PTK_SLOT_POP, popped;
-	struct ptk_route *route = &t->routes[PTK_SLOT_NUMBER(slot)];
-	uint32_t *top = r->w->returns + r->depth;
+	const struct ptk_slot *slot = next_slot(r, t);
+	const uint64_t bits = slot->bits, number = slot->number,
+		       state = slot->state;
+	const int64_t effect = slot->effect;
+	const uint64_t pops = (uint64_t)(effect >> 63); /* all ones, or 0 */
+	uint32_t *returns = r->w->returns;
+	uint64_t popped;
 
-	if (!slot)
+	if (RARE(!number))
 		return NO_PATH;
-	if ((int64_t)(r->bit + PTK_SLOT_BITS(slot)) > r->limit ||
-	    r->depth - pops >= PTK_RETURNS_ROOM)
+	if (RARE((int64_t)(r->bit + bits) > r->limit ||
+		 r->depth + pops >= PTK_RETURNS_ROOM))
 		return SLOW_STEP;
 	/* Neither of these loads waits for the slot. */
-	r->pattern = ptk_feed_peek(r->bits, r->bit) << PTK_SLOT_BITS(slot);
-	popped = *top;
-	r->bit += PTK_SLOT_BITS(slot);
+	r->pattern = ptk_feed_peek(r->bits, r->bit) << bits;
+	popped = returns[r->depth];
+	r->bit += bits;
 	if (counting)
-		route->hits += r->w->weight;
+		t->routes[number].hits += r->w->weight;
 	else
-		*r->out++ = PTK_SLOT_NUMBER(slot) << PTK_FLOW_SHIFT |
-			    PTK_FLOW_NUMBER;
-	memcpy(top + 1, route->calls, sizeof(route->calls));
-	r->depth += PTK_SLOT_CALLS(slot) - pops;
-	r->state = PTK_SLOT_STATE(slot);
-	if (end > PTK_SLOT_POP)
-		return take_tip(r, t, end);
-	*r->out = pair_event(r->state, popped);
-	r->out += pops;
-	r->state ^= (r->state ^ popped) & -pops;
+		*r->out++ = number << PTK_FLOW_SHIFT | PTK_FLOW_NUMBER;
+	memcpy(returns + r->depth + 1, t->routes[number].calls,
+	       sizeof(t->routes->calls));
+	r->state = state;
+	if (effect > PTK_SLOT_CALLS)
+		return take_tip(r, t, (uint64_t)effect, counting);
+	r->depth += (uint64_t)effect;
+	*r->out = pair_event(state, popped);
+	r->out += pops & 1;
+	r->state ^= (state ^ popped) & pops;
 	return GOING;
 }
 
@@ -290,10 +303,11 @@ static bool recover(struct ptk_walk *w, enum stop stop)
 
 	if (stop == NO_PATH && learn_path(w))
 		return true;
-	if (stop == NO_TARGET)
+	if (stop == NO_TARGET && w->item->type == PTK_ITEM_TIP)
 		ptk_routes_add_target(
 			&g->routes,
-			ptk_graph_block(g, w->item->mode, w->item->target));
+			ptk_graph_block(g, w->item->mode, w->item->target),
+			ptk_item_kind(w->item));
 	do
 		ptk_walk_step(w);
 	while (w->state == PTK_WALK_GOING && !may_run(w));

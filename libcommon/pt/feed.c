@@ -7,6 +7,8 @@
 #define READ_AHEAD 16
 /* The bytes that one run of common packets takes at most. */
 #define SCAN_STEP 2048
+/* Bits are stored once more than this many wait in a word. */
+#define BITS_HELD 50
 
 struct scan {
 	struct ptk_feed *feed;
@@ -21,6 +23,7 @@ struct scan {
 	uint8_t slack;
 	uint64_t tsc, marked_tsc;
 	uint8_t mode, pebs_block;
+	struct ptk_item tip; /* what the TIPs of a common run share */
 
 	/* What earlier packets have left open. */
 	bool new_mode; /* for the next target */
@@ -51,6 +54,11 @@ static const uint16_t short_packets[256] = {
 	ROWS(128), ROWS(160), ROWS(192), ROWS(224),
 };
 
+/* The size of a TIP that has an address, by its first byte; else 0. */
+static const uint8_t tip_sizes[256] = {
+	[0x2d] = 3, [0x4d] = 5, [0x6d] = 7, [0x8d] = 7, [0xcd] = 9,
+};
+
 static void mark_time(struct scan *s)
 {
 	if (s->tsc != s->marked_tsc)
@@ -58,11 +66,12 @@ static void mark_time(struct scan *s)
 	s->marked_tsc = s->tsc;
 }
 
-/* Writes the newest bits, from the byte that holds bit number old on. */
-static inline void store_bits(uint8_t *bits, size_t old, size_t count,
+/* Writes the newest bits, up to bit number end, from the byte that holds bit
+ * number old. */
+static inline void store_bits(uint8_t *bits, size_t old, size_t end,
 			      uint64_t recent)
 {
-	uint64_t word = __builtin_bswap64(recent << (-(old % 8 + count) & 63));
+	uint64_t word = __builtin_bswap64(recent << ((old / 8 * 8 - end) & 63));
 
 	memcpy(bits + old / 8, &word, sizeof(word));
 }
@@ -71,7 +80,7 @@ static void add_bits(struct scan *s, uint64_t bits, uint64_t count)
 {
 	mark_time(s);
 	s->recent = s->recent << count | bits;
-	store_bits(s->feed->bits.at, s->bit, count, s->recent);
+	store_bits(s->feed->bits.at, s->bit, s->bit + count, s->recent);
 	s->bit += count;
 	s->slack = (uint8_t)count;
 }
@@ -122,19 +131,18 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 	size_t room = PTK_MIN((size_t)(s->packets.end - at), SCAN_STEP),
 	       bit = s->bit;
 	const uint8_t *end = at + room - PTK_MIN(room, READ_AHEAD);
-	const struct ptk_item model = { .type = PTK_ITEM_TIP,
-					.tsc = s->tsc,
-					.mode = s->mode,
-					.has_target = true };
 	uint64_t recent = s->recent, ip = s->packets.last_ip;
+	size_t full = bit + BITS_HELD;
 	uint8_t *bits = feed->bits.at;
-	unsigned slack = s->slack;
+	size_t slack = s->slack;
 	struct ptk_item *item;
 
 	PTK_RESERVE(feed->items, feed->items.count + SCAN_STEP);
 	item = feed->items.at + feed->items.count;
+	s->tip.tsc = s->tsc;
+	s->tip.mode = s->mode;
 	while (at < end) {
-		unsigned first, entry, count;
+		size_t first, entry, count;
 
 		if (dense)
 			at += usual_timing(ptk_le(at, 8));
@@ -144,15 +152,18 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 
 		if (entry != LONGER && !(timed && first & 1)) {
 			recent = recent << count | (entry & 0xff);
-			store_bits(bits, bit, count, recent);
 			bit += count;
 			slack = count ? count : slack;
 			at++;
-		} else if ((first & 0x1f) == 0x0d &&
-			   ptk_packet_ip_size(first >> 5) > 1) {
-			ip = ptk_packet_ip(first >> 5, ptk_le(at + 1, 8), ip);
-			at += ptk_packet_ip_size(first >> 5);
-			*item = model;
+			if (__builtin_expect(bit > full, 0)) {
+				store_bits(bits, full - BITS_HELD, bit, recent);
+				full = bit + BITS_HELD;
+			}
+		} else if (tip_sizes[first]) {
+			ip = ptk_packet_ip((unsigned)first >> 5,
+					   ptk_le(at + 1, 8), ip);
+			at += tip_sizes[first];
+			*item = s->tip;
 			item->target = ip;
 			item->bit = (uint32_t)bit;
 			item->end = (uint32_t)(at - start);
@@ -165,6 +176,7 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 			break;
 		}
 	}
+	store_bits(bits, full - BITS_HELD, bit, recent);
 	if (timed && bit != s->bit)
 		mark_time(s);
 	feed->items.count = (size_t)(item - feed->items.at);
@@ -404,6 +416,7 @@ void ptk_feed_scan(struct ptk_feed *feed, const struct ptk_setup *setup,
 		.packets = ptk_packets_of(setup, period->data, period->size),
 		.clock = { .setup = setup },
 		.timed = timed,
+		.tip = { .type = PTK_ITEM_TIP, .has_target = true },
 	};
 	enum ptk_item_type end = PTK_ITEM_INVALID;
 	struct ptk_psb psb;

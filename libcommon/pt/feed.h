@@ -33,16 +33,24 @@ enum ptk_item_type {
 };
 
 struct ptk_item {
-	uint64_t target, ip;
-	uint64_t tsc;
+	uint64_t target;
 	uint32_t bit; /* how many TNT bits came before it */
-	uint32_t end; /* the offset after its last packet */
 	uint8_t type;
 	uint8_t mode; /* at the target */
+	bool has_target;
 	uint8_t slack; /* how many of those bits may be later than a TIP */
-	bool has_target, has_ip;
+	uint64_t tsc;
+	uint32_t end; /* the offset after its last packet */
+	bool has_ip;
 	bool off, abort; /* of an ASYNC */
+	uint64_t ip;
 };
+
+/* The type and the mode, to be compared at once. */
+static inline uint16_t ptk_item_kind(const struct ptk_item *item)
+{
+	return (uint16_t)(item->type | item->mode << 8);
+}
 
 /* The bits from this one on came at this time. */
 struct ptk_mark {

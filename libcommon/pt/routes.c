@@ -30,7 +30,7 @@ static void resize_targets(struct ptk_routes *m, size_t count)
 	free(m->targets);
 	m->targets = ptk_alloc(count, sizeof(*m->targets));
 	for (size_t i = 0; i < count; i++)
-		m->targets[i].mode = PTK_MODES;
+		m->targets[i].kind = UINT16_MAX;
 	m->target_mask = count - 1;
 	m->target_misses = 0;
 }
@@ -116,13 +116,13 @@ struct ptk_pair *ptk_routes_find_pair(struct ptk_routes *m, uint64_t event)
 	return home;
 }
 
-uint32_t ptk_routes_add_target(struct ptk_routes *m, struct ptk_block *b)
+void ptk_routes_add_target(struct ptk_routes *m, struct ptk_block *b,
+			   uint16_t kind)
 {
 	if (++m->target_misses > m->target_mask &&
 	    m->target_mask + 1 < MOST_TARGETS)
 		resize_targets(m, 4 * (m->target_mask + 1));
 	*ptk_routes_target(m, b->ip) =
 		(struct ptk_routes_target){ b->ip, ptk_routes_state(m, b),
-					    b->mode };
-	return b->route_state;
+					    kind };
 }

@@ -17,32 +17,35 @@
 /* The most calls that a path leaves open. */
 #define PTK_PATH_CALLS 2
 
-/* What a slot's path ends in. */
-enum ptk_slot_end {
-	PTK_SLOT_ONWARD, /* the state where the next path starts */
-	PTK_SLOT_POP, /* a compressed return; its bit is counted */
-	PTK_SLOT_TIP_JUMP,
-	PTK_SLOT_TIP_CALL,
-	PTK_SLOT_TIP_RETURN,
+/* What a slot's path does to the stack, and what it ends in. Without any of
+ * these, it is the calls that the path leaves open, and the next path starts at
+ * its end. */
+enum ptk_slot_effect {
+	PTK_SLOT_POP = -1, /* a compressed return; its bit is counted */
+	PTK_SLOT_CALLS = 3, /* the mask for the open calls, if a TIP follows */
+	PTK_SLOT_TIP_JUMP = 1 << 2,
+	PTK_SLOT_TIP_RETURN = 2 << 2,
+	PTK_SLOT_TIP_CALL = 4 << 2,
 };
 
-/* A slot is one word, and 0 for a path that has not been learnt. From its low
- * end: the bits that the path takes (8), its end (4), the calls that it leaves
- * open (4), its number (24), and the state of the block at its end (24). */
-static inline uint64_t ptk_slot(uint64_t bits, uint64_t end, uint64_t calls,
-				uint64_t number, uint64_t state)
-{
-	return bits | end << 8 | calls << 12 | number << 16 | state << 40;
-}
-
-#define PTK_SLOT_BITS(slot) ((slot)&0xff)
-#define PTK_SLOT_END(slot) ((slot) >> 8 & 15)
-#define PTK_SLOT_CALLS(slot) ((slot) >> 12 & 15)
-#define PTK_SLOT_NUMBER(slot) ((slot) >> 16 & 0xffffff)
-#define PTK_SLOT_STATE(slot) ((slot) >> 40)
+/* All zero for a path that has not been learnt. Each field takes the hot loop
+ * one or two instructions to get at. */
+struct ptk_slot {
+	uint32_t bits : 8; /* that the path takes */
+	uint32_t number : 24;
+	int32_t effect : 8;
+	uint32_t state : 24; /* of the block at its end */
+};
 
 /* States and numbers stay below this. */
 #define PTK_ROUTES_MAX (1U << 24)
+
+static inline struct ptk_slot ptk_slot(unsigned bits, uint32_t number,
+				       int effect, uint32_t state)
+{
+	return (struct ptk_slot){ (uint8_t)bits, number % PTK_ROUTES_MAX,
+				  (int8_t)effect, state % PTK_ROUTES_MAX };
+}
 
 /* The slots of consecutive states lie a cache line further apart than they
  * need to, or the favoured patterns of all would crowd into a few sets. */
@@ -67,12 +70,13 @@ struct ptk_pair {
 /* The state at the target of a TIP, in a direct-mapped cache. */
 struct ptk_routes_target {
 	uint64_t ip;
-	uint32_t state, mode;
+	uint32_t state;
+	uint16_t kind; /* of the item; see ptk_item_kind() */
 };
 
 struct ptk_routes {
 	/* By state; 0 is none. */
-	uint64_t *slots;
+	struct ptk_slot *slots;
 	size_t slot_bytes;
 	PTK_VEC(struct ptk_block *) blocks;
 	/* By number; 0 is none. */
@@ -121,7 +125,7 @@ static inline struct ptk_routes_target *ptk_routes_target(
 	return &m->targets[(ip * 0x9e3779b97f4a7c15ULL >> 40) & m->target_mask];
 }
 
-/* Puts a block in the cache of targets, and returns its state. */
-uint32_t ptk_routes_add_target(struct ptk_routes *m, struct ptk_block *b);
+void ptk_routes_add_target(struct ptk_routes *m, struct ptk_block *b,
+			   uint16_t kind);
 
 #endif

@@ -1,24 +1,44 @@
 /* tally.c - what becomes of a period's events. */
 #include "pt/tally.h"
 
-/* How many events ahead a pair's entry is fetched. */
-#define LOOKAHEAD 8
+/* How many events ahead a pair's entry is fetched, if there are more pairs than
+ * stay in the cache. */
+#define LOOKAHEAD 16
+#define CACHED_PAIRS 4096
 #define PUBLISH_PAIRS 64
 
-static void prefetch_pair(const struct ptk_routes *m, const uint64_t *event,
-			  const uint64_t *end)
+/* Counts PAIR events for as long as each is at its home in the table. */
+static inline const uint64_t *count_known_pairs(struct ptk_routes m,
+						const uint64_t *event,
+						const uint64_t *end,
+						uint64_t weight,
+						bool prefetching)
 {
-	if (end - event > LOOKAHEAD)
-		__builtin_prefetch(
-			&m->pairs[ptk_routes_pair_home(m, event[LOOKAHEAD])]);
+	for (; event < end; event++) {
+		struct ptk_pair *pair =
+			&m.pairs[ptk_routes_pair_home(&m, *event)];
+
+		if (prefetching)
+			__builtin_prefetch(&m.pairs[ptk_routes_pair_home(
+				&m, event[LOOKAHEAD])]);
+		if (pair->event != *event)
+			break;
+		pair->hits += weight;
+	}
+	return event;
 }
 
 static const uint64_t *count_pairs(struct ptk_routes *m, const uint64_t *event,
 				   const uint64_t *end, uint64_t weight)
 {
-	for (; event < end && ptk_flow_type(*event) == PTK_FLOW_PAIR; event++) {
-		prefetch_pair(m, event, end);
-		ptk_routes_pair(m, *event)->hits += weight;
+	while (event < end && ptk_flow_type(*event) == PTK_FLOW_PAIR) {
+		ptk_routes_pair(m, *event++)->hits += weight;
+		if (m->pair_count > CACHED_PAIRS && end - event > LOOKAHEAD)
+			event = count_known_pairs(*m, event, end - LOOKAHEAD,
+						  weight, true);
+		else
+			event = count_known_pairs(*m, event, end, weight,
+						  false);
 	}
 	return event;
 }
