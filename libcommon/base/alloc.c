@@ -59,6 +59,11 @@ void *ptk_alloc_dense(size_t size)
 	return block;
 }
 
+void *ptk_alloc_table(size_t count, size_t size)
+{
+	return memset(ptk_alloc_dense(count * size), 0, count * size);
+}
+
 void *ptk_memdup(const void *data, size_t size)
 {
 	char *copy = checked(malloc(size + 1));

@@ -20,6 +20,8 @@ void *ptk_realloc(void *old, size_t count, size_t size) PTK_NONNULL;
 /* Not zeroed, for a block that will be used all over. If it is large, all of
  * it is on huge pages, which saves page faults and TLB misses. */
 void *ptk_alloc_dense(size_t size) PTK_NONNULL;
+/* The same, zeroed. */
+void *ptk_alloc_table(size_t count, size_t size) PTK_NONNULL;
 char *ptk_strdup(const char *text) PTK_NONNULL;
 /* The copy is followed by a NUL. */
 void *ptk_memdup(const void *data, size_t size) PTK_NONNULL;

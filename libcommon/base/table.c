@@ -37,7 +37,7 @@ static void grow_map(struct ptk_map *map)
 	struct ptk_map old = *map;
 
 	map->room = old.room ? old.room * 2 : 16;
-	map->slots = ptk_alloc(map->room, sizeof(*map->slots));
+	map->slots = ptk_alloc_table(map->room, sizeof(*map->slots));
 	for (size_t i = 0; i < old.room; i++)
 		if (old.slots[i].value)
 			*map_slot(map, old.slots[i].key) = old.slots[i];
@@ -101,7 +101,7 @@ static struct ptk_table_slot *table_slot(const struct ptk_table *table,
 static void grow_table(struct ptk_table *table)
 {
 	size_t room = table->room ? table->room * 2 : 16;
-	struct ptk_table_slot *slots = ptk_alloc(room, sizeof(*slots));
+	struct ptk_table_slot *slots = ptk_alloc_table(room, sizeof(*slots));
 
 	for (size_t i = 0; i < table->room; i++) {
 		size_t at = table->slots[i].hash;

@@ -12,7 +12,7 @@ struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt)
 	struct ptk_engine *e = PTK_NEW(struct ptk_engine);
 
 	e->opt = *opt;
-	e->decoder = ptk_insn_decoder_new();
+	e->shapes = ptk_shapes_new();
 	return e;
 }
 
@@ -42,7 +42,7 @@ void ptk_engine_free(struct ptk_engine *e)
 		ptk_feed_clear(&e->counters[i].feed);
 		ptk_flow_clear(&e->counters[i].flow);
 	}
-	ptk_insn_decoder_free(e->decoder);
+	ptk_shapes_free(e->shapes);
 	free(e);
 }
 
@@ -73,6 +73,6 @@ struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 		g->revision = now;
 		return e->graphs.at[e->graphs.count - 1] = g;
 	}
-	g = ptk_graph_new(e->opt.machine, e->decoder, pid, now);
+	g = ptk_graph_new(e->opt.machine, e->shapes, pid, now);
 	return *PTK_PUSH(e->graphs) = g;
 }

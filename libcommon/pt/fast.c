@@ -6,132 +6,28 @@
 
 #define RARE(condition) __builtin_expect(!!(condition), 0)
 
-#define PATH_STEPS 24
+#define ITEMS_AHEAD 3
 
-struct draft {
-	struct ptk_block *end;
-	struct ptk_block *calls[PTK_PATH_CALLS];
-	struct ptk_step *steps[PATH_STEPS];
-	unsigned bits, call_count, step_count;
-	enum ptk_slot_effect ending;
-	uint64_t pattern;
-	size_t proven; /* how many of its bits come before the next item */
-};
-
-enum progress {
-	EXTENDED,
-	COMPLETE,
-	UNPROVEN
-};
-
-static enum progress end_with(struct draft *d, enum ptk_slot_effect ending)
+static inline uint64_t number_event(uint64_t number)
 {
-	d->ending = ending;
-	return COMPLETE;
-}
-
-/* Adds the step out of the block at the draft's end. */
-static enum progress extend(struct ptk_walk *w, struct draft *d)
-{
-	struct ptk_block *b = d->end;
-	bool returns = b->exit == PTK_EXIT_RETURN,
-	     taken = b->exit != PTK_EXIT_FALL;
-	bool calls = b->exit == PTK_EXIT_CALL && !ptk_block_only_reads_ip(b);
-
-	if (b->exit == PTK_EXIT_INDIRECT_JUMP)
-		return end_with(d, PTK_SLOT_TIP_JUMP);
-	if (b->exit == PTK_EXIT_INDIRECT_CALL &&
-	    d->call_count < PTK_PATH_CALLS) {
-		/* It lands above the stack's top, until the TIP is taken. */
-		d->calls[d->call_count] = ptk_graph_after(w->graph, b);
-		return end_with(d, PTK_SLOT_TIP_CALL);
-	}
-	if (returns && w->setup->no_ret_compression)
-		return end_with(d, PTK_SLOT_TIP_RETURN);
-	if (b->exit > PTK_EXIT_RETURN || d->step_count == PATH_STEPS ||
-	    (calls && d->call_count == PTK_PATH_CALLS) ||
-	    (b->exit >= PTK_EXIT_CONDITIONAL && d->bits == PTK_PATH_BITS))
-		/* A path that takes no bit might loop; the slow way checks. */
-		return d->bits ? COMPLETE : UNPROVEN;
-	if (b->exit >= PTK_EXIT_CONDITIONAL) {
-		taken = d->pattern << d->bits >> 63;
-		if (d->bits++ >= d->proven || (returns && !taken))
-			return UNPROVEN;
-	}
-	if (returns && !d->call_count)
-		return end_with(d, PTK_SLOT_POP);
-	if (calls)
-		d->calls[d->call_count++] = ptk_graph_after(w->graph, b);
-	d->steps[d->step_count] =
-		returns ?
-			ptk_graph_edge(w->graph, b, d->calls[--d->call_count]) :
-			ptk_graph_direct(w->graph, b, taken);
-	d->end = d->steps[d->step_count++]->next;
-	return EXTENDED;
-}
-
-static uint32_t keep_path(struct ptk_graph *g, const struct draft *d)
-{
-	struct ptk_path *path = ptk_arena_alloc(
-		&g->arena,
-		sizeof(*path) + d->step_count * sizeof(struct ptk_step *));
-	struct ptk_route route = { 0 };
-
-	for (; path->step_count < d->step_count; path->step_count++) {
-		path->steps[path->step_count] = d->steps[path->step_count];
-		path->count += d->steps[path->step_count]->count;
-	}
-	for (unsigned i = 0; i < PTK_PATH_CALLS && d->calls[i]; i++)
-		route.calls[i] = ptk_routes_state(&g->routes, d->calls[i]);
-	return ptk_routes_number(&g->routes, path, route);
-}
-
-/* Caches the path that the walk is about to take. Only bits from before the
- * next item are sure to belong to it, so no path leads into code that never
- * ran. Returns false if there is none to be had. */
-static bool learn_path(struct ptk_walk *w)
-{
-	struct ptk_routes *m = &w->graph->routes;
-	struct draft d = { .end = w->block,
-			   .proven = w->item->bit - w->bit,
-			   .pattern = ptk_feed_peek(w->feed->bits.at, w->bit) };
-	enum progress progress = EXTENDED;
-	struct ptk_slot slot;
-	size_t first, count;
-
-	if (!d.proven && w->item->type != PTK_ITEM_TIP)
-		return false;
-	while (progress == EXTENDED)
-		progress = ptk_graph_decode(w->graph, d.end) ? extend(w, &d) :
-							       UNPROVEN;
-	if (progress == UNPROVEN)
-		return false;
-	slot = ptk_slot(d.bits, keep_path(w->graph, &d),
-			(int)d.call_count | d.ending,
-			ptk_routes_state(m, d.end));
-	/* It serves every pattern that starts with the bits that it took. */
-	count = PTK_PATH_SLOTS >> d.bits;
-	first = (size_t)ptk_routes_state(m, w->block) * PTK_STATE_STRIDE +
-		(d.pattern >> (64 - PTK_PATH_BITS) & -count);
-	while (count--)
-		m->slots[first + count] = slot;
-	return true;
-}
-
-/* How far paths may take the bits. Anything but a TIP can strike right after
- * the bit before it, so that bit is not theirs. A count has no marks. */
-INLINE int64_t path_limit(const struct ptk_walk *w, const struct ptk_item *item,
-			  bool counting)
-{
-	int64_t limit = (int64_t)item->bit - (item->type != PTK_ITEM_TIP);
-
-	return counting ? limit : PTK_MIN(limit, (int64_t)w->mark->bit);
+	return number << PTK_FLOW_SHIFT | PTK_FLOW_NUMBER;
 }
 
 static inline uint64_t pair_event(uint64_t from, uint64_t to)
 {
 	return from << 32 | to << PTK_FLOW_SHIFT | PTK_FLOW_PAIR;
 }
+
+/* The hot loop is compiled once for each. */
+enum style {
+	WRITING,
+	/* Paths are added to their hits, and only PAIRs are written. The feed
+	 * has no times. */
+	COUNTING,
+	/* The same, but nothing is read in the turn that learns its address:
+	 * it is fetched while the other walks take theirs. */
+	ABREAST,
+};
 
 enum stop {
 	GOING,
@@ -149,6 +45,9 @@ struct runner {
 	uint64_t state, pattern;
 	size_t bit, depth;
 	int64_t limit;
+	/* ABREAST: the last path, whose route has yet to be followed, and the
+	 * depth that it started at. */
+	size_t owed_number, owed_depth;
 };
 
 /* The tables, which stay put for as long as only paths are taken. */
@@ -162,6 +61,25 @@ INLINE struct tables tables_of(const struct ptk_graph *g)
 {
 	return (struct tables){ &g->routes, g->routes.slots,
 				g->routes.routes.at };
+}
+
+/* How far paths may take the bits. Anything but a TIP can strike right after
+ * the bit before it, so that bit is not theirs. */
+INLINE int64_t path_limit(const struct ptk_walk *w, const struct ptk_item *item,
+			  enum style style)
+{
+	int64_t limit = (int64_t)item->bit - (item->type != PTK_ITEM_TIP);
+
+	return style == WRITING ? PTK_MIN(limit, (int64_t)w->mark->bit) : limit;
+}
+
+/* Counts a path, and puts its open calls above that depth of the stack. */
+INLINE void follow_route(struct ptk_walk *w, struct ptk_route *route,
+			 size_t depth, enum style style)
+{
+	if (style != WRITING)
+		route->hits += w->weight;
+	memcpy(w->returns + depth + 1, route->calls, sizeof(route->calls));
 }
 
 INLINE struct runner start_run(struct ptk_walk *w)
@@ -179,38 +97,42 @@ INLINE struct runner start_run(struct ptk_walk *w)
 		.bits = w->feed->bits.at,
 		.item = w->item,
 		.out = flow->events.at + flow->events.count,
-
 		.state = w->block->route_state,
 		.pattern = ptk_feed_peek(w->feed->bits.at, w->bit),
 		.bit = w->bit,
 		.depth = w->depth,
-		.limit = path_limit(w, w->item, false),
+		.limit = path_limit(w, w->item, WRITING),
+		.owed_depth = w->depth,
 	};
 }
 
 INLINE void end_run(const struct runner *r)
 {
 	struct ptk_walk *w = r->w;
+	const struct ptk_routes *m = &w->graph->routes;
 
+	if (r->owed_number)
+		follow_route(w, &m->routes.at[r->owed_number], r->owed_depth,
+			     ABREAST);
 	w->flow->events.count = (size_t)(r->out - w->flow->events.at);
 	if (r->item != w->item && ptk_flow_type(r->out[-1]) == PTK_FLOW_PAIR)
 		w->last_step = w->flow->events.count - 1;
 	if (r->state)
-		w->block = w->graph->routes.blocks.at[r->state];
+		w->block = m->blocks.at[r->state];
 	w->depth = r->depth;
 	w->item = r->item;
 	w->bit = r->bit;
 }
 
-INLINE const struct ptk_slot *next_slot(const struct runner *r,
-					const struct tables *t)
+INLINE const struct ptk_slot *slot_of(const struct tables *t, uint64_t state,
+				      uint64_t pattern)
 {
-	return &t->slots[r->state * PTK_STATE_STRIDE +
-			 (r->pattern >> (64 - PTK_PATH_BITS))];
+	return &t->slots[state * PTK_STATE_STRIDE +
+			 (pattern >> (64 - PTK_PATH_BITS))];
 }
 
 INLINE enum stop take_tip(struct runner *r, const struct tables *t,
-			  uint64_t effect, bool counting)
+			  uint64_t effect, enum style style)
 {
 	const struct ptk_item *item = r->item;
 	const struct ptk_routes_target *target =
@@ -218,7 +140,7 @@ INLINE enum stop take_tip(struct runner *r, const struct tables *t,
 
 	r->depth += effect & PTK_SLOT_CALLS;
 	if (RARE(item->bit - r->bit > item->slack ||
-		 (!counting && item->tsc > r->w->tsc)))
+		 (style == WRITING && item->tsc > r->w->tsc)))
 		return SLOW_STEP;
 	if (RARE(target->ip != item->target ||
 		 target->kind != ptk_item_kind(item)))
@@ -231,41 +153,70 @@ INLINE enum stop take_tip(struct runner *r, const struct tables *t,
 	r->depth += effect / PTK_SLOT_TIP_CALL;
 	*r->out++ = pair_event(r->state, target->state);
 	r->state = target->state;
-	r->limit = path_limit(r->w, ++r->item, counting);
+	r->limit = path_limit(r->w, ++r->item, style);
+	if (style == ABREAST) {
+		__builtin_prefetch(ptk_routes_target(t->m, r->item->target));
+		__builtin_prefetch(r->item + ITEMS_AHEAD);
+	}
 	return GOING;
 }
 
-/* The body of the hot loop. It allocates nothing. If counting, it adds the path
- * to its hits at once, while they are in the cache, and writes only PAIRs. */
-INLINE enum stop take_path(struct runner *r, const struct tables *t,
-			   bool counting)
+/* A return whose call came before the PSB has a TIP in place of its bit. This
+ * takes the path that it would have had with the bit, or else gives stop. */
+INLINE enum stop take_plain_return(struct runner *r, const struct tables *t,
+				   enum style style, enum stop stop)
 {
-	const struct ptk_slot *slot = next_slot(r, t);
+	const size_t bits = r->item->bit - r->bit;
+	const struct ptk_slot *slot;
+
+	if (bits >= PTK_PATH_BITS || r->limit != r->item->bit || r->depth)
+		return stop;
+	slot = slot_of(t, r->state, r->pattern | (uint64_t)1 << (63 - bits));
+	if (slot->effect != PTK_SLOT_POP || slot->bits != bits + 1)
+		return stop;
+	if (style == WRITING)
+		*r->out++ = number_event(slot->number);
+	else
+		t->routes[slot->number].hits += r->w->weight;
+	r->bit += bits;
+	r->pattern = ptk_feed_peek(r->bits, r->bit);
+	r->state = slot->state;
+	return take_tip(r, t, PTK_SLOT_TIP_RETURN, style);
+}
+
+/* The body of the hot loop. It allocates nothing. */
+INLINE enum stop take_path(struct runner *r, const struct tables *t,
+			   enum style style)
+{
+	const struct ptk_slot *slot = slot_of(t, r->state, r->pattern);
 	const uint64_t bits = slot->bits, number = slot->number,
 		       state = slot->state;
 	const int64_t effect = slot->effect;
 	const uint64_t pops = (uint64_t)(effect >> 63); /* all ones, or 0 */
-	uint32_t *returns = r->w->returns;
 	uint64_t popped;
 
-	if (RARE(!number))
-		return NO_PATH;
-	if (RARE((int64_t)(r->bit + bits) > r->limit ||
+	if (RARE(!number || (int64_t)(r->bit + bits) > r->limit ||
 		 r->depth + pops >= PTK_RETURNS_ROOM))
-		return SLOW_STEP;
+		return take_plain_return(r, t, style,
+					 number ? SLOW_STEP : NO_PATH);
+	if (style == ABREAST) {
+		follow_route(r->w, &t->routes[r->owed_number], r->owed_depth,
+			     style);
+		r->owed_number = number;
+		r->owed_depth = r->depth;
+		__builtin_prefetch(&t->routes[number]);
+	}
 	/* Neither of these loads waits for the slot. */
 	r->pattern = ptk_feed_peek(r->bits, r->bit) << bits;
-	popped = returns[r->depth];
+	popped = r->w->returns[r->depth];
 	r->bit += bits;
-	if (counting)
-		t->routes[number].hits += r->w->weight;
-	else
-		*r->out++ = number << PTK_FLOW_SHIFT | PTK_FLOW_NUMBER;
-	memcpy(returns + r->depth + 1, t->routes[number].calls,
-	       sizeof(t->routes->calls));
+	if (style != ABREAST)
+		follow_route(r->w, &t->routes[number], r->depth, style);
+	if (style == WRITING)
+		*r->out++ = number_event(number);
 	r->state = state;
 	if (effect > PTK_SLOT_CALLS)
-		return take_tip(r, t, (uint64_t)effect, counting);
+		return take_tip(r, t, (uint64_t)effect, style);
 	r->depth += (uint64_t)effect;
 	*r->out = pair_event(state, popped);
 	r->out += pops & 1;
@@ -273,14 +224,14 @@ INLINE enum stop take_path(struct runner *r, const struct tables *t,
 	return GOING;
 }
 
-INLINE enum stop run_alone(struct ptk_walk *w, bool counting)
+INLINE enum stop run_alone(struct ptk_walk *w, enum style style)
 {
 	const struct tables t = tables_of(w->graph);
 	struct runner r = start_run(w);
 	enum stop stop;
 
 	do
-		stop = take_path(&r, &t, counting);
+		stop = take_path(&r, &t, style);
 	while (stop == GOING);
 	end_run(&r);
 	return stop;
@@ -293,7 +244,7 @@ static bool may_run(const struct ptk_walk *w)
 	return w->block && !w->reached.count &&
 	       w->flow->events.count < PTK_EVENTS_MAX &&
 	       PTK_MAX(m->paths.count, m->blocks.count) <
-		       PTK_ROUTES_MAX - PATH_STEPS;
+		       PTK_ROUTES_MAX - PTK_PATH_STEPS;
 }
 
 /* Gets past what stopped a run. Returns whether the walk can run on. */
@@ -301,7 +252,7 @@ static bool recover(struct ptk_walk *w, enum stop stop)
 {
 	struct ptk_graph *g = w->graph;
 
-	if (stop == NO_PATH && learn_path(w))
+	if (stop == NO_PATH && ptk_walk_learn(w))
 		return true;
 	if (stop == NO_TARGET && w->item->type == PTK_ITEM_TIP)
 		ptk_routes_add_target(
@@ -316,12 +267,12 @@ static bool recover(struct ptk_walk *w, enum stop stop)
 
 static PTK_SHIFTING enum stop run_counting(struct ptk_walk *w)
 {
-	return run_alone(w, true);
+	return run_alone(w, COUNTING);
 }
 
 static PTK_SHIFTING enum stop run_writing(struct ptk_walk *w)
 {
-	return run_alone(w, false);
+	return run_alone(w, WRITING);
 }
 
 void ptk_walk_fast(struct ptk_walk *w)
@@ -334,38 +285,39 @@ void ptk_walk_fast(struct ptk_walk *w)
 }
 
 /* Takes turns from runner *turn on, until one stops; *turn is then that one. */
-static PTK_SHIFTING enum stop run_abreast(struct runner *runners, size_t *turn)
+static PTK_SHIFTING enum stop run_abreast(struct runner *runners, size_t count,
+					  size_t *turn)
 {
 	const struct tables t = tables_of(runners->w->graph);
-	struct runner *r = runners + *turn;
+	struct runner *r = runners + *turn, *end = runners + count;
 	enum stop stop;
 
-	while ((stop = take_path(r, &t, true)) == GOING) {
-		__builtin_prefetch(next_slot(r, &t));
-		r = r + 1 < runners + PTK_ABREAST ? r + 1 : runners;
+	while ((stop = take_path(r, &t, ABREAST)) == GOING) {
+		__builtin_prefetch(slot_of(&t, r->state, r->pattern));
+		r = r + 1 < end ? r + 1 : runners;
 	}
 	*turn = (size_t)(r - runners);
 	return stop;
 }
 
-size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST])
+size_t ptk_walk_abreast(struct ptk_walk *const *walks, size_t count)
 {
 	struct runner runners[PTK_ABREAST];
 	size_t i;
 
-	for (i = 0; i < PTK_ABREAST; i++)
+	for (i = 0; i < count; i++)
 		if (!may_run(walks[i]) && !recover(walks[i], SLOW_STEP))
 			return i;
-	for (i = 0; i < PTK_ABREAST; i++)
+	for (i = 0; i < count; i++)
 		runners[i] = start_run(walks[i]);
 	for (i = 0;; runners[i] = start_run(walks[i])) {
-		enum stop stop = run_abreast(runners, &i);
+		enum stop stop = run_abreast(runners, count, &i);
 
 		end_run(&runners[i]);
 		if (!recover(walks[i], stop))
 			break;
 	}
-	for (size_t other = 0; other < PTK_ABREAST; other++)
+	for (size_t other = 0; other < count; other++)
 		if (other != i)
 			end_run(&runners[other]);
 	return i;

@@ -184,22 +184,16 @@ static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
 
 /* Where the time does not matter, a period is one thread's and in the span, and
  * can be counted as it is walked. Returns whether this one has been begun. */
-static bool begin_count(struct ptk_engine *e, struct ptk_counter *c,
-			const struct ptk_stamp *stream,
-			const struct ptk_period *period)
+static bool begin_count(struct ptk_walk *w, const struct ptk_period *period)
 {
-	if (needs_clock(e, stream, period))
+	if (needs_clock(w->engine, w->stream, period))
 		return false;
-	ptk_feed_scan(&c->feed, e->opt.setup, period, false);
-	if (c->feed.peculiar)
+	ptk_feed_scan(w->feed, w->engine->opt.setup, period, false);
+	if (w->feed->peculiar)
 		return false;
-	c->walk = (struct ptk_walk){ .engine = e,
-				     .feed = &c->feed,
-				     .period = period,
-				     .stream = stream,
-				     .flow = &c->flow };
-	begin(&c->walk);
-	c->walk.weight = 1;
+	w->period = period;
+	begin(w);
+	w->weight = 1;
 	return true;
 }
 
@@ -245,37 +239,46 @@ static bool goes_abreast(struct ptk_engine *e, const struct ptk_stamp *stream,
 			    ptk_setup_time(e->opt.setup, periods[i].psb.tsc))
 			    .version != version)
 			return false;
-	return e->opt.counts && count >= PTK_ABREAST && e->graphs.count &&
+	return e->opt.counts && count > 1 && e->graphs.count &&
 	       e->graphs.at[e->graphs.count - 1]->routes.blocks.count >
 		       ABREAST_STATES;
+}
+
+/* Walks until one of the counts is done, and moves that one to the end. */
+static void finish_one(struct ptk_walk **walks, size_t count,
+		       struct ptk_flow *flow)
+{
+	size_t done = count > 1 ? ptk_walk_abreast(walks, count) : 0;
+	struct ptk_walk *w = walks[done];
+
+	finish_count(w, flow);
+	walks[done] = walks[count - 1];
+	walks[count - 1] = w;
 }
 
 void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 		       const struct ptk_period *periods, size_t count,
 		       struct ptk_flow *flow)
 {
-	bool abreast = goes_abreast(e, stream, periods, count);
-	struct ptk_walk *walks[PTK_ABREAST] = { 0 };
-	size_t vacant = 0, begun = 0;
+	size_t most = goes_abreast(e, stream, periods, count) ? PTK_ABREAST : 1;
+	struct ptk_walk *walks[PTK_ABREAST];
+	size_t begun = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		struct ptk_counter *c = &e->counters[vacant];
+	for (size_t i = 0; i < PTK_ABREAST; i++) {
+		struct ptk_counter *c = &e->counters[i];
 
-		if (!begin_count(e, c, stream, &periods[i])) {
-			decode_timed(e, stream, &periods[i], flow);
-			continue;
-		}
-		walks[vacant] = &c->walk;
-		if (abreast && ++begun < PTK_ABREAST) {
-			vacant++;
-			continue;
-		}
-		if (abreast)
-			vacant = ptk_walk_abreast(walks);
-		finish_count(walks[vacant], flow);
-		walks[vacant] = NULL;
+		c->walk.engine = e;
+		c->walk.feed = &c->feed;
+		c->walk.flow = &c->flow;
+		c->walk.stream = stream;
+		walks[i] = &c->walk;
 	}
-	for (size_t i = 0; i < PTK_ABREAST; i++)
-		if (walks[i])
-			finish_count(walks[i], flow);
+	for (size_t i = 0; i < count; i++) {
+		if (!begin_count(walks[begun], &periods[i]))
+			decode_timed(e, stream, &periods[i], flow);
+		else if (++begun == most)
+			finish_one(walks, begun--, flow);
+	}
+	while (begun)
+		finish_one(walks, begun--, flow);
 }

@@ -6,14 +6,14 @@
 #define READ_STEP 96
 
 struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
-				const struct ptk_insn_decoder *decoder,
-				int32_t pid, struct ptk_revision revision)
+				struct ptk_shapes *shapes, int32_t pid,
+				struct ptk_revision revision)
 {
 	struct ptk_graph *g = PTK_NEW(struct ptk_graph);
 
 	atomic_init(&g->references, 1);
 	g->machine = machine;
-	g->decoder = decoder;
+	g->shapes = shapes;
 	g->pid = pid;
 	g->revision = revision;
 	ptk_routes_init(&g->routes);
@@ -133,8 +133,8 @@ bool ptk_graph_decode(struct ptk_graph *g, struct ptk_block *b)
 					      sizeof(bytes));
 			used = 0;
 		}
-		rc = ptk_insn_decode(g->decoder, b->mode, bytes + used,
-				     have - used, b->ip + distance, &insn);
+		rc = ptk_shapes_decode(g->shapes, b->mode, bytes + used,
+				       have - used, b->ip + distance, &insn);
 		if (rc <= 0)
 			break;
 		add_insn(b, distance, &insn);
@@ -155,7 +155,7 @@ unsigned ptk_graph_advance(struct ptk_graph *g, const struct ptk_block *b,
 	uint8_t bytes[PTK_INSN_MAX];
 	size_t have = ptk_graph_read(g, ip, bytes, sizeof(bytes));
 
-	ptk_insn_decode(g->decoder, b->mode, bytes, have, ip, &insn);
+	ptk_shapes_decode(g->shapes, b->mode, bytes, have, ip, &insn);
 	at->count++;
 	at->distance += insn.len;
 	return insn.traits;

@@ -7,8 +7,8 @@
 #define PTK_PT_GRAPH_H
 
 #include "base/table.h"
-#include "pt/insn.h"
 #include "pt/routes.h"
+#include "pt/shapes.h"
 #include "symbols/machine.h"
 
 #include <stdatomic.h>
@@ -62,7 +62,7 @@ struct ptk_path {
 struct ptk_graph {
 	atomic_uint references;
 	const struct ptk_machine *machine;
-	const struct ptk_insn_decoder *decoder;
+	struct ptk_shapes *shapes;
 	int32_t pid;
 	struct ptk_revision revision;
 	/* It has seen an address without code, which a new mapping may fill. */
@@ -79,8 +79,8 @@ struct ptk_graph {
 
 /* Starts with one reference. */
 struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
-				const struct ptk_insn_decoder *decoder,
-				int32_t pid, struct ptk_revision revision);
+				struct ptk_shapes *shapes, int32_t pid,
+				struct ptk_revision revision);
 void ptk_graph_release(struct ptk_graph *g);
 size_t ptk_graph_bytes(const struct ptk_graph *g);
 

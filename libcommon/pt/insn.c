@@ -168,6 +168,18 @@ static void classify(const ZydisDecodedInstruction *z, struct ptk_insn *insn)
 	}
 }
 
+/* 3DNow! has its opcode last, and later encodings may hide a register in an
+ * immediate. */
+static unsigned shape_len(const ZydisDecodedInstruction *z)
+{
+	unsigned bits = (unsigned)z->raw.disp.size + z->raw.imm[0].size +
+			z->raw.imm[1].size;
+
+	return z->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ?
+		       z->length - bits / 8 :
+		       0;
+}
+
 int ptk_insn_decode(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 		    const uint8_t *bytes, size_t size, uint64_t ip,
 		    struct ptk_insn *insn)
@@ -188,12 +200,10 @@ int ptk_insn_decode(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 	}
 	if (!ZYAN_SUCCESS(status))
 		return status == ZYDIS_STATUS_NO_MORE_DATA ? 0 : -1;
-	*insn = (struct ptk_insn){ .len = z.length };
+	*insn = (struct ptk_insn){ .len = z.length,
+				   .shape_len = shape_len(&z) };
 	classify(&z, insn);
-	if (insn->exit >= PTK_EXIT_JUMP && insn->exit <= PTK_EXIT_CONDITIONAL)
-		insn->target = ip + z.length + (uint64_t)z.raw.imm[0].value.s;
-	if (mode != PTK_MODE_64)
-		insn->target &= UINT32_MAX;
+	ptk_insn_aim(insn, mode, bytes, ip);
 	return 1;
 }
 

@@ -35,11 +35,32 @@ enum ptk_insn_trait {
 
 struct ptk_insn {
 	unsigned len;
+	/* Its first bytes, before any displacement or immediate, which decide
+	 * all but the target; 0 if none do. */
+	unsigned shape_len;
 	enum ptk_exit exit;
 	enum ptk_branch_kind kind;
 	unsigned traits;
 	uint64_t target; /* of a direct branch */
 };
+
+/* Sets the target of a direct branch, from the bytes after its shape. */
+static inline void ptk_insn_aim(struct ptk_insn *insn, enum ptk_mode mode,
+				const uint8_t *bytes, uint64_t ip)
+{
+	const uint8_t *at = bytes + insn->shape_len;
+	unsigned size = insn->len - insn->shape_len;
+	int64_t distance;
+
+	if (insn->exit < PTK_EXIT_JUMP || insn->exit > PTK_EXIT_CONDITIONAL)
+		return;
+	distance = size == 4 ? (int32_t)ptk_le(at, 4) :
+		   size == 2 ? (int16_t)ptk_le(at, 2) :
+			       (int8_t)*at;
+	insn->target = ip + insn->len + (uint64_t)distance;
+	if (mode != PTK_MODE_64)
+		insn->target &= UINT32_MAX;
+}
 
 struct ptk_insn_decoder;
 

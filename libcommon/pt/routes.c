@@ -7,6 +7,7 @@
 
 #define FEWEST_SLOT_BYTES ((size_t)64 << 10)
 #define FEWEST_PAIRS 64
+#define FEWEST_ROUTES 64
 #define FEWEST_TARGETS 16
 #define MOST_TARGETS 65536
 
@@ -28,7 +29,7 @@ static uint32_t add_state(struct ptk_routes *m, struct ptk_block *b)
 static void resize_targets(struct ptk_routes *m, size_t count)
 {
 	free(m->targets);
-	m->targets = ptk_alloc(count, sizeof(*m->targets));
+	m->targets = ptk_alloc_table(count, sizeof(*m->targets));
 	for (size_t i = 0; i < count; i++)
 		m->targets[i].kind = UINT16_MAX;
 	m->target_mask = count - 1;
@@ -40,7 +41,7 @@ void ptk_routes_init(struct ptk_routes *m)
 	add_state(m, NULL);
 	ptk_routes_number(m, NULL, (struct ptk_route){ 0 });
 	resize_targets(m, FEWEST_TARGETS);
-	m->pairs = ptk_alloc(FEWEST_PAIRS, sizeof(*m->pairs));
+	m->pairs = ptk_alloc_table(FEWEST_PAIRS, sizeof(*m->pairs));
 	m->pair_mask = FEWEST_PAIRS - 1;
 }
 
@@ -71,6 +72,15 @@ uint32_t ptk_routes_state(struct ptk_routes *m, struct ptk_block *b)
 uint32_t ptk_routes_number(struct ptk_routes *m, struct ptk_path *path,
 			   struct ptk_route route)
 {
+	if (m->routes.count == m->routes.room) {
+		struct ptk_route *old = m->routes.at;
+
+		PTK_EXPECT(m->routes, 2 * m->routes.count ?: FEWEST_ROUTES);
+		if (old)
+			memcpy(m->routes.at, old,
+			       m->routes.count * sizeof(*old));
+		free(old);
+	}
 	*PTK_PUSH(m->paths) = path;
 	*PTK_PUSH(m->routes) = route;
 	return (uint32_t)m->paths.count - 1;
@@ -90,7 +100,7 @@ static void grow_pairs(struct ptk_routes *m)
 	struct ptk_pair *old = m->pairs;
 	size_t room = m->pair_mask + 1;
 
-	m->pairs = ptk_alloc(2 * room, sizeof(*old));
+	m->pairs = ptk_alloc_table(2 * room, sizeof(*old));
 	m->pair_mask = 2 * room - 1;
 	for (size_t i = 0; i < room; i++)
 		if (old[i].event)

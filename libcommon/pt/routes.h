@@ -14,6 +14,7 @@
 
 #define PTK_PATH_BITS 5
 #define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
+#define PTK_PATH_STEPS 24
 /* The most calls that a path leaves open. */
 #define PTK_PATH_CALLS 2
 

@@ -56,7 +56,7 @@ struct ptk_walk {
 
 /* In a large program a walk mostly waits for the memory of its next path. This
  * many walks, taking turns, wait at the same time. */
-#define PTK_ABREAST 4
+#define PTK_ABREAST 8
 
 /* A walk that only counts, with buffers of its own. */
 struct ptk_counter {
@@ -67,7 +67,7 @@ struct ptk_counter {
 
 struct ptk_engine {
 	struct ptk_engine_options opt;
-	struct ptk_insn_decoder *decoder;
+	struct ptk_shapes *shapes;
 	struct ptk_feed feed;
 	struct ptk_counter counters[PTK_ABREAST];
 	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
@@ -81,9 +81,14 @@ struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 void ptk_walk_fast(struct ptk_walk *w);
 void ptk_walk_reference(struct ptk_walk *w);
 
-/* The default engine, on walks that count in one graph. Returns the index of
- * one that is no longer GOING. */
-size_t ptk_walk_abreast(struct ptk_walk *const walks[PTK_ABREAST]);
+/* The default engine, on up to PTK_ABREAST walks that count in one graph.
+ * Returns the index of one that is no longer GOING. */
+size_t ptk_walk_abreast(struct ptk_walk *const *walks, size_t count);
+
+/* Caches the path that the walk is about to take. Only bits from before the
+ * next item are sure to belong to it, so no path leads into code that never
+ * ran. Returns false if there is none to be had. */
+bool ptk_walk_learn(struct ptk_walk *w);
 
 /* Takes one block or one item. */
 void ptk_walk_step(struct ptk_walk *w);

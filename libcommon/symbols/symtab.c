@@ -2,6 +2,7 @@
 #include "symbols/symtab-build.h"
 
 #include "base/parse.h"
+#include "base/sort.h"
 
 #include <stdlib.h>
 
@@ -26,43 +27,10 @@ static int compare_aliases(const void *left, const void *right)
 	return strcmp(b->name, a->name) ?: PTK_ORDER(b->end, a->end);
 }
 
-/* A stable radix sort by start: every command that names a place waits for
- * it, and qsort() takes five times as long. */
 static void sort_by_start(struct ptk_symbol *symbols, size_t count)
 {
-	enum {
-		BITS = 11,
-		BUCKETS = 1 << BITS
-	};
-	struct ptk_symbol *spare, *from = symbols, *to;
-	uint64_t varying = 0;
-	bool sorted = true;
-
-	for (size_t i = 1; i < count; i++) {
-		varying |= symbols[i].start ^ symbols[0].start;
-		sorted &= symbols[i - 1].start <= symbols[i].start;
-	}
-	if (sorted)
-		return;
-	to = spare = ptk_alloc_dense(count * sizeof(*spare));
-	for (unsigned shift = 0; shift < 64 && varying >> shift;
-	     shift += BITS) {
-		size_t next[BUCKETS + 1] = { 0 };
-		struct ptk_symbol *filled = to;
-
-		for (size_t i = 0; i < count; i++)
-			next[(from[i].start >> shift) % BUCKETS + 1]++;
-		for (size_t i = 1; i < BUCKETS; i++)
-			next[i] += next[i - 1];
-		for (size_t i = 0; i < count; i++)
-			to[next[(from[i].start >> shift) % BUCKETS]++] =
-				from[i];
-		to = from;
-		from = filled;
-	}
-	if (from != symbols)
-		memcpy(symbols, from, count * sizeof(*from));
-	free(spare);
+	_Static_assert(offsetof(struct ptk_symbol, start) == 0, "the key");
+	ptk_sort_by_word(symbols, count, sizeof(*symbols));
 }
 
 void ptk_symtab_sort(struct ptk_symtab *tab)

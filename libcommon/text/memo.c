@@ -217,8 +217,7 @@ static void grow_slots(struct ptk_memo *memo)
 	struct slot *old = memo->slots;
 	size_t old_count = memo->mask + 1;
 
-	memo->slots = ptk_alloc_dense(2 * old_count * sizeof(*old));
-	memset(memo->slots, 0, 2 * old_count * sizeof(*old));
+	memo->slots = ptk_alloc_table(2 * old_count, sizeof(*old));
 	memo->mask = 2 * old_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
 		size_t at = old[i].hash;

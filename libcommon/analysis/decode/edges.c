@@ -2,6 +2,7 @@
 #include "analysis/decode/edges.h"
 
 #include "analysis/decode/branch.h"
+#include "base/sort.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -127,6 +128,7 @@ static void merge_last_two(struct ptk_edges *e)
 	struct edge_list a = e->lists.at[e->lists.count - 1], both = { 0 };
 	size_t i = 0, j = 0;
 
+	PTK_EXPECT(both.edges, a.edges.count + b.edges.count);
 	while (i < a.edges.count && j < b.edges.count)
 		append(&both,
 		       compare_edges(&a.edges.at[i], &b.edges.at[j]) < 0 ?
@@ -141,24 +143,54 @@ static void merge_last_two(struct ptk_edges *e)
 	e->lists.at[e->lists.count - 1] = both;
 }
 
+/* A step, with what mostly settles its order. */
+struct sorted_step {
+	uint64_t from;
+	const struct ptk_step *step;
+};
+
+/* Of steps in the order of their sources. Each source has few, but for an
+ * indirect branch. */
+static struct edge_list list_of(const struct sorted_step *steps, size_t count,
+				int32_t pid)
+{
+	PTK_VEC(struct edge) group = { 0 };
+	struct edge_list list = { 0 };
+
+	PTK_EXPECT(list.edges, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct ptk_step *step = steps[i].step;
+
+		*PTK_PUSH(group) =
+			(struct edge){ ptk_branch_of(step), pid, step->hits };
+		if (i + 1 < count && steps[i + 1].from == steps[i].from)
+			continue;
+		PTK_SORT(group, compare_edges);
+		for (size_t j = 0; j < group.count; j++)
+			append(&list, &group.at[j]);
+		group.count = 0;
+	}
+	free(group.at);
+	return list;
+}
+
 void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph)
 {
-	struct edge_list list = { 0 };
-	size_t count;
+	PTK_VEC(struct sorted_step) steps = { 0 };
+	struct edge_list list;
 
+	PTK_EXPECT(steps, graph->steps.count);
 	for (size_t i = 0; i < graph->steps.count; i++) {
 		const struct ptk_step *step = graph->steps.at[i];
 
 		if (step->hits && step->kind != PTK_BRANCH_NONE)
-			*PTK_PUSH(list.edges) =
-				(struct edge){ ptk_branch_of(step), graph->pid,
-					       step->hits };
+			*PTK_PUSH(steps) = (struct sorted_step){
+				ptk_branch_of(step).from.ip, step
+			};
 	}
-	PTK_SORT(list.edges, compare_edges);
-	count = list.edges.count;
-	list.edges.count = 0;
-	for (size_t i = 0; i < count; i++)
-		append(&list, &list.edges.at[i]);
+	ptk_sort_by_word(steps.at, steps.count, sizeof(*steps.at));
+	list = list_of(steps.at, steps.count, graph->pid);
+	free(steps.at);
 
 	pthread_mutex_lock(&e->lock);
 	*PTK_PUSH(e->lists) = list;
