@@ -1,6 +1,7 @@
 /* image.c - the bytes of one module: embedded pieces, or a file on disk. */
 #include "symbols/image.h"
 
+#include "base/lock.h"
 #include "symbols/modules.h"
 
 #include <stdlib.h>
@@ -25,7 +26,7 @@ struct ptk_image *ptk_image_new(struct ptk_damage_log *log)
 
 	image->desc.size = PTK_MODULE_SIZE_MAX;
 	image->log = log;
-	pthread_mutex_init(&image->lock, NULL);
+	ptk_brief_lock_init(&image->lock);
 	return image;
 }
 

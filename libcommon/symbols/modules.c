@@ -1,6 +1,7 @@
 /* modules.c - a set of modules: what its chunks hold, and their names. */
 #include "symbols/set.h"
 
+#include "base/lock.h"
 #include "symbols/cache.h"
 #include "symbols/kernel.h"
 #include "symbols/paths.h"
@@ -14,7 +15,7 @@ struct ptk_modules *ptk_modules_new(const struct ptk_search *search)
 
 	if (search)
 		mods->search = *search;
-	pthread_mutex_init(&mods->lock, NULL);
+	ptk_brief_lock_init(&mods->lock);
 	pthread_mutex_init(&mods->damage.lock, NULL);
 	return mods;
 }

@@ -9,12 +9,16 @@
 
 /* Once no more watermarks can come, a round runs after this much data. */
 #define ROUND_BYTES ((size_t)4 << 20)
+/* Threads wait for each other at the end of a round, so rounds of counting are
+ * joined up to ROUND_BYTES for each thread, or for this many. */
+#define JOINED_MAX 8
 
 struct decoder {
 	struct ptk_session s;
 	struct ptk_packet_lister *packets; /* NULL but for PACKETS */
 	uint64_t watermark;
 	bool in_round;
+	bool round_due; /* it was put off, and only PT has come since */
 	size_t fresh_bytes; /* read since the last round began */
 	size_t facts_written;
 	bool saw_flow, said_ticks;
@@ -54,6 +58,7 @@ static void begin_round(struct decoder *d)
 	ptk_agenda_release(d->s.agenda, watermark);
 	ptk_streams_release(d->s.streams, watermark);
 	d->in_round = true;
+	d->round_due = false;
 	d->fresh_bytes = 0;
 	ptk_source_extent(d->s.src, &done, &total);
 	if (d->s.opt->progress)
@@ -62,6 +67,16 @@ static void begin_round(struct decoder *d)
 		finish_round(d);
 		ptk_out_flush(d->s.out);
 	}
+}
+
+static bool may_put_off_round(const struct decoder *d)
+{
+	uint64_t done, total;
+
+	ptk_source_extent(d->s.src, &done, &total);
+	return d->s.edges && d->s.opt->jobs > 1 && total &&
+	       d->fresh_bytes <
+		       PTK_MIN(d->s.opt->jobs, JOINED_MAX) * ROUND_BYTES;
 }
 
 static void take_definition(struct decoder *d, const struct ptk_chunk *chunk)
@@ -129,7 +144,9 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 		break;
 	case PTK_CHUNK_WATERMARK:
 		d->watermark = PTK_MAX(d->watermark, chunk->time_last);
-		begin_round(d);
+		d->round_due = may_put_off_round(d);
+		if (!d->round_due)
+			begin_round(d);
 		break;
 	case PTK_CHUNK_PT:
 	case PTK_CHUNK_PEBS:
@@ -160,6 +177,9 @@ static int take_chunk(struct decoder *d, struct ptk_chunk *chunk,
 		      struct ptk_error *err)
 {
 	d->saw_flow |= chunk->type == PTK_CHUNK_PT;
+	if (d->round_due && chunk->type != PTK_CHUNK_PT &&
+	    chunk->type != PTK_CHUNK_WATERMARK)
+		begin_round(d);
 	if (chunk->type == PTK_CHUNK_MODULE ||
 	    chunk->type == PTK_CHUNK_MODULE_DATA) {
 		finish_round(d);

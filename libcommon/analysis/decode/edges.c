@@ -7,6 +7,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+/* A graph is far larger than the cache. Blocks are fetched this many steps
+ * ahead, and the steps twice as many. */
+#define AHEAD 16
+
 struct edge {
 	struct ptk_branch branch;
 	int32_t pid;
@@ -149,6 +153,14 @@ struct sorted_step {
 	const struct ptk_step *step;
 };
 
+static void prefetch_ends(const struct ptk_step *step)
+{
+	if (step->block && step->next) {
+		__builtin_prefetch(&step->block->module);
+		__builtin_prefetch(&step->next->module);
+	}
+}
+
 /* Of steps in the order of their sources. Each source has few, but for an
  * indirect branch. */
 static struct edge_list list_of(const struct sorted_step *steps, size_t count,
@@ -160,6 +172,11 @@ static struct edge_list list_of(const struct sorted_step *steps, size_t count,
 	PTK_EXPECT(list.edges, count);
 	for (size_t i = 0; i < count; i++) {
 		const struct ptk_step *step = steps[i].step;
+
+		if (i + 2 * AHEAD < count) {
+			__builtin_prefetch(steps[i + 2 * AHEAD].step);
+			prefetch_ends(steps[i + AHEAD].step);
+		}
 
 		*PTK_PUSH(group) =
 			(struct edge){ ptk_branch_of(step), pid, step->hits };
@@ -182,6 +199,11 @@ void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph)
 	PTK_EXPECT(steps, graph->steps.count);
 	for (size_t i = 0; i < graph->steps.count; i++) {
 		const struct ptk_step *step = graph->steps.at[i];
+
+		if (i + 2 * AHEAD < graph->steps.count) {
+			__builtin_prefetch(graph->steps.at[i + 2 * AHEAD]);
+			prefetch_ends(graph->steps.at[i + AHEAD]);
+		}
 
 		if (step->hits && step->kind != PTK_BRANCH_NONE)
 			*PTK_PUSH(steps) = (struct sorted_step){
