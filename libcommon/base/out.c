@@ -22,8 +22,6 @@
 #define PIPE_SIZE (1 << 20)
 /* A fast reader takes about half of such a pipe in this time. */
 #define NAP_NS 100000
-/* With less room than this, a batch and its last line may not fit. */
-#define LEAST_ROOM (PTK_OUT_BATCH + 32768)
 
 static char *page_of(const struct ptk_out *out)
 {
@@ -118,7 +116,7 @@ static void send_buffer(struct ptk_out *out)
 		buf->data += len;
 		buf->room -= len;
 	}
-	if (out->region && (!buf->lent || buf->room < LEAST_ROOM))
+	if (out->region && (!buf->lent || buf->room < PTK_OUT_LEAST_ROOM))
 		turn_page(out);
 }
 

@@ -8,7 +8,9 @@
 
 #include "base/buf.h"
 
-#define PTK_OUT_BATCH ((size_t)128 << 10)
+#define PTK_OUT_BATCH ((size_t)256 << 10)
+/* A batch also ends once a lent page has less room than this. */
+#define PTK_OUT_LEAST_ROOM ((size_t)40 << 10)
 
 struct ptk_out {
 	struct ptk_buf buf;
@@ -27,7 +29,11 @@ bool ptk_out_flush(struct ptk_out *out);
 
 static inline bool ptk_out_tick(struct ptk_out *out)
 {
-	return out->buf.len < PTK_OUT_BATCH ? !out->error : ptk_out_flush(out);
+	const struct ptk_buf *buf = &out->buf;
+	bool full = buf->len >= PTK_OUT_BATCH ||
+		    (buf->lent && buf->room - buf->len < PTK_OUT_LEAST_ROOM);
+
+	return full ? ptk_out_flush(out) : !out->error;
 }
 
 /* Flushes and frees the buffer; the descriptor stays open. */

@@ -1,8 +1,9 @@
 /* memo.c - skip the parsing of records that were seen before.
  *
- * Lines are handled in batches, in three passes: hash each and fetch its slot,
- * fetch each entry, compare. So the cache misses of a batch overlap. Nothing
- * branches on a tail's length up to 96 bytes, since that cannot be predicted.
+ * Lines are handled in batches, in two passes: hash each and fetch its slot and
+ * then its key; compare, and fetch its value. So the cache misses overlap with
+ * each other and with the work. Nothing branches on a tail's length up to 96
+ * bytes, since that cannot be predicted.
  */
 #include "text/memo.h"
 
@@ -24,6 +25,8 @@
 /* Lines that were made to collide stay out, rather than slow the rest. */
 #define PROBES_MAX 16
 #define CACHE_LINE 64
+/* How many lines are hashed while a slot is on its way. */
+#define SLOT_LEAD 16
 
 #define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
 
@@ -314,6 +317,16 @@ static void take_head(struct head *head, struct stretch *stretch,
 	}
 }
 
+/* Fetches the key of the entry that a line is likely to have. */
+INLINE void fetch_entry(const struct ptk_memo *memo, const struct key *key)
+{
+	const char *entry =
+		memo->entries + memo->slots[key->hash & memo->mask].entry;
+
+	__builtin_prefetch(entry);
+	__builtin_prefetch(entry + CACHE_LINE);
+}
+
 static PTK_VECTORISED void hash_batch(struct ptk_memo *memo,
 				      const struct ptk_input *in)
 {
@@ -339,6 +352,8 @@ static PTK_VECTORISED void hash_batch(struct ptk_memo *memo,
 		}
 		__builtin_prefetch(&memo->slots[key.hash & memo->mask]);
 		memo->keys[i] = key;
+		if (i >= SLOT_LEAD)
+			fetch_entry(memo, &memo->keys[i - SLOT_LEAD]);
 		text = end + 1;
 	}
 	stretch->end = memo->lines;
@@ -352,15 +367,9 @@ static void start_batch(struct ptk_memo *memo, const struct ptk_input *in)
 	memo->first = in->next;
 	memo->lines = PTK_MIN(in->count - in->next, PTK_MEMO_RUN_MAX);
 	hash_batch(memo, in);
-	for (size_t i = 0; i < memo->lines; i++) {
-		const char *entry =
-			memo->entries +
-			memo->slots[memo->keys[i].hash & memo->mask].entry;
-
-		__builtin_prefetch(entry);
-		__builtin_prefetch(entry + CACHE_LINE);
-		__builtin_prefetch(entry + 2 * CACHE_LINE);
-	}
+	for (size_t i = memo->lines - PTK_MIN(memo->lines, SLOT_LEAD);
+	     i < memo->lines; i++)
+		fetch_entry(memo, &memo->keys[i]);
 }
 
 /* Looks up the batch's lines from first on, up to a miss or a new head. */
@@ -372,11 +381,14 @@ static PTK_VECTORISED size_t take_known(struct ptk_memo *memo, size_t first)
 	for (size_t i = first; i < stretch->end && memo->keys[i].len; i++) {
 		const struct slot *slot =
 			probe(memo, &memo->keys[i], &stretch->prefix);
+		char *entry;
 
 		if (!slot || !slot->entry)
 			break;
-		memo->values[count++] =
-			value_of((void *)(memo->entries + slot->entry));
+		entry = memo->entries + slot->entry;
+		__builtin_prefetch(entry + 2 * CACHE_LINE);
+		__builtin_prefetch(entry + 3 * CACHE_LINE);
+		memo->values[count++] = value_of((void *)entry);
 	}
 	return count;
 }
