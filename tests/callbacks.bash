@@ -1,16 +1,6 @@
 # shellcheck shell=bash
 # For the tests of ptk-callback-map and ptk-mark that run a capture.
 
-# await COMMAND...: until it succeeds, for up to three minutes.
-await() {
-	local tries
-	for ((tries = 0; tries < 1800; tries++)); do
-		"$@" && return
-		sleep 0.1
-	done
-	fail "waited in vain for: $*"
-}
-
 # start NAME COMMAND...: runs it in the background, and sets NAME to its pid.
 start() {
 	"${@:2}" 3>&- &

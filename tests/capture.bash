@@ -71,13 +71,3 @@ finish() {
 teardown() {
 	[ -z "${capturer:-}" ] || kill "$capturer" || true
 }
-
-# eventually COMMAND...: tries until it succeeds, for up to a minute or so.
-eventually() {
-	local try
-	for ((try = 0; try < 600; try++)); do
-		"$@" && return
-		sleep 0.1
-	done
-	fail "never succeeded: $*"
-}

@@ -67,6 +67,16 @@ lacks() {
 	[[ $1 != *"$2"* ]] || fail "did not expect: $2" "in: $1"
 }
 
+# eventually COMMAND...: tries until it succeeds, for up to three minutes.
+eventually() {
+	local try
+	for ((try = 0; try < 1800; try++)); do
+		"$@" && return
+		sleep 0.1
+	done
+	fail "never succeeded: $*"
+}
+
 # compile OUTPUT FILE [FLAG...]: builds tests/programs/FILE, at -O2 by default.
 compile() {
 	local output=$1 file=$2 compiler=gcc

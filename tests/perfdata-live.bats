@@ -4,10 +4,15 @@
 load common
 load perf
 
+# Without a PLT, whose stubs perf 6.1 takes for a part of _init.
+compile_spin() {
+	compile spin spin.c -fno-plt "$@"
+}
+
 setup() {
 	perf_setup
 	need_perf_record
-	compile spin spin.c -fno-omit-frame-pointer
+	compile_spin -fno-omit-frame-pointer
 }
 
 # Some kernels refuse an unprivileged user chains that may hold their own frames.
@@ -92,7 +97,7 @@ our_chains() {
 }
 
 @test "chains unwound from copies of the stack" {
-	compile spin spin.c -fomit-frame-pointer
+	compile_spin -fomit-frame-pointer
 	"${RECORD[@]}" --call-graph dwarf -o p.data ./spin 200
 	same_as_perf p.data p.data
 	our_chains p.data | grep -E '^(hot|warm|compare);' >ours.txt
@@ -131,7 +136,7 @@ our_chains() {
 }
 
 rebuild() {
-	compile spin spin.c -fno-omit-frame-pointer -DHOT=impostor
+	compile_spin -fno-omit-frame-pointer -DHOT=impostor
 }
 
 @test "a rebuilt binary gives no names, and a warning" {

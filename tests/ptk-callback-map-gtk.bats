@@ -18,13 +18,13 @@ more_ticks_than() {
 
 # Lets the timer run under the present mark.
 linger() {
-	await more_ticks_than $(($(ticks) + 1))
+	eventually more_ticks_than $(($(ticks) + 1))
 }
 
 click() {
 	ptk-mark "click $1"
 	xdotool mousemove "$2" 50 click 1
-	await grep -qx "$1" said
+	eventually grep -qx "$1" said
 	linger
 }
 
@@ -41,7 +41,7 @@ ranked() {
 	compile buttons gtk/buttons.c "${flags[@]}"
 
 	start server Xvfb -displayfd 4 -nolisten tcp -noreset -screen 0 400x200x24 4>display 2>server.log
-	await test -s display
+	eventually test -s display
 	DISPLAY=:$(<display)
 	export DISPLAY HOME=$PWD GDK_BACKEND=x11 GDK_SCALE=1 GDK_GL=disable NO_AT_BRIDGE=1 \
 		DBUS_SESSION_BUS_ADDRESS=disabled: DBUS_SYSTEM_BUS_ADDRESS=disabled: \
@@ -50,7 +50,7 @@ ranked() {
 	xdotool mousemove 390 190
 
 	start capture ptk-capture --backend software --only buttons -o t.ptk -- ./buttons >said
-	await grep -qx ready said
+	eventually grep -qx ready said
 	xdotool search --sync --onlyvisible --name buttons
 	ptk-mark idle
 	linger

@@ -65,3 +65,13 @@ both() {
 	done
 	((compared > 55 && gaps > 25)) || fail "$compared compared, $gaps with gaps"
 }
+
+# Only so much code makes the default engine walk several periods at once.
+@test "both engines count the same edges in a compiler" {
+	echo 'int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }' >f.c
+	ptk-capture --backend software -o t.ptk -- "$(gcc -print-prog-name=cc1)" -quiet -O1 f.c 2>/dev/null
+	both -j 1 --edges
+	cmp fast reference
+	(($(records branch <fast | wc -l) > 50000))
+	ptk-decode -j 3 --edges t.ptk | cmp - fast
+}

@@ -17,7 +17,7 @@ record() {
 	# shellcheck disable=SC2016 # the traced shell expands them
 	start "$1" ptk-capture -o "$1.ptk" "${@:2}" -- ./sh-copy -c \
 		'echo $$ >$0.pid; until [ -e $0.stop ] || [ ! -e $0.pid ]; do sleep 0.2; done' "$1" 2>"$1.log"
-	await test -s "$1.pid"
+	eventually test -s "$1.pid"
 }
 
 # Ends the capture, and leaves its marks in NAME.marks.
@@ -89,7 +89,7 @@ sockets() {
 @test "a mark that timed out is not recorded later" {
 	record a
 	kill -STOP "$a"
-	await grep -q '^State:.T' "/proc/$a/status"
+	eventually grep -q '^State:.T' "/proc/$a/status"
 	run -1 ptk-mark --timeout 100ms late
 	kill -CONT "$a"
 	contains "$output" "does not answer"
@@ -105,7 +105,7 @@ sockets() {
 	record a
 	ln -s "$(sockets)" socket
 	start silent ./sender socket >silent.out
-	await test -s silent.out
+	eventually test -s silent.out
 	./sender socket Xgarbage
 	ptk-mark real
 	finish a

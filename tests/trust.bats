@@ -36,16 +36,6 @@ names() {
 	ptk-decode "$@" | ptk-symbolize | grep -v '^#'
 }
 
-# eventually COMMAND...: repeats it until it succeeds, for up to two minutes.
-eventually() {
-	local try
-	for ((try = 0; try < 1200; try++)); do
-		! "$@" || return 0
-		sleep 0.1
-	done
-	fail "never came true: $*"
-}
-
 shows() {
 	{ ptk-decode "$1" | ptk-symbolize || true; } 2>/dev/null | grep -c "$2" >/dev/null
 }

@@ -303,13 +303,13 @@ static PTK_SHIFTING enum stop run_abreast(struct runner *runners, size_t count,
 size_t ptk_walk_abreast(struct ptk_walk *const *walks, size_t count)
 {
 	struct runner runners[PTK_ABREAST];
-	size_t i;
+	size_t i = 0;
 
-	for (i = 0; i < count; i++)
+	do {
 		if (!may_run(walks[i]) && !recover(walks[i], SLOW_STEP))
 			return i;
-	for (i = 0; i < count; i++)
 		runners[i] = start_run(walks[i]);
+	} while (++i < count);
 	for (i = 0;; runners[i] = start_run(walks[i])) {
 		enum stop stop = run_abreast(runners, count, &i);
 

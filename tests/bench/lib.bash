@@ -2,8 +2,7 @@
 # What every benchmark sources. A benchmark runs in a scratch directory with
 # the commands under test first on PATH, and prints one row a comparison.
 #
-#   ours=$(wall 'ptk-decode t.ptk | wc -l')
-#   peer=$(RUNS=1 wall 'perf script -i t.data | wc -l')
+#   duel wall 'ptk-decode t.ptk | wc -l' 'perf script -i t.data | wc -l'
 #   faster 'xz: lines' "$ours" "$peer" 30
 
 set -euo pipefail
@@ -21,26 +20,51 @@ finish() {
 trap finish EXIT
 cd "$WORK"
 
-# best FORMAT COMMAND: the least, over $RUNS runs, of the sum of the times in
-# FORMAT. The command's output is dropped; if it fails, so does the benchmark.
-best() {
-	local TIMEFORMAT=$1 run
-	for ((run = 0; run < ${RUNS:-3}; run++)); do
-		{ time eval "$2" >/dev/null 2>"$WORK/stderr"; } 2>&1 || {
-			cat "$WORK/stderr" >&2
-			echo "failed: $2" >&2
-			return 1
-		}
-	done | awk '{ t = $1 + $2 } NR == 1 || t < least { least = t } END { print least }'
+# The middle one of the numbers on standard input.
+median() {
+	sort -g | awk '{ n[NR] = $1 } END { print (n[int((NR + 1) / 2)] + n[int(NR / 2) + 1]) / 2 }'
 }
 
-# wall COMMAND, cpu COMMAND: seconds.
+# once wall|cpu COMMAND: its seconds. The command's output is dropped; if it
+# fails, so does the benchmark.
+once() {
+	local TIMEFORMAT='%3U %3S'
+	[ "$1" = cpu ] || TIMEFORMAT=%3R
+	{ time eval "$2" >/dev/null 2>"$WORK/stderr"; } 2>&1 | awk '{ print $1 + $2 }' || {
+		cat "$WORK/stderr" >&2
+		echo "failed: $2" >&2
+		return 1
+	}
+}
+
+# typical wall|cpu COMMAND: the median of $RUNS runs.
+typical() {
+	local run
+	for ((run = 0; run < ${RUNS:-3}; run++)); do
+		once "$@" || return
+	done | median
+}
+
 wall() {
-	best '%3R' "$1"
+	typical wall "$1"
 }
 
 cpu() {
-	best '%3U %3S' "$1"
+	typical cpu "$1"
+}
+
+# duel wall|cpu OURS PEER: sets ours and peer to their medians. They take turns,
+# since a shared machine's speed drifts. With SLOW=1 the peer runs only once,
+# in the middle.
+# shellcheck disable=SC2034 # for the caller
+duel() {
+	local run runs=${RUNS:-5} our_times=() peer_times=()
+	for ((run = 0; run < runs; run++)); do
+		our_times+=("$(once "$1" "$2")")
+		[[ -n ${SLOW:-} && $run -ne $(((runs - 1) / 2)) ]] || peer_times+=("$(once "$1" "$3")")
+	done
+	ours=$(printf '%s\n' "${our_times[@]}" | median)
+	peer=$(printf '%s\n' "${peer_times[@]}" | median)
 }
 
 # report WHAT VALUE UNIT DETAIL [>=|<= GOAL]: one row.

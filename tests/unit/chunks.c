@@ -3,9 +3,9 @@
  * It is written from formats/container.md, and uses none of the product's
  * container code.
  *
- *   chunks list FILE              OFFSET LENGTH TYPE FLAGS STREAM, a chunk a
- * line chunks flip FILE OFFSET MASK  changes one byte in place chunks forge
- * makes a container of the lines on stdin
+ *   chunks list FILE              OFFSET LENGTH TYPE FLAGS STREAM of each chunk
+ *   chunks flip FILE OFFSET MASK  changes one byte in place
+ *   chunks forge                  makes a container of the lines on stdin
  *
  * A line to forge is header fields as NAME=NUMBER, then perhaps " : " and a
  * payload, in which \xHH is a byte. Fields left out get their right values.

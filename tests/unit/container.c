@@ -3,6 +3,8 @@
  * usage: container PROPERTY. Works on files in the current directory.
  */
 #undef NDEBUG
+#include "random.h"
+
 #include "base/file.h"
 #include "container/frame.h"
 #include "container/source.h"
@@ -24,8 +26,7 @@ static uint64_t seed = 1;
 
 static uint64_t pick(uint64_t bound)
 {
-	seed = seed * 6364136223846793005 + 1442695040888963407;
-	return (seed >> 33) % bound;
+	return next_random(&seed) % bound;
 }
 
 static struct ptk_writer *create(void)

@@ -6,6 +6,8 @@
  *   lines memo BYTES  the same through a memo; the hits go to stderr
  *   lines put TEXT    write TEXT as a field, a module, a symbol and a tag
  */
+#include "random.h"
+
 #include "base/cli.h"
 #include "text/memo.h"
 
@@ -13,12 +15,6 @@
 #include <stdlib.h>
 
 #define TEXT_MAX 400
-
-static uint64_t next_random(uint64_t *state)
-{
-	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return *state >> 33;
-}
 
 /* Mostly letters, with a share of separators and of any byte at all. */
 static void fill(char *text, size_t size, uint64_t *state)

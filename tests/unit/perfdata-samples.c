@@ -3,6 +3,8 @@
  * For any attr, bytes that parse are written back to a sample that parses and
  * is written the same again, and no part of that sample parses without its end.
  */
+#include "random.h"
+
 #include "perfdata/sample.h"
 
 #include <stdio.h>
@@ -10,12 +12,6 @@
 
 #define ROUNDS 20000
 #define WORDS 160
-
-static uint64_t next_random(uint64_t *state)
-{
-	*state = *state * 6364136223846793005 + 1442695040888963407;
-	return *state >> 24;
-}
 
 static struct ptk_event random_event(uint64_t *state)
 {
@@ -26,7 +22,7 @@ static struct ptk_event random_event(uint64_t *state)
 	event.attr.read_format = next_random(state) & 0x1f;
 	event.attr.branch_sample_type = next_random(state) & 0xfffff;
 	event.attr.sample_regs_user = next_random(state) & 0x10107;
-	event.attr.sample_regs_intr = next_random(state) & 0xc0000003f;
+	event.attr.sample_regs_intr = next_random(state) * 0x101 & 0xc0000003f;
 	return event;
 }
 

@@ -103,7 +103,7 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
 	uint64_t inlined = 0;
 	struct ptk_str frame;
 
-	for (size_t i = 0; (i < asked || chain.at) && buf->len <= limit; i++) {
+	for (size_t i = 0; buf->len <= limit; i++) {
 		size_t first = next_put;
 
 		for (; asked < i + FRAMES_AT_ONCE &&
@@ -114,6 +114,8 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
 				pass_resumed(s, asked, &next_asked) || !asked ?
 					PTK_ROLE_FRAME :
 					PTK_ROLE_RETURN);
+		if (i == asked)
+			break;
 		if (i)
 			ptk_buf_char(buf, ';');
 		inlined += ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
