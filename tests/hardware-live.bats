@@ -36,16 +36,6 @@ at_least() {
 	[ "$1" -ge "$2" ] || fail "expected at least $2, got $1"
 }
 
-# until_true COMMAND...
-until_true() {
-	local _
-	for _ in {1..600}; do
-		"$@" && return
-		sleep 0.05
-	done
-	fail "never true: $*"
-}
-
 has_samples() {
 	[ "$({ ptk-decode t.ptk 2>/dev/null || true; } | grep -c '^sample')" -gt 200 ]
 }
@@ -117,10 +107,10 @@ go_outside() {
 @test "-p samples every thread, and Ctrl-C leaves a whole file" {
 	workers 1000000000 >/dev/null 3>&- &
 	target=$!
-	until_true has_threads
+	eventually has_threads
 	xargs kill <"/proc/$target/task/$target/children"
 	env --default-signal=INT ptk-capture -o t.ptk --sample cpu-clock:u -p "$target" 3>&- &
-	until_true has_samples
+	eventually has_samples
 	kill -INT $!
 	wait $!
 	kill -0 "$target"
@@ -143,7 +133,7 @@ go_outside() {
 @test "Ctrl-C ends the command, and leaves a whole file" {
 	env --default-signal=INT ptk-capture -o t.ptk --sample cpu-clock -- spin 60000 3>&- &
 	target=$!
-	until_true has_samples
+	eventually has_samples
 	kill -INT $!
 	wait $! || equal $? 130
 	ptk-info --verify t.ptk >/dev/null
@@ -152,7 +142,7 @@ go_outside() {
 @test "after kill -9 the samples read back, with status 3" {
 	# shellcheck disable=SC2016 # the inner shell expands it
 	ptk-capture -o t.ptk --sample cpu-clock:u -- sh -c 'echo $$ >pid; exec spin 60000' 3>&- &
-	until_true has_samples
+	eventually has_samples
 	target=$(cat pid)
 	kill -9 $!
 	wait $! || equal $? 137
