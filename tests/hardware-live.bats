@@ -36,8 +36,9 @@ at_least() {
 	[ "$1" -ge "$2" ] || fail "expected at least $2, got $1"
 }
 
+# has_samples [MORE-THAN]
 has_samples() {
-	[ "$({ ptk-decode t.ptk 2>/dev/null || true; } | grep -c '^sample')" -gt 200 ]
+	[ "$({ ptk-decode t.ptk 2>/dev/null || true; } | grep -c '^sample')" -gt "${1:-200}" ]
 }
 
 has_threads() {
@@ -151,9 +152,18 @@ go_outside() {
 }
 
 @test "a file size limit is an error, and what was written reads back" {
-	run -125 bash -c 'ulimit -f 60
-		ptk-capture -o t.ptk --embed none --sample cpu-clock:u --chain dwarf -- spin 600'
-	contains "$output" "t.ptk: cannot write: File too large"
+	local status=0
+	# A busy second's chunk can pass the limit alone, so a small one goes first.
+	mkfifo go
+	(ulimit -f 100 && exec ptk-capture -o t.ptk --embed none --sample cpu-clock:u --chain dwarf -- \
+		sh -c 'spin 10; read -r _ <go; exec spin 2000') 2>errors 3>&- &
+	target=$!
+	eventually has_samples 0
+	echo >go
+	wait "$target" || status=$?
+	target=
+	equal "$status" 125
+	contains "$(<errors)" "t.ptk: cannot write: File too large"
 	run -3 --separate-stderr ptk-decode t.ptk
 	contains "$output" $'\nsample\t'
 }
