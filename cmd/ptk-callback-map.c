@@ -1,7 +1,7 @@
 /* ptk-callback-map - tell why control entered a module, and for which action.
  */
-#include "analysis/callbacks/map.h"
-#include "base/cli.h"
+#include "cli/cli.h"
+#include "report/callbacks/map.h"
 
 #include <stdlib.h>
 #include <unistd.h>

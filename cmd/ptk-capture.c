@@ -1,8 +1,8 @@
 /* ptk-capture - run or attach to a program, and record what it does. */
-#include "base/cli.h"
 #include "base/file.h"
 #include "capture/facts.h"
 #include "capture/launch.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>

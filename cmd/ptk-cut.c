@@ -1,6 +1,6 @@
 /* ptk-cut - make a smaller container of another. */
-#include "analysis/inspect/cut.h"
 #include "base/file.h"
+#include "edit/cut/cut.h"
 
 #include <errno.h>
 #include <signal.h>

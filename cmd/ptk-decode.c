@@ -1,5 +1,5 @@
 /* ptk-decode - a container or a perf.data to lines. */
-#include "analysis/decode/decode.h"
+#include "decode/decode.h"
 
 #include <getopt.h>
 #include <malloc.h>

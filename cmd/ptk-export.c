@@ -1,6 +1,6 @@
 /* ptk-export - a container as a perf.data. */
-#include "analysis/convert/export.h"
 #include "base/file.h"
+#include "edit/export/export.h"
 
 #include <errno.h>
 #include <sys/stat.h>

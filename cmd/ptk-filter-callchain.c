@@ -1,6 +1,6 @@
 /* ptk-filter-callchain - clean and select call chains. */
-#include "analysis/callchain/filter.h"
-#include "base/cli.h"
+#include "cli/cli.h"
+#include "report/callchain/filter.h"
 
 #include <unistd.h>
 

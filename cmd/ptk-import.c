@@ -1,5 +1,5 @@
 /* ptk-import - make a container from perf.data, raw PT or raw PEBS. */
-#include "analysis/convert/import.h"
+#include "edit/import/import.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,5 +1,5 @@
 /* ptk-info - what a container holds, and whether it is whole. */
-#include "analysis/inspect/summary.h"
+#include "edit/info/summary.h"
 
 #include <unistd.h>
 

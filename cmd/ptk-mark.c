@@ -1,7 +1,7 @@
 /* ptk-mark - label this moment in a running capture. */
-#include "base/cli.h"
 #include "base/file.h"
 #include "capture/mark.h"
+#include "cli/cli.h"
 
 #include <limits.h>
 #include <stdio.h>

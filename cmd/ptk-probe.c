@@ -1,11 +1,11 @@
 /* ptk-probe - what this machine can record, why not, and the remedy. */
 #include "config.h"
 
-#include "base/cli.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "capture/hardware/catalog.h"
 #include "capture/hardware/probe.h"
+#include "cli/cli.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -220,7 +220,7 @@ static void parse_options(struct report *r, int argc, char **argv)
 		r->any_required |= key == OPT_REQUIRE;
 		if (key == OPT_REQUIRE)
 			r->required[ptk_cli_choice(ptk_way_names)] = true;
-		if (key == OPT_ROUTINE && !ptk_selftest_routine(optarg))
+		if (key == OPT_ROUTINE && !ptk_selftest_workload(optarg))
 			ptk_cli_usage("--routine is for the use of --selftest");
 		if (key == OPT_ROUTINE)
 			_exit(PTK_OK);

@@ -1,5 +1,5 @@
 /* ptk-render - lines to pictures. */
-#include "analysis/render/render.h"
+#include "report/render/render.h"
 
 #include <unistd.h>
 

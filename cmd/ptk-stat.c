@@ -1,6 +1,6 @@
 /* ptk-stat - lines to tables. */
-#include "analysis/stat/stat.h"
-#include "base/cli.h"
+#include "cli/cli.h"
+#include "report/stat/stat.h"
 
 #include <locale.h>
 #include <stdlib.h>

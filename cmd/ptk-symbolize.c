@@ -1,7 +1,7 @@
 /* ptk-symbolize - turn the offsets in lines into names. */
-#include "analysis/symbolize/symbolize.h"
-#include "base/cli.h"
 #include "base/file.h"
+#include "cli/cli.h"
+#include "report/symbolize/symbolize.h"
 
 #include <stdlib.h>
 #include <unistd.h>

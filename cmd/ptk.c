@@ -1,6 +1,6 @@
 /* ptk - list the verbs, or run one. */
 #include "base/alloc.h"
-#include "base/cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <stdlib.h>

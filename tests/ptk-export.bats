@@ -33,7 +33,7 @@ same_branches() {
 
 @test "perf gives our branches, in our order, for xz" {
 	need perf xz
-	head -c 5000 "$SOURCE/libcommon/perfdata/records.c" >input
+	head -c 5000 "$SOURCE/libcommon/perf/records.c" >input
 	capture xz -c input
 	same_branches 100000
 }
@@ -50,13 +50,13 @@ same_branches() {
 	need perf
 	# shellcheck disable=SC2016 # awk's own
 	capture awk '{ for (i = 1; i <= NF; i++) n[$i]++ } END { for (w in n) print n[w], w }' \
-		"$SOURCE/libcommon/perfdata/records.c"
+		"$SOURCE/libcommon/perf/records.c"
 	same_branches 100000
 }
 
 @test "perf follows threads, children and exec" {
 	need perf xz
-	head -c 1500 "$SOURCE/libcommon/perfdata/records.c" >input
+	head -c 1500 "$SOURCE/libcommon/perf/records.c" >input
 	capture sh -c 'xz -0 -T2 --block-size=1000 -c input | wc -c'
 	same_branches 100000
 	[ "$(cut -d' ' -f1 ours.txt | uniq | wc -l)" -ge 4 ]

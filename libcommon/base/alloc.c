@@ -1,13 +1,16 @@
 /* alloc.c - allocation that never returns NULL. */
 #include "base/alloc.h"
 
-#include "base/cli.h"
+#include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define SMALLEST_PAGE ((size_t)4 << 10)
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -17,10 +20,16 @@ struct ptk_arena_page {
 	struct ptk_arena_page *next;
 };
 
+void ptk_out_of_memory(void)
+{
+	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+	_exit(PTK_FAILED);
+}
+
 static void *checked(void *memory)
 {
 	if (!memory)
-		ptk_cli_out_of_memory();
+		ptk_out_of_memory();
 	return memory;
 }
 

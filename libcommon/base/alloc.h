@@ -12,6 +12,9 @@
 
 #define PTK_NONNULL __attribute__((returns_nonnull))
 
+/* Says so and ends the command: the one place where the library does. */
+_Noreturn void ptk_out_of_memory(void);
+
 /* Zeroed. */
 void *ptk_alloc(size_t count, size_t size) PTK_NONNULL;
 #define PTK_NEW(type) ((type *)ptk_alloc(1, sizeof(type)))

@@ -2,7 +2,6 @@
 #include "base/buf.h"
 
 #include "base/alloc.h"
-#include "base/digits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -39,22 +38,6 @@ void ptk_buf_zeros(struct ptk_buf *buf, size_t count)
 {
 	memset(ptk_buf_reserve(buf, count), 0, count);
 	buf->len += count;
-}
-
-void ptk_buf_dec(struct ptk_buf *buf, uint64_t value)
-{
-	char *at = ptk_buf_reserve(buf, PTK_DIGITS_ROOM);
-
-	ptk_buf_end(buf, ptk_write_dec(at, value));
-}
-
-void ptk_buf_hex(struct ptk_buf *buf, uint64_t value)
-{
-	char *at = ptk_buf_reserve(buf, 2 + PTK_DIGITS_ROOM);
-
-	at[0] = '0';
-	at[1] = 'x';
-	ptk_buf_end(buf, ptk_write_hex(at + 2, value));
 }
 
 void ptk_buf_hex_bytes(struct ptk_buf *buf, const void *data, size_t size)

@@ -38,3 +38,19 @@ char *ptk_write_dec(char *at, uint64_t value)
 		at = write_eight(write_short(at, high / EIGHT_DIGITS), high);
 	return write_eight(at, value);
 }
+
+void ptk_buf_dec(struct ptk_buf *buf, uint64_t value)
+{
+	char *at = ptk_buf_reserve(buf, PTK_DIGITS_ROOM);
+
+	ptk_buf_end(buf, ptk_write_dec(at, value));
+}
+
+void ptk_buf_hex(struct ptk_buf *buf, uint64_t value)
+{
+	char *at = ptk_buf_reserve(buf, 2 + PTK_DIGITS_ROOM);
+
+	at[0] = '0';
+	at[1] = 'x';
+	ptk_buf_end(buf, ptk_write_hex(at + 2, value));
+}

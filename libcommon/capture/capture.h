@@ -2,7 +2,7 @@
 #ifndef PTK_CAPTURE_CAPTURE_H
 #define PTK_CAPTURE_CAPTURE_H
 
-#include "symbols/embed.h"
+#include "module/embed.h"
 
 #include <sys/types.h>
 

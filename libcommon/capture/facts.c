@@ -4,7 +4,7 @@
 #include "capture/facts.h"
 
 #include "base/file.h"
-#include "container/payload.h"
+#include "chunk/payload.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>

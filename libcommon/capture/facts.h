@@ -2,7 +2,7 @@
 #ifndef PTK_CAPTURE_FACTS_H
 #define PTK_CAPTURE_FACTS_H
 
-#include "container/writer.h"
+#include "file/container/writer.h"
 
 /* Writes the machine's facts as an INFO chunk. command may be NULL. Returns 0
  * or -1. */

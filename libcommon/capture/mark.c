@@ -6,8 +6,8 @@
  */
 #include "capture/mark.h"
 
-#include "base/cli.h"
-#include "container/payload.h"
+#include "chunk/payload.h"
+#include "cli/cli.h"
 
 #include <dirent.h>
 #include <errno.h>

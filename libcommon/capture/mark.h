@@ -9,7 +9,7 @@
 #define PTK_CAPTURE_MARK_H
 
 #include "base/alloc.h"
-#include "container/writer.h"
+#include "file/container/writer.h"
 
 #include <sys/types.h>
 

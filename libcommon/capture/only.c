@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "capture/facts.h"
-#include "symbols/find.h"
-#include "symbols/symtab.h"
+#include "module/find.h"
+#include "module/symtab.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

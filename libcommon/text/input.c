@@ -13,7 +13,7 @@
 /* Small enough for the second-level cache to hold it beside the output. */
 #define READ_SIZE ((size_t)64 << 10)
 
-void ptk_input_init(struct ptk_input *in, int fd, struct ptk_out *out)
+void ptk_input_init(struct ptk_line_input *in, int fd, struct ptk_out *out)
 {
 	struct stat st;
 
@@ -26,13 +26,13 @@ void ptk_input_init(struct ptk_input *in, int fd, struct ptk_out *out)
 	in->data = ptk_alloc(in->room + PTK_SCAN_SLACK, 1);
 }
 
-void ptk_input_free(struct ptk_input *in)
+void ptk_input_free(struct ptk_line_input *in)
 {
 	close(in->fd);
 	free(in->data);
 }
 
-bool ptk_input_scan(struct ptk_input *in)
+bool ptk_input_scan(struct ptk_line_input *in)
 {
 	while (in->scanned < in->len) {
 		size_t from = in->scanned;
@@ -49,7 +49,7 @@ bool ptk_input_scan(struct ptk_input *in)
 }
 
 /* Drops the lines that were used, and leaves room for a read. */
-static void make_room(struct ptk_input *in)
+static void make_room(struct ptk_line_input *in)
 {
 	size_t old = in->room;
 
@@ -66,14 +66,14 @@ static void make_room(struct ptk_input *in)
 	memset(in->data + old, 0, in->room - old + PTK_SCAN_SLACK);
 }
 
-bool ptk_input_readable(const struct ptk_input *in, int ms)
+bool ptk_input_readable(const struct ptk_line_input *in, int ms)
 {
 	struct pollfd wanted = { .fd = in->fd, .events = POLLIN };
 
 	return poll(&wanted, 1, ms) > 0;
 }
 
-static ssize_t read_some(struct ptk_input *in)
+static ssize_t read_some(struct ptk_line_input *in)
 {
 	if (in->may_block && in->out && in->out->buf.len &&
 	    !ptk_input_readable(in, 0))
@@ -87,7 +87,7 @@ static ssize_t read_some(struct ptk_input *in)
 	}
 }
 
-int ptk_input_wait(struct ptk_input *in)
+int ptk_input_wait(struct ptk_line_input *in)
 {
 	while (!ptk_input_ready(in)) {
 		ssize_t got;

@@ -9,7 +9,7 @@
  * while they are still in the first-level cache. */
 #define PTK_INPUT_WINDOW 8192
 
-struct ptk_input {
+struct ptk_line_input {
 	int fd;
 	bool may_block;
 	bool ended;
@@ -30,23 +30,23 @@ struct ptk_input {
 };
 
 /* Takes over fd. */
-void ptk_input_init(struct ptk_input *in, int fd, struct ptk_out *out);
-void ptk_input_free(struct ptk_input *in);
+void ptk_input_init(struct ptk_line_input *in, int fd, struct ptk_out *out);
+void ptk_input_free(struct ptk_line_input *in);
 
 /* Looks for more lines among the bytes that have been read. */
-bool ptk_input_scan(struct ptk_input *in);
+bool ptk_input_scan(struct ptk_line_input *in);
 
 /* Whether a line can be had without a read. */
-static inline bool ptk_input_ready(struct ptk_input *in)
+static inline bool ptk_input_ready(struct ptk_line_input *in)
 {
 	return in->next < in->count || ptk_input_scan(in);
 }
 
 /* Waits up to that long, or for ever if it is -1, for a read not to block. */
-bool ptk_input_readable(const struct ptk_input *in, int ms);
+bool ptk_input_readable(const struct ptk_line_input *in, int ms);
 
 /* Reads until a line is ready. Returns 1, 0 at the end, or -1 and errno,
  * which is EMSGSIZE past PTK_LINE_LIMIT. */
-int ptk_input_wait(struct ptk_input *in);
+int ptk_input_wait(struct ptk_line_input *in);
 
 #endif

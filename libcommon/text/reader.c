@@ -1,5 +1,5 @@
 /* reader.c - a stream of lines: its beginning, its end and its faults. */
-#include "text/state.h"
+#include "text/reader-private.h"
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -143,7 +143,7 @@ static size_t unjoin(struct ptk_str text)
 /* Takes the line that is ready, without what editors add around it. */
 static char *take_line(struct ptk_text_reader *r, size_t *len)
 {
-	struct ptk_input *in = &r->in;
+	struct ptk_line_input *in = &r->in;
 	char *text = in->data + in->at;
 	size_t whole = in->ends[in->next] - in->at;
 

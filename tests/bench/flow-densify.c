@@ -6,11 +6,11 @@
  * 1.42 CYC, 0.46 MTC and 0.26 PAD. These go in at random, which is the hardest
  * case for a branch predictor.
  */
-#include "base/cli.h"
-#include "container/payload.h"
-#include "container/source.h"
-#include "container/writer.h"
-#include "pt/packet.h"
+#include "chunk/payload.h"
+#include "cli/cli.h"
+#include "file/container/writer.h"
+#include "file/source.h"
+#include "x86/pt/packet.h"
 
 #include <stdlib.h>
 

@@ -6,10 +6,10 @@
  * section cache, and it only adds up instructions, where ptk-decode counts and
  * prints each edge. The trace must be of one process that unmaps nothing.
  */
-#include "base/cli.h"
-#include "container/source.h"
-#include "perfdata/records.h"
-#include "pt/setup.h"
+#include "cli/cli.h"
+#include "file/source.h"
+#include "perf/records.h"
+#include "x86/pt/setup.h"
 
 #include <inttypes.h>
 #include <stdio.h>

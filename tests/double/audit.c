@@ -3,8 +3,8 @@
  * Prints each broken one and fails; else prints how many chunks of each
  * interesting kind there are.
  */
-#include "container/source.h"
-#include "perfdata/records.h"
+#include "file/source.h"
+#include "perf/records.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -29,7 +29,7 @@
 
 #include "capture/hardware/kernel.h"
 #include "capture/hardware/sysfs.h"
-#include "perfdata/records.h"
+#include "perf/records.h"
 
 #include <intel-pt.h>
 #include <stdio.h>

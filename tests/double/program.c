@@ -5,7 +5,7 @@
  */
 #include "double.h"
 
-#include "container/source.h"
+#include "file/source.h"
 
 #include <stdlib.h>
 

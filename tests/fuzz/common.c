@@ -1,9 +1,9 @@
 /* common.c - what the fuzz targets share. */
 #include "common.h"
 
-#include "analysis/decode/decode.h"
-#include "analysis/convert/import.h"
 #include "base/file.h"
+#include "decode/decode.h"
+#include "edit/import/import.h"
 
 #include <fcntl.h>
 #include <stdarg.h>

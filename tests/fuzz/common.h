@@ -3,7 +3,7 @@
 #define TESTS_FUZZ_COMMON_H
 
 #include "base/out.h"
-#include "symbols/modules.h"
+#include "module/modules.h"
 
 /* Each target defines this. Without libFuzzer, main() calls it for each file
  * that is named. Targets write scratch files in the current directory. */

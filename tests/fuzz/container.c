@@ -7,9 +7,9 @@
  */
 #include "common.h"
 
-#include "analysis/inspect/cut.h"
-#include "analysis/inspect/summary.h"
-#include "container/frame.h"
+#include "edit/cut/cut.h"
+#include "edit/info/summary.h"
+#include "file/container/frame.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
 /* lines.c - fuzz the line reader, and the filters behind it. */
 #include "common.h"
 
-#include "analysis/callchain/filter.h"
-#include "analysis/render/render.h"
-#include "analysis/stat/stat.h"
-#include "analysis/symbolize/symbolize.h"
+#include "report/callchain/filter.h"
+#include "report/render/render.h"
+#include "report/stat/stat.h"
+#include "report/symbolize/symbolize.h"
 
 static void run_symbolize(const char *path, struct ptk_out *out)
 {

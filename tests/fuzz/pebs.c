@@ -5,7 +5,7 @@
  */
 #include "common.h"
 
-#include "analysis/convert/import.h"
+#include "edit/import/import.h"
 
 #define HEAD 4
 

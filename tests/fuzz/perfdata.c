@@ -1,7 +1,7 @@
 /* perfdata.c - fuzz the perf.data reader, and the commands behind it. */
 #include "common.h"
 
-#include "analysis/convert/export.h"
+#include "edit/export/export.h"
 
 static void run_export(struct ptk_source *src)
 {

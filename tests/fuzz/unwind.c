@@ -1,10 +1,10 @@
 /* unwind.c - fuzz an ELF file's unwind, exception and symbol tables. */
 #include "common.h"
 
-#include "symbols/landing.h"
-#include "symbols/names.h"
-#include "symbols/symtabs.h"
-#include "symbols/unwind.h"
+#include "module/landing.h"
+#include "module/names.h"
+#include "module/symtabs.h"
+#include "process/unwind.h"
 
 #include <stdlib.h>
 

@@ -6,10 +6,10 @@
 #include "random.h"
 
 #include "base/file.h"
-#include "container/frame.h"
-#include "container/source.h"
-#include "container/writer.h"
-#include "perfdata/records.h"
+#include "file/container/frame.h"
+#include "file/container/writer.h"
+#include "file/source.h"
+#include "perf/records.h"
 
 #include <assert.h>
 #include <fcntl.h>
@@ -241,7 +241,7 @@ static void test_truncations(void)
 }
 
 static size_t chunk_end(const struct ptk_buf *file, size_t offset,
-			struct ptk_frame *f)
+			struct ptk_chunk_frame *f)
 {
 	bool whole = ptk_frame_get((const uint8_t *)file->data + offset, f);
 
@@ -254,7 +254,7 @@ static void test_splices(void)
 {
 	struct ptk_buf file = { 0 }, copy = { 0 };
 	struct reading whole = small_file(&file), r;
-	struct ptk_frame f;
+	struct ptk_chunk_frame f;
 
 	for (size_t at = 0, end; at < file.len; at = end) {
 		end = chunk_end(&file, at, &f);
@@ -278,7 +278,7 @@ static void test_splices(void)
 /* Spoils the headers of the first count chunks of a type, and stores that. */
 static void spoil(struct ptk_buf *file, enum ptk_chunk_type type, size_t count)
 {
-	struct ptk_frame f;
+	struct ptk_chunk_frame f;
 
 	for (size_t at = 0, end; count; at = end) {
 		end = chunk_end(file, at, &f);

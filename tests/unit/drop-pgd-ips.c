@@ -5,11 +5,11 @@
  * addresses lose it, and later IPs are compressed anew. libipt reads and writes
  * the packets. Prints how many were changed.
  */
-#include "base/cli.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "container/source.h"
-#include "container/writer.h"
+#include "cli/cli.h"
+#include "file/container/writer.h"
+#include "file/source.h"
 
 #include <intel-pt.h>
 #include <stdio.h>

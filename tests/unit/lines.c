@@ -8,8 +8,8 @@
  */
 #include "random.h"
 
-#include "base/cli.h"
-#include "text/memo.h"
+#include "cli/cli.h"
+#include "text/line-cache.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,8 +110,8 @@ static void put_parsed(struct ptk_buf *buf, struct ptk_str kind,
 }
 
 /* The value repeats the kind and the pid, to show a hit on the wrong key. */
-static void take_record(const struct ptk_line *line, struct ptk_memo *memo,
-			struct ptk_buf *buf)
+static void take_record(const struct ptk_line *line,
+			struct ptk_line_cache *memo, struct ptk_buf *buf)
 {
 	const char *tail = line->col[PTK_COL_WHAT].at;
 	struct ptk_str kind = line->col[PTK_COL_KIND];
@@ -122,9 +122,9 @@ static void take_record(const struct ptk_line *line, struct ptk_memo *memo,
 		       line->stamp.pid,
 		       (int)(line->text.at + line->text.len - tail), tail);
 	put_parsed(buf, kind, &line->stamp, ptk_buf_cstr(&rest));
-	if (memo && ptk_memo_full(memo))
-		ptk_memo_clear(memo);
-	value = memo ? ptk_memo_add(memo, line, rest.len + 1) : NULL;
+	if (memo && ptk_line_cache_full(memo))
+		ptk_line_cache_clear(memo);
+	value = memo ? ptk_line_cache_add(memo, line, rest.len + 1) : NULL;
 	if (value)
 		memcpy(value, rest.data, rest.len);
 	ptk_buf_free(&rest);
@@ -133,8 +133,9 @@ static void take_record(const struct ptk_line *line, struct ptk_memo *memo,
 static int parse(struct ptk_text_reader *in, struct ptk_out *out,
 		 const char *memo_size)
 {
-	struct ptk_memo *memo =
-		memo_size ? ptk_memo_new(strtoul(memo_size, NULL, 10)) : NULL;
+	struct ptk_line_cache *memo =
+		memo_size ? ptk_line_cache_new(strtoul(memo_size, NULL, 10)) :
+			    NULL;
 	struct ptk_text_run run;
 	struct ptk_error err;
 	struct ptk_line line;
@@ -152,7 +153,7 @@ static int parse(struct ptk_text_reader *in, struct ptk_out *out,
 	} while (rc > 0 && ptk_out_tick(out));
 	if (memo)
 		fprintf(stderr, "%zu hits\n", hits);
-	ptk_memo_free(memo);
+	ptk_line_cache_free(memo);
 	return rc < 0 ? ptk_cli_fail(&err) : ptk_text_status(in, ptk_cli_warn);
 }
 

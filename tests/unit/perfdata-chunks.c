@@ -4,9 +4,9 @@
  * With PREFIX, each PT stream's bytes are appended to PREFIX.STREAM. A record
  * or PT that is late for a watermark makes a "late" line.
  */
-#include "base/cli.h"
-#include "container/source.h"
-#include "perfdata/records.h"
+#include "cli/cli.h"
+#include "file/source.h"
+#include "perf/records.h"
 
 #include <inttypes.h>
 #include <stdio.h>

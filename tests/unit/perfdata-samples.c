@@ -5,7 +5,7 @@
  */
 #include "random.h"
 
-#include "perfdata/sample.h"
+#include "perf/sample.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -8,8 +8,8 @@
 #include "random.h"
 
 #include "base/sort.h"
-#include "pt/shapes.h"
 #include "text/line.h"
+#include "x86/pt/insn-cache.h"
 
 #include <inttypes.h>
 #include <regex.h>
@@ -158,7 +158,7 @@ static bool lists_target(const struct ptk_insn_decoder *d, const uint8_t *bytes,
 }
 
 /* Returns whether the bytes are a direct branch. */
-static bool check_shape(struct ptk_shapes *shapes,
+static bool check_shape(struct ptk_insn_cache *shapes,
 			const struct ptk_insn_decoder *d, enum ptk_mode mode,
 			const uint8_t *bytes, size_t size)
 {
@@ -168,7 +168,7 @@ static bool check_shape(struct ptk_shapes *shapes,
 	bool direct;
 
 	ptk_buf_hex_bytes(&text, bytes, size);
-	expect(ptk_shapes_decode(shapes, mode, bytes, size, ip, &got) ==
+	expect(ptk_insn_cache_decode(shapes, mode, bytes, size, ip, &got) ==
 			       ptk_insn_decode(d, mode, bytes, size, ip,
 					       &want) &&
 		       got.len == want.len && got.exit == want.exit &&
@@ -193,7 +193,7 @@ static size_t check_shapes(void)
 	size_t direct = 0;
 
 	for (int mode = 0; mode < PTK_MODES; mode++) {
-		struct ptk_shapes *shapes = ptk_shapes_new();
+		struct ptk_insn_cache *shapes = ptk_insn_cache_new();
 
 		for (size_t i = 0; i < CASES; i++) {
 			bytes[below(1 + below(sizeof(bytes)))] =
@@ -204,7 +204,7 @@ static size_t check_shapes(void)
 					      below(4) ? sizeof(bytes) :
 							 below(sizeof(bytes)));
 		}
-		ptk_shapes_free(shapes);
+		ptk_insn_cache_free(shapes);
 	}
 	ptk_insn_decoder_free(decoder);
 	return direct;

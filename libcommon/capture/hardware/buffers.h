@@ -33,7 +33,7 @@ struct ptk_buffer {
 
 	/* For the reader. */
 	size_t adopted; /* taps at the front that the file knows of */
-	struct ptk_stream *stream;
+	struct ptk_aux_stream *stream;
 	uint64_t latest; /* the time of the last record */
 	uint64_t lost_seen, lost_told;
 	bool crowded; /* it was over half full when it last held records */

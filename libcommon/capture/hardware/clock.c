@@ -1,7 +1,7 @@
 #include "capture/hardware/clock.h"
 
 #include "capture/hardware/diagnose.h"
-#include "container/payload.h"
+#include "chunk/payload.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -11,9 +11,9 @@
 #define CALIBRATION_SHIFT 31
 
 static bool read_conversion(const volatile struct perf_event_mmap_page *page,
-			    struct ptk_clock *clock)
+			    struct ptk_capture_clock *clock)
 {
-	struct ptk_clock read = { .native = true };
+	struct ptk_capture_clock read = { .native = true };
 	uint32_t sequence;
 	bool given;
 
@@ -29,7 +29,7 @@ static bool read_conversion(const volatile struct perf_event_mmap_page *page,
 	return given;
 }
 
-bool ptk_clock_use_native(struct ptk_clock *clock)
+bool ptk_clock_use_native(struct ptk_capture_clock *clock)
 {
 	struct perf_event_attr attr =
 		ptk_user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
@@ -63,7 +63,7 @@ static void read_pair(uint64_t *tsc, uint64_t *time)
 	}
 }
 
-void ptk_clock_calibrate(struct ptk_clock *clock)
+void ptk_clock_calibrate(struct ptk_capture_clock *clock)
 {
 	uint64_t tsc[2], time[2];
 
@@ -72,33 +72,34 @@ void ptk_clock_calibrate(struct ptk_clock *clock)
 	read_pair(&tsc[1], &time[1]);
 	if (tsc[1] <= tsc[0])
 		return;
-	*clock = (struct ptk_clock){ .shift = CALIBRATION_SHIFT };
+	*clock = (struct ptk_capture_clock){ .shift = CALIBRATION_SHIFT };
 	clock->mult = (uint32_t)(((unsigned __int128)(time[1] - time[0])
 				  << clock->shift) /
 				 (tsc[1] - tsc[0]));
 	clock->zero = time[1] - ptk_clock_from_tsc(clock, tsc[1]);
 }
 
-void ptk_clock_apply(const struct ptk_clock *clock,
+void ptk_clock_apply(const struct ptk_capture_clock *clock,
 		     struct perf_event_attr *attr)
 {
 	attr->use_clockid = !clock->native;
 	attr->clockid = clock->native ? 0 : CLOCK_MONOTONIC;
 }
 
-uint64_t ptk_clock_from_tsc(const struct ptk_clock *clock, uint64_t tsc)
+uint64_t ptk_clock_from_tsc(const struct ptk_capture_clock *clock, uint64_t tsc)
 {
 	return clock->zero +
 	       (uint64_t)((unsigned __int128)tsc * clock->mult >> clock->shift);
 }
 
-uint64_t ptk_clock_now(const struct ptk_clock *clock)
+uint64_t ptk_clock_now(const struct ptk_capture_clock *clock)
 {
 	return clock->native ? ptk_clock_from_tsc(clock, ptk_kernel_tsc()) :
 			       ptk_kernel_monotonic();
 }
 
-void ptk_clock_describe(const struct ptk_clock *clock, struct ptk_buf *info)
+void ptk_clock_describe(const struct ptk_capture_clock *clock,
+			struct ptk_buf *info)
 {
 	if (!clock->mult)
 		return;

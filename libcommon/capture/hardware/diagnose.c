@@ -262,16 +262,6 @@ bool ptk_diagnose_absent(enum ptk_feature feature, struct ptk_finding *found)
 	}
 }
 
-struct perf_event_attr ptk_user_event(uint32_t type, uint64_t config)
-{
-	return (struct perf_event_attr){ .type = type,
-					 .size = sizeof(struct perf_event_attr),
-					 .config = config,
-					 .disabled = 1,
-					 .exclude_kernel = 1,
-					 .exclude_hv = 1 };
-}
-
 int ptk_event_try(const struct perf_event_attr *attr, pid_t pid, int cpu,
 		  int group)
 {

@@ -49,8 +49,6 @@ bool ptk_finding_set(struct ptk_finding *found, const char *cause,
 bool ptk_finding_advise(struct ptk_finding *found, const char *fmt, ...)
 	PTK_PRINTF(2, 3);
 
-/* A disabled event that counts in user mode only. */
-struct perf_event_attr ptk_user_event(uint32_t type, uint64_t config);
 /* Opens and closes an event. Returns 0 or the errno. */
 int ptk_event_try(const struct perf_event_attr *attr, pid_t pid, int cpu,
 		  int group);

@@ -3,7 +3,7 @@
 
 #include "capture/hardware/process.h"
 #include "capture/hardware/system.h"
-#include "perfdata/sample.h"
+#include "perf/sample.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -20,13 +20,14 @@
 /* The kernel turns the event off a little after it says so. */
 #define RESTARTS 2
 
-uint64_t ptk_session_now(const struct ptk_session *s)
+uint64_t ptk_session_now(const struct ptk_capture_session *s)
 {
 	return ptk_clock_now(&s->plan.clock);
 }
 
-int ptk_session_loss(struct ptk_session *s, const struct ptk_record *where,
-		     unsigned flags, const char *fmt, ...)
+int ptk_session_loss(struct ptk_capture_session *s,
+		     const struct ptk_record *where, unsigned flags,
+		     const char *fmt, ...)
 {
 	struct ptk_buf payload = { 0 };
 	struct ptk_chunk chunk;
@@ -50,7 +51,8 @@ int ptk_session_loss(struct ptk_session *s, const struct ptk_record *where,
 	return rc;
 }
 
-static int write_event(struct ptk_session *s, const struct ptk_event *event)
+static int write_event(struct ptk_capture_session *s,
+		       const struct ptk_event *event)
 {
 	struct ptk_buf payload = { 0 };
 	struct ptk_chunk chunk;
@@ -65,7 +67,8 @@ static int write_event(struct ptk_session *s, const struct ptk_event *event)
 	return rc;
 }
 
-static int announce(struct ptk_session *s, const struct ptk_channel *channel)
+static int announce(struct ptk_capture_session *s,
+		    const struct ptk_channel *channel)
 {
 	PTK_VEC(uint64_t) ids = { 0 };
 	int rc = 0;
@@ -86,7 +89,7 @@ static int announce(struct ptk_session *s, const struct ptk_channel *channel)
 	return rc;
 }
 
-int ptk_session_adopt(struct ptk_session *s)
+int ptk_session_adopt(struct ptk_capture_session *s)
 {
 	bool first = !ptk_events_at(s->events, 0);
 
@@ -110,7 +113,8 @@ int ptk_session_adopt(struct ptk_session *s)
 	return 0;
 }
 
-static int apply_filter(struct ptk_session *s, const struct ptk_record *rec)
+static int apply_filter(struct ptk_capture_session *s,
+			const struct ptk_record *rec)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++) {
 		const struct ptk_buffer *buffer = s->buffers.all.at[i];
@@ -130,7 +134,8 @@ static int apply_filter(struct ptk_session *s, const struct ptk_record *rec)
 }
 
 /* Shows a mapping of code to --only and --trigger. */
-static int select_code(struct ptk_session *s, const struct ptk_record *rec)
+static int select_code(struct ptk_capture_session *s,
+		       const struct ptk_record *rec)
 {
 	int fd = ptk_mapping_open(&rec->mmap), rc = 0;
 	struct ptk_error refusal;
@@ -155,7 +160,8 @@ static int select_code(struct ptk_session *s, const struct ptk_record *rec)
 	return rc > 0 ? apply_filter(s, rec) : rc;
 }
 
-static int take_mapping(struct ptk_session *s, const struct ptk_record *rec)
+static int take_mapping(struct ptk_capture_session *s,
+			const struct ptk_record *rec)
 {
 	if ((s->filter || s->trigger) && ptk_mapping_is_file_code(&rec->mmap) &&
 	    select_code(s, rec))
@@ -165,7 +171,7 @@ static int take_mapping(struct ptk_session *s, const struct ptk_record *rec)
 
 static int take_described(void *arg, const struct ptk_record *rec)
 {
-	struct ptk_session *s = arg;
+	struct ptk_capture_session *s = arg;
 
 	s->unmarked_bytes += sizeof(*rec);
 	if (rec->type == PERF_RECORD_MMAP2)
@@ -173,13 +179,13 @@ static int take_described(void *arg, const struct ptk_record *rec)
 	return ptk_system_write_record(s->cap->writer, rec, s->err);
 }
 
-static void remember_process(struct ptk_session *s, int pid)
+static void remember_process(struct ptk_capture_session *s, int pid)
 {
 	if (s->target.pid > 0 && !ptk_numbers_have(&s->processes, pid))
 		*PTK_PUSH(s->processes) = pid;
 }
 
-static void forget_process(struct ptk_session *s, int pid)
+static void forget_process(struct ptk_capture_session *s, int pid)
 {
 	for (size_t i = 0; i < s->processes.count; i++)
 		if (s->processes.at[i] == pid && pid != s->target.pid)
@@ -188,7 +194,7 @@ static void forget_process(struct ptk_session *s, int pid)
 }
 
 /* Finds the children too, whose FORK records may be among those lost. */
-static void remember_children(struct ptk_session *s, int pid)
+static void remember_children(struct ptk_capture_session *s, int pid)
 {
 	ptk_numbers threads = { 0 };
 
@@ -205,7 +211,7 @@ static void remember_children(struct ptk_session *s, int pid)
 	free(threads.at);
 }
 
-int ptk_session_describe(struct ptk_session *s, uint64_t time)
+int ptk_session_describe(struct ptk_capture_session *s, uint64_t time)
 {
 	if (s->target.pid < 0) {
 		s->processes.count = 0;
@@ -221,7 +227,8 @@ int ptk_session_describe(struct ptk_session *s, uint64_t time)
 }
 
 /* The kernel cannot hand a thread's own ring down to a new thread. */
-static int follow_thread(struct ptk_session *s, const struct ptk_record *rec)
+static int follow_thread(struct ptk_capture_session *s,
+			 const struct ptk_record *rec)
 {
 	struct ptk_record where = { .time = rec->time,
 				    .cpu = -1,
@@ -249,23 +256,24 @@ static int follow_thread(struct ptk_session *s, const struct ptk_record *rec)
 				found.evidence);
 }
 
-static void take_exit(struct ptk_session *s, const struct ptk_record *rec)
+static void take_exit(struct ptk_capture_session *s,
+		      const struct ptk_record *rec)
 {
 	if (rec->task.pid == rec->task.tid)
 		forget_process(s, rec->task.pid);
 	/* A thread's last switch is not recorded. */
 	for (size_t i = 0; i < s->buffers.all.count; i++) {
-		struct ptk_stream *stream = s->buffers.all.at[i]->stream;
+		struct ptk_aux_stream *stream = s->buffers.all.at[i]->stream;
 
 		if (stream && stream->running_tid == rec->task.tid)
 			stream->running_tid = 0;
 	}
 }
 
-static int take_aux(struct ptk_session *s, struct ptk_buffer *buffer,
+static int take_aux(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		    uint64_t end, bool truncated)
 {
-	struct ptk_stream *stream = buffer->stream;
+	struct ptk_aux_stream *stream = buffer->stream;
 	size_t taken = ptk_ring_aux_take(&buffer->ring, end, &stream->bytes);
 
 	s->unmarked_bytes += taken;
@@ -279,17 +287,17 @@ static int take_aux(struct ptk_session *s, struct ptk_buffer *buffer,
 		s->err);
 }
 
-static int keep(struct ptk_session *s, const void *record, size_t size,
+static int keep(struct ptk_capture_session *s, const void *record, size_t size,
 		uint64_t time)
 {
 	s->unmarked_bytes += size;
 	return ptk_writer_record(s->cap->writer, record, time, s->err);
 }
 
-static int take_from_pt(struct ptk_session *s, struct ptk_buffer *buffer,
-			const struct ptk_record *rec)
+static int take_from_pt(struct ptk_capture_session *s,
+			struct ptk_buffer *buffer, const struct ptk_record *rec)
 {
-	struct ptk_stream *stream = buffer->stream;
+	struct ptk_aux_stream *stream = buffer->stream;
 	bool switches = rec->type == PERF_RECORD_SWITCH;
 
 	if (switches || rec->type == PERF_RECORD_ITRACE_START) {
@@ -312,7 +320,8 @@ static int take_from_pt(struct ptk_session *s, struct ptk_buffer *buffer,
 			rec->aux.flags & PERF_AUX_FLAG_TRUNCATED);
 }
 
-static int take_sideband(struct ptk_session *s, struct ptk_buffer *buffer,
+static int take_sideband(struct ptk_capture_session *s,
+			 struct ptk_buffer *buffer,
 			 const struct perf_event_header *header)
 {
 	struct ptk_cursor bytes = { (const uint8_t *)header, header->size,
@@ -343,7 +352,7 @@ static int take_sideband(struct ptk_session *s, struct ptk_buffer *buffer,
 /* The kernel leaves the room that a short stack does not fill as the ring had
  * it. Those old bytes are no part of the sample, so the room is cut to fit. */
 static const struct perf_event_header *trim_stack(
-	struct ptk_session *s, const struct perf_event_header *header)
+	struct ptk_capture_session *s, const struct perf_event_header *header)
 {
 	const char *start = (const char *)header, *size_field, *rest;
 	struct ptk_cursor bytes = { (const uint8_t *)start, header->size,
@@ -368,7 +377,7 @@ static const struct perf_event_header *trim_stack(
 	return (const void *)s->sample.data;
 }
 
-static int take_sample(struct ptk_session *s, struct ptk_buffer *buffer,
+static int take_sample(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		       const struct perf_event_header *header)
 {
 	buffer->latest = ptk_le((const char *)header + SAMPLE_TIME, 8);
@@ -384,7 +393,7 @@ static int take_sample(struct ptk_session *s, struct ptk_buffer *buffer,
 
 /* Reports what the buffer has lost beyond what was told, since its last
  * record. After lost sideband, says again what is mapped. */
-static int tell_loss(struct ptk_session *s, struct ptk_buffer *buffer,
+static int tell_loss(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		     uint64_t lost)
 {
 	struct ptk_record where = { .time = buffer->latest,
@@ -408,7 +417,7 @@ static int tell_loss(struct ptk_session *s, struct ptk_buffer *buffer,
 		buffer->stream ? "context switches" : "mappings and threads");
 }
 
-static int take_lost(struct ptk_session *s, struct ptk_buffer *buffer,
+static int take_lost(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		     const struct perf_event_header *header)
 {
 	uint64_t count = ptk_le((const char *)header + LOST_COUNT, 8);
@@ -421,7 +430,7 @@ static int take_lost(struct ptk_session *s, struct ptk_buffer *buffer,
 	return take_sideband(s, buffer, header);
 }
 
-static int take(struct ptk_session *s, struct ptk_buffer *buffer,
+static int take(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		const struct perf_event_header *header)
 {
 	if (buffer->kind == PTK_RING_TRIGGER) {
@@ -436,9 +445,10 @@ static int take(struct ptk_session *s, struct ptk_buffer *buffer,
 	return take_sideband(s, buffer, header);
 }
 
-static int drain_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
+static int drain_buffer(struct ptk_capture_session *s,
+			struct ptk_buffer *buffer)
 {
-	struct ptk_stream *stream = buffer->stream;
+	struct ptk_aux_stream *stream = buffer->stream;
 	bool streaming = stream && !s->opt->snapshot;
 	/* Read first, so that it is behind any AUX record that is yet to come.
 	 */
@@ -472,7 +482,7 @@ static int drain_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
 	return 0;
 }
 
-int ptk_session_drain(struct ptk_session *s)
+int ptk_session_drain(struct ptk_capture_session *s)
 {
 	/* Sideband is the first kind: a reader needs it before the rest. */
 	for (enum ptk_ring_kind kind = 0; kind < PTK_RING_KINDS; kind++)
@@ -483,7 +493,7 @@ int ptk_session_drain(struct ptk_session *s)
 	return 0;
 }
 
-int ptk_session_redescribe(struct ptk_session *s)
+int ptk_session_redescribe(struct ptk_capture_session *s)
 {
 	s->undescribed = false;
 	remember_process(s, s->target.pid);
@@ -493,7 +503,8 @@ int ptk_session_redescribe(struct ptk_session *s)
 	return ptk_session_describe(s, ptk_session_now(s));
 }
 
-int ptk_session_finish_buffer(struct ptk_session *s, struct ptk_buffer *buffer)
+int ptk_session_finish_buffer(struct ptk_capture_session *s,
+			      struct ptk_buffer *buffer)
 {
 	int rc = drain_buffer(s, buffer);
 

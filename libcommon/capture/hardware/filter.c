@@ -26,7 +26,7 @@ struct range {
 	bool mapped; /* until then it is a guess */
 };
 
-struct ptk_filter {
+struct ptk_address_filter {
 	PTK_VEC(struct ptk_selector) selectors;
 	PTK_VEC(struct range) ranges;
 	unsigned most;
@@ -40,13 +40,13 @@ static void clear_range(struct range *r)
 	free(r->path);
 }
 
-static void drop_range(struct ptk_filter *f, size_t index)
+static void drop_range(struct ptk_address_filter *f, size_t index)
 {
 	clear_range(&f->ranges.at[index]);
 	f->ranges.at[index] = f->ranges.at[--f->ranges.count];
 }
 
-void ptk_filter_free(struct ptk_filter *f)
+void ptk_filter_free(struct ptk_address_filter *f)
 {
 	if (!f)
 		return;
@@ -70,8 +70,9 @@ static bool same_file(const struct stat *a, int fd)
 }
 
 /* Returns the range, which may have been there already. */
-static struct range *add_range(struct ptk_filter *f, size_t selector, int fd,
-			       const char *path, struct ptk_file_range in_file)
+static struct range *add_range(struct ptk_address_filter *f, size_t selector,
+			       int fd, const char *path,
+			       struct ptk_file_range in_file)
 {
 	struct stat st;
 
@@ -91,7 +92,7 @@ static struct range *add_range(struct ptk_filter *f, size_t selector, int fd,
 
 /* The kernel takes a space or a comma for the end of a path, and looks it up
  * in our root. A descriptor's name is good for any file. */
-static void compose(struct ptk_filter *f)
+static void compose(struct ptk_address_filter *f)
 {
 	f->text.len = 0;
 	for (size_t i = 0; i < f->ranges.count; i++) {
@@ -113,14 +114,14 @@ static void compose(struct ptk_filter *f)
 	ptk_buf_cstr(&f->text);
 }
 
-const char *ptk_filter_text(const struct ptk_filter *f)
+const char *ptk_filter_text(const struct ptk_address_filter *f)
 {
 	return f->text.data;
 }
 
 /* Looking for one selector's module before it is seen mapped. */
 struct search {
-	struct ptk_filter *f;
+	struct ptk_address_filter *f;
 	size_t selector;
 	bool found;
 };
@@ -242,7 +243,7 @@ static void guess(struct search *s, pid_t pid, const char *command_path)
 	free(directories);
 }
 
-static int too_few(const struct ptk_filter *f, size_t needed,
+static int too_few(const struct ptk_address_filter *f, size_t needed,
 		   struct ptk_error *err)
 {
 	return ptk_error_set(err,
@@ -253,11 +254,11 @@ static int too_few(const struct ptk_filter *f, size_t needed,
 			     needed, f->most);
 }
 
-struct ptk_filter *ptk_filter_new(const struct ptk_capture_options *opt,
-				  const char *command_path,
-				  struct ptk_error *err)
+struct ptk_address_filter *ptk_filter_new(const struct ptk_capture_options *opt,
+					  const char *command_path,
+					  struct ptk_error *err)
 {
-	struct ptk_filter *f;
+	struct ptk_address_filter *f;
 	size_t unfound = 0;
 
 	if (opt->all_cpus) {
@@ -265,7 +266,7 @@ struct ptk_filter *ptk_filter_new(const struct ptk_capture_options *opt,
 				   "cannot filter whole CPUs by file");
 		return NULL;
 	}
-	f = PTK_NEW(struct ptk_filter);
+	f = PTK_NEW(struct ptk_address_filter);
 	f->most = ptk_pt_filter_count();
 	for (size_t i = 0; i < opt->only.count; i++) {
 		struct search s = { f, i, false };
@@ -285,7 +286,7 @@ struct ptk_filter *ptk_filter_new(const struct ptk_capture_options *opt,
 }
 
 /* Makes room by giving up a guess. Returns false if there is none. */
-static bool drop_guess(struct ptk_filter *f, size_t selector)
+static bool drop_guess(struct ptk_address_filter *f, size_t selector)
 {
 	for (size_t i = 0; i < f->ranges.count; i++)
 		if (!f->ranges.at[i].mapped &&
@@ -296,7 +297,7 @@ static bool drop_guess(struct ptk_filter *f, size_t selector)
 	return false;
 }
 
-static int take_range(struct ptk_filter *f, struct ptk_capture *cap,
+static int take_range(struct ptk_address_filter *f, struct ptk_capture *cap,
 		      size_t selector, int fd, const char *path,
 		      struct ptk_file_range in_file, struct ptk_error *err)
 {
@@ -319,7 +320,7 @@ static int take_range(struct ptk_filter *f, struct ptk_capture *cap,
 	return rc;
 }
 
-static bool is_new(struct ptk_filter *f, int fd)
+static bool is_new(struct ptk_address_filter *f, int fd)
 {
 	struct stat st = { 0 };
 	uint64_t key[2];
@@ -332,8 +333,8 @@ static bool is_new(struct ptk_filter *f, int fd)
 	return added;
 }
 
-int ptk_filter_show(struct ptk_filter *f, struct ptk_capture *cap, int fd,
-		    const char *path, struct ptk_error *err)
+int ptk_filter_show(struct ptk_address_filter *f, struct ptk_capture *cap,
+		    int fd, const char *path, struct ptk_error *err)
 {
 	struct ptk_file_ranges found = { 0 };
 	char *before;
@@ -359,8 +360,8 @@ int ptk_filter_show(struct ptk_filter *f, struct ptk_capture *cap, int fd,
 	return rc;
 }
 
-int ptk_filter_finish(const struct ptk_filter *f, struct ptk_capture *cap,
-		      struct ptk_error *err)
+int ptk_filter_finish(const struct ptk_address_filter *f,
+		      struct ptk_capture *cap, struct ptk_error *err)
 {
 	struct ptk_error missing;
 

@@ -1,7 +1,7 @@
 /* kernel.c - the real kernel and the real processor. */
 #include "capture/hardware/kernel.h"
 
-#include "base/cli.h"
+#include "cli/cli.h"
 
 #include <sched.h>
 #include <sys/ioctl.h>

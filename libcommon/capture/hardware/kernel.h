@@ -52,4 +52,16 @@ uint64_t ptk_kernel_monotonic(void);
  * to open. Takes over name; the caller frees the result. */
 char *ptk_kernel_path(char *name);
 
+/* A disabled event that counts in user mode only. */
+static inline struct perf_event_attr ptk_user_event(uint32_t type,
+						    uint64_t config)
+{
+	return (struct perf_event_attr){ .type = type,
+					 .size = sizeof(struct perf_event_attr),
+					 .config = config,
+					 .disabled = 1,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+}
+
 #endif

@@ -25,21 +25,21 @@ struct loop {
 	bool ended;
 };
 
-static void switch_pt(struct ptk_session *s, bool on)
+static void switch_pt(struct ptk_capture_session *s, bool on)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++)
 		if (s->buffers.all.at[i]->stream)
 			ptk_buffer_switch(s->buffers.all.at[i], on, true);
 }
 
-static int mark(struct ptk_session *s, bool snapshot, const char *text)
+static int mark(struct ptk_capture_session *s, bool snapshot, const char *text)
 {
 	s->unmarked_bytes++;
 	return ptk_mark_write(s->cap->writer, ptk_session_now(s), snapshot,
 			      text, s->err);
 }
 
-static int take_snapshot(struct ptk_session *s, struct loop *l,
+static int take_snapshot(struct ptk_capture_session *s, struct loop *l,
 			 const char *text)
 {
 	int rc;
@@ -63,7 +63,7 @@ static int take_snapshot(struct ptk_session *s, struct loop *l,
 	return rc;
 }
 
-static int answer_trigger(struct ptk_session *s, struct loop *l)
+static int answer_trigger(struct ptk_capture_session *s, struct loop *l)
 {
 	char *text = ptk_format("trigger %s", s->opt->trigger);
 	int rc = take_snapshot(s, l, text);
@@ -72,7 +72,7 @@ static int answer_trigger(struct ptk_session *s, struct loop *l)
 	return rc;
 }
 
-static int answer_marks(struct ptk_session *s, struct loop *l)
+static int answer_marks(struct ptk_capture_session *s, struct loop *l)
 {
 	struct ptk_mark_request request;
 	int rc = 0;
@@ -117,10 +117,10 @@ static void restart_here(void *arg)
 /* Makes the kernel show what a CPU has written. Turning PT off and on would
  * lose some; taking the CPU from the thread for a moment loses none. A whole
  * CPU's event does have to be turned off, but then only we run untraced. */
-static int show_hidden(struct ptk_session *s, struct ptk_buffer *buffer,
+static int show_hidden(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		       uint64_t now)
 {
-	struct ptk_stream *stream = buffer->stream;
+	struct ptk_aux_stream *stream = buffer->stream;
 	struct restart r = { .buffer = buffer };
 	bool whole = s->target.pid < 0;
 
@@ -142,7 +142,7 @@ static int show_hidden(struct ptk_session *s, struct ptk_buffer *buffer,
 }
 
 /* Brings in what the CPUs hold back, and lowers *safe to what they still do. */
-static int collect(struct ptk_session *s, uint64_t now, uint64_t *safe)
+static int collect(struct ptk_capture_session *s, uint64_t now, uint64_t *safe)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++) {
 		struct ptk_buffer *buffer = s->buffers.all.at[i];
@@ -157,7 +157,7 @@ static int collect(struct ptk_session *s, uint64_t now, uint64_t *safe)
 	if (ptk_session_drain(s))
 		return -1;
 	for (size_t i = 0; i < s->buffers.all.count; i++) {
-		struct ptk_stream *stream = s->buffers.all.at[i]->stream;
+		struct ptk_aux_stream *stream = s->buffers.all.at[i]->stream;
 
 		if (stream && ptk_stream_write(stream, PTK_STREAM_ALL, s->err))
 			return -1;
@@ -165,7 +165,7 @@ static int collect(struct ptk_session *s, uint64_t now, uint64_t *safe)
 	return 0;
 }
 
-static int advance(struct ptk_session *s, uint64_t safe)
+static int advance(struct ptk_capture_session *s, uint64_t safe)
 {
 	safe = PTK_MIN(safe, ptk_archive_hold(s->archive));
 	/* Between snapshots the file must not grow. */
@@ -177,7 +177,7 @@ static int advance(struct ptk_session *s, uint64_t safe)
 }
 
 /* now was read before the last drain. */
-static int tick(struct ptk_session *s, struct loop *l, uint64_t now)
+static int tick(struct ptk_capture_session *s, struct loop *l, uint64_t now)
 {
 	uint64_t safe = now - SLACK;
 
@@ -194,7 +194,7 @@ static int tick(struct ptk_session *s, struct loop *l, uint64_t now)
 	return s->undescribed ? ptk_session_redescribe(s) : 0;
 }
 
-static int read_counters(struct ptk_session *s, struct loop *l)
+static int read_counters(struct ptk_capture_session *s, struct loop *l)
 {
 	uint64_t interval =
 		s->opt->interval ? s->opt->interval : USUAL_INTERVAL;
@@ -219,7 +219,7 @@ static void watch(struct loop *l, int fd)
 
 /* Any of a ring's events wakes us for all of them, but one whose threads have
  * gone would do so without end. */
-static int wait_for_work(struct ptk_session *s, struct loop *l)
+static int wait_for_work(struct ptk_capture_session *s, struct loop *l)
 {
 	uint64_t now = ptk_session_now(s);
 	uint64_t until = PTK_MIN(l->next_tick, l->next_reading);
@@ -246,7 +246,7 @@ static int wait_for_work(struct ptk_session *s, struct loop *l)
 }
 
 /* Frees the locked memory of threads that have gone. */
-static int retire_threads(struct ptk_session *s)
+static int retire_threads(struct ptk_capture_session *s)
 {
 	for (size_t i = s->buffers.all.count; i-- && !s->opt->snapshot;) {
 		struct ptk_buffer *buffer = s->buffers.all.at[i];
@@ -261,7 +261,7 @@ static int retire_threads(struct ptk_session *s)
 	return 0;
 }
 
-static int answer_signals(struct ptk_session *s, struct loop *l)
+static int answer_signals(struct ptk_capture_session *s, struct loop *l)
 {
 	unsigned events = ptk_launch_events(s->cap->launch);
 
@@ -274,7 +274,7 @@ static int answer_signals(struct ptk_session *s, struct loop *l)
 	return 0;
 }
 
-static int one_round(struct ptk_session *s, struct loop *l)
+static int one_round(struct ptk_capture_session *s, struct loop *l)
 {
 	const struct pollfd *others;
 	uint64_t now;
@@ -294,7 +294,7 @@ static int one_round(struct ptk_session *s, struct loop *l)
 	return tick(s, l, now);
 }
 
-static int stop(struct ptk_session *s, struct loop *l)
+static int stop(struct ptk_capture_session *s, struct loop *l)
 {
 	struct ptk_error missing;
 
@@ -313,7 +313,7 @@ static int stop(struct ptk_session *s, struct loop *l)
 	return s->filter ? ptk_filter_finish(s->filter, s->cap, s->err) : 0;
 }
 
-int ptk_session_run(struct ptk_session *s)
+int ptk_session_run(struct ptk_capture_session *s)
 {
 	uint64_t now = ptk_session_now(s);
 	struct loop l = { .next_tick = now + TICK,

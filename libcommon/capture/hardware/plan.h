@@ -36,7 +36,7 @@ struct ptk_channel {
 struct ptk_plan {
 	PTK_VEC(struct ptk_channel) channels;
 	ptk_words notes; /* sentences for the user and for the file */
-	struct ptk_clock clock;
+	struct ptk_capture_clock clock;
 	pid_t trial_pid; /* for trials: 0, or -1 for whole CPUs */
 	bool pt, per_thread;
 	bool data_mappings; /* samples have data addresses */

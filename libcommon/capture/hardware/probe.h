@@ -31,7 +31,7 @@ bool ptk_selftest_exists(enum ptk_way way);
 int ptk_selftest_record(enum ptk_way way, const char *path,
 			struct ptk_error *err);
 /* What that option does. Returns false if its value is wrong. */
-bool ptk_selftest_routine(const char *value);
+bool ptk_selftest_workload(const char *value);
 
 /* Decodes such a file, from any machine, and compares it with the known answer.
  * Returns 0 or -1, with the outcome in verdict either way. *way is PTK_WAYS if

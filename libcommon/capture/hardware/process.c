@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "capture/hardware/kernel.h"
-#include "symbols/identity.h"
+#include "module/identity.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -3,7 +3,7 @@
 #define PTK_CAPTURE_HARDWARE_PROCESS_H
 
 #include "capture/hardware/sysfs.h"
-#include "perfdata/records.h"
+#include "perf/records.h"
 
 /* Returns 0 to go on, or -1 with its own error. */
 typedef int ptk_record_fn(void *arg, const struct ptk_record *rec);

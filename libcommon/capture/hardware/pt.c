@@ -1,6 +1,5 @@
 #include "capture/hardware/pt.h"
 
-#include "capture/hardware/diagnose.h"
 #include "capture/hardware/names.h"
 
 #include <inttypes.h>

@@ -56,7 +56,7 @@ static int check_process(pid_t pid, struct ptk_error *err)
 	return ptk_finding_error(&found, "cannot attach", err);
 }
 
-static void close_events(struct ptk_session *s)
+static void close_events(struct ptk_capture_session *s)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++)
 		ptk_stream_free(s->buffers.all.at[i]->stream);
@@ -65,7 +65,7 @@ static void close_events(struct ptk_session *s)
 	s->counters = NULL;
 }
 
-static void close_session(struct ptk_session *s)
+static void close_session(struct ptk_capture_session *s)
 {
 	close_events(s);
 	ptk_mark_close(s->marks);
@@ -79,7 +79,7 @@ static void close_session(struct ptk_session *s)
 	ptk_buf_free(&s->sample);
 }
 
-static int make_plan(struct ptk_session *s, const char *command_path)
+static int make_plan(struct ptk_capture_session *s, const char *command_path)
 {
 	if (ptk_plan_make(&s->plan, s->opt, s->err) ||
 	    (s->opt->pid && check_process(s->opt->pid, s->err)))
@@ -97,7 +97,7 @@ static int make_plan(struct ptk_session *s, const char *command_path)
 	return 0;
 }
 
-static int open_counters(struct ptk_session *s)
+static int open_counters(struct ptk_capture_session *s)
 {
 	if (!s->opt->count)
 		return 0;
@@ -106,7 +106,7 @@ static int open_counters(struct ptk_session *s)
 	return s->counters ? 0 : -1;
 }
 
-static int open_events(struct ptk_session *s)
+static int open_events(struct ptk_capture_session *s)
 {
 	if (ptk_buffers_open(&s->buffers, &s->target, s->opt->buffer_size,
 			     s->err))
@@ -118,7 +118,7 @@ static int open_events(struct ptk_session *s)
 int ptk_hardware_check(const struct ptk_capture_options *opt,
 		       struct ptk_error *err)
 {
-	struct ptk_session s = { .opt = opt, .err = err };
+	struct ptk_capture_session s = { .opt = opt, .err = err };
 	struct ptk_error unfound;
 	int status, rc;
 	char *command_path = opt->command ? ptk_launch_find(opt->command[0],
@@ -151,7 +151,7 @@ static bool has_new_threads(const struct ptk_target *t)
 
 /* A thread that starts meanwhile may or may not inherit the events, and there
  * is no telling which, so the only safe course is to start again. */
-static int attach(struct ptk_session *s)
+static int attach(struct ptk_capture_session *s)
 {
 	for (int tries = 1;; tries++) {
 		find_target(&s->target, s->opt->pid, false);
@@ -168,7 +168,7 @@ static int attach(struct ptk_session *s)
 	return 0;
 }
 
-static int open_target(struct ptk_session *s, pid_t child)
+static int open_target(struct ptk_capture_session *s, pid_t child)
 {
 	if (s->opt->pid)
 		return attach(s);
@@ -177,7 +177,7 @@ static int open_target(struct ptk_session *s, pid_t child)
 	return open_events(s);
 }
 
-static int write_facts(struct ptk_session *s)
+static int write_facts(struct ptk_capture_session *s)
 {
 	struct ptk_buf info = { 0 };
 	struct ptk_chunk chunk;
@@ -198,7 +198,7 @@ static int write_facts(struct ptk_session *s)
 	return rc;
 }
 
-void ptk_session_switch(struct ptk_session *s, bool on, bool sideband)
+void ptk_session_switch(struct ptk_capture_session *s, bool on, bool sideband)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++)
 		if ((s->buffers.all.at[i]->kind == PTK_RING_SIDEBAND) ==
@@ -207,7 +207,7 @@ void ptk_session_switch(struct ptk_session *s, bool on, bool sideband)
 }
 
 /* Sideband first, so that no mapping falls between /proc and the ring. */
-static int enable(struct ptk_session *s)
+static int enable(struct ptk_capture_session *s)
 {
 	ptk_session_switch(s, true, true);
 	if (s->plan.channels.count && ptk_session_describe(s, s->watermark))
@@ -218,7 +218,7 @@ static int enable(struct ptk_session *s)
 	return 0;
 }
 
-static int start(struct ptk_session *s)
+static int start(struct ptk_capture_session *s)
 {
 	struct ptk_capture *cap = s->cap;
 	struct ptk_error unheard;
@@ -251,7 +251,9 @@ static int start(struct ptk_session *s)
 
 int ptk_hardware_capture(struct ptk_capture *cap, struct ptk_error *err)
 {
-	struct ptk_session s = { .cap = cap, .opt = cap->opt, .err = err };
+	struct ptk_capture_session s = { .cap = cap,
+					 .opt = cap->opt,
+					 .err = err };
 	struct ptk_error late;
 	int rc = make_plan(&s, cap->command_path);
 

@@ -1,8 +1,8 @@
 /* refusal.c - from an errno of the kernel to its cause and its remedy. */
 #include "capture/hardware/diagnose.h"
 
-#include "base/cli.h"
 #include "capture/hardware/sysfs.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #include "capture/hardware/probe.h"
 
 #include "base/file.h"
-#include "capture/hardware/routine.h"
-#include "container/payload.h"
-#include "container/source.h"
+#include "capture/hardware/selftest-workload.h"
+#include "chunk/payload.h"
+#include "file/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +37,7 @@ enum column {
 struct tally {
 	const char *module;
 	uint64_t offset;
-	struct ptk_routine_walk walk;
+	struct ptk_workload_walk walk;
 	uint64_t all, inside, exact, pairs;
 	double instructions;
 };
@@ -76,13 +76,13 @@ static int take_branch(struct tally *t, char **line, struct ptk_error *err)
 {
 	uint64_t from = locate(t, line[PLACE]),
 		 to = locate(t, line[TARGET_PLACE]);
-	const struct ptk_routine_branch *known;
+	const struct ptk_workload_branch *known;
 
 	/* An interrupt leaves the routine, and comes back from nowhere. */
 	if (strcmp(line[KIND], "branch") != 0 || from == OUTSIDE ||
 	    to == OUTSIDE)
 		return 0;
-	known = ptk_routine_next(&t->walk);
+	known = ptk_workload_next(&t->walk);
 	t->all++;
 	if (known && known->from == from && known->to == to &&
 	    strcmp(known->what, line[WHAT]) == 0)
@@ -96,7 +96,7 @@ static int take_branch(struct tally *t, char **line, struct ptk_error *err)
 
 static int judge_flow(struct tally *t, struct ptk_error *err)
 {
-	if (ptk_routine_next(&t->walk))
+	if (ptk_workload_next(&t->walk))
 		return ptk_error_set(err,
 				     "only %" PRIu64
 				     " of the routine's branches "
@@ -115,7 +115,7 @@ static int take_lbr(struct tally *t, char *list, struct ptk_error *err)
 
 		if (from == OUTSIDE || to == OUTSIDE)
 			continue;
-		if (!ptk_routine_has_branch(from, to))
+		if (!ptk_workload_has_branch(from, to))
 			return ptk_error_set(
 				err, "the routine has no branch from %s to %s",
 				source, target);
@@ -134,7 +134,7 @@ static int take_sample(struct tally *t, char **line, struct ptk_error *err)
 	t->all++;
 	if (at == OUTSIDE)
 		return 0;
-	if (!ptk_routine_has_instruction(at))
+	if (!ptk_workload_has_instruction(at))
 		return ptk_error_set(err, "no instruction starts at %s",
 				     line[PLACE]);
 	t->inside++;
@@ -220,7 +220,7 @@ static const struct test {
 
 bool ptk_selftest_exists(enum ptk_way way)
 {
-	return tests[way].take && ptk_routine_offset();
+	return tests[way].take && ptk_workload_offset();
 }
 
 static enum ptk_way parse_routine(const char *value, uint64_t *offset)
@@ -235,15 +235,15 @@ static enum ptk_way parse_routine(const char *value, uint64_t *offset)
 	return PTK_WAYS;
 }
 
-bool ptk_selftest_routine(const char *value)
+bool ptk_selftest_workload(const char *value)
 {
 	uint64_t offset;
 	enum ptk_way way = parse_routine(value, &offset);
 
 	if (way != PTK_WAYS)
-		ptk_routine_run(tests[way].take == take_branch ?
-					TRACED_ROUNDS :
-					SAMPLED_ROUNDS);
+		ptk_workload_run(tests[way].take == take_branch ?
+					 TRACED_ROUNDS :
+					 SAMPLED_ROUNDS);
 	return way != PTK_WAYS;
 }
 
@@ -335,7 +335,7 @@ int ptk_selftest_record(enum ptk_way way, const char *path,
 	const char *argv[MOST_ARGUMENTS] = { "ptk-capture", "-o", path };
 	char *self = realpath("/proc/self/exe", NULL);
 	char *value = ptk_format("%s:%" PRIx64, ptk_way_names[way],
-				 ptk_routine_offset());
+				 ptk_workload_offset());
 	struct child c = { 0 };
 	size_t count = 3;
 	int rc;

@@ -13,7 +13,7 @@
 #include "capture/hardware/trigger.h"
 #include "capture/mark.h"
 
-struct ptk_session {
+struct ptk_capture_session {
 	struct ptk_capture *cap;
 	const struct ptk_capture_options *opt;
 	struct ptk_error *err;
@@ -26,7 +26,7 @@ struct ptk_session {
 	struct ptk_mark_listener *marks;
 	/* Each is NULL unless its option was given. */
 	struct ptk_counters *counters;
-	struct ptk_filter *filter;
+	struct ptk_address_filter *filter;
 	struct ptk_trigger *trigger;
 
 	struct ptk_buf sample; /* room to copy one */
@@ -41,31 +41,33 @@ struct ptk_session {
 };
 
 /* The time on the recording's clock. */
-uint64_t ptk_session_now(const struct ptk_session *s);
+uint64_t ptk_session_now(const struct ptk_capture_session *s);
 
 /* Turns on or off the sideband events, or all the others. */
-void ptk_session_switch(struct ptk_session *s, bool on, bool sideband);
+void ptk_session_switch(struct ptk_capture_session *s, bool on, bool sideband);
 /* Records until the target ends, then stops the events and empties them. */
-int ptk_session_run(struct ptk_session *s);
+int ptk_session_run(struct ptk_capture_session *s);
 
 /* Writes the EVENT chunks for the events that have opened since the last call,
  * gives new PT buffers their streams, and starts those events if s->enabled. */
-int ptk_session_adopt(struct ptk_session *s);
+int ptk_session_adopt(struct ptk_capture_session *s);
 
 /* Writes the threads and mappings that the processes have now, dated at time.
  */
-int ptk_session_describe(struct ptk_session *s, uint64_t time);
+int ptk_session_describe(struct ptk_capture_session *s, uint64_t time);
 
 /* The same, from now on, after sideband was lost. */
-int ptk_session_redescribe(struct ptk_session *s);
+int ptk_session_redescribe(struct ptk_capture_session *s);
 
 /* Empties every ring once. */
-int ptk_session_drain(struct ptk_session *s);
+int ptk_session_drain(struct ptk_capture_session *s);
 /* Writes all that is left of one buffer, whose events have stopped. */
-int ptk_session_finish_buffer(struct ptk_session *s, struct ptk_buffer *buffer);
+int ptk_session_finish_buffer(struct ptk_capture_session *s,
+			      struct ptk_buffer *buffer);
 
 /* Writes a LOSS chunk, dated at where's time, CPU and thread. */
-int ptk_session_loss(struct ptk_session *s, const struct ptk_record *where,
-		     unsigned flags, const char *fmt, ...) PTK_PRINTF(4, 5);
+int ptk_session_loss(struct ptk_capture_session *s,
+		     const struct ptk_record *where, unsigned flags,
+		     const char *fmt, ...) PTK_PRINTF(4, 5);
 
 #endif

@@ -12,7 +12,8 @@ struct kept_switch {
 	struct perf_event_header header;
 };
 
-static struct kept_switch switch_at(const struct ptk_stream *s, size_t offset)
+static struct kept_switch switch_at(const struct ptk_aux_stream *s,
+				    size_t offset)
 {
 	struct kept_switch kept;
 
@@ -20,12 +21,12 @@ static struct kept_switch switch_at(const struct ptk_stream *s, size_t offset)
 	return kept;
 }
 
-static size_t switch_after(const struct ptk_stream *s, size_t offset)
+static size_t switch_after(const struct ptk_aux_stream *s, size_t offset)
 {
 	return offset + sizeof(uint64_t) + switch_at(s, offset).header.size;
 }
 
-void ptk_snapshot_keep(struct ptk_stream *s, const struct ptk_record *rec)
+void ptk_snapshot_keep(struct ptk_aux_stream *s, const struct ptk_record *rec)
 {
 	size_t half = 0;
 
@@ -40,7 +41,7 @@ void ptk_snapshot_keep(struct ptk_stream *s, const struct ptk_record *rec)
 }
 
 /* Writes the switches from the one in force at a time, and forgets all. */
-static int write_switches(struct ptk_stream *s, uint64_t from,
+static int write_switches(struct ptk_aux_stream *s, uint64_t from,
 			  struct ptk_error *err)
 {
 	int rc = 0;
@@ -68,7 +69,7 @@ static void copy_before(const struct ptk_ring *ring, uint64_t head, size_t size,
 
 /* Copies what is new. The head is only an offset, with no count of laps; but
  * the bytes just before the old head are the last that a lap overwrites. */
-static void copy_new(struct ptk_stream *s, const struct ptk_ring *ring)
+static void copy_new(struct ptk_aux_stream *s, const struct ptk_ring *ring)
 {
 	size_t mask = ring->aux_size - 1;
 	size_t compared = PTK_MIN(COMPARED, ring->aux_size / 2);
@@ -90,7 +91,7 @@ static void copy_new(struct ptk_stream *s, const struct ptk_ring *ring)
 	s->old_head = head;
 }
 
-int ptk_snapshot_write(struct ptk_stream *s, const struct ptk_ring *ring,
+int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
 		       struct ptk_error *err)
 {
 	size_t start;

@@ -8,12 +8,12 @@
 /* Without a PSB in this many bytes, a chunk ends anywhere. */
 #define LONGEST_CHUNK ((size_t)1 << 20)
 
-struct ptk_stream *ptk_stream_new(struct ptk_writer *w,
-				  const struct ptk_clock *clock,
-				  const struct ptk_buffer *buffer,
-				  uint32_t number)
+struct ptk_aux_stream *ptk_stream_new(struct ptk_writer *w,
+				      const struct ptk_capture_clock *clock,
+				      const struct ptk_buffer *buffer,
+				      uint32_t number)
 {
-	struct ptk_stream *s = PTK_NEW(struct ptk_stream);
+	struct ptk_aux_stream *s = PTK_NEW(struct ptk_aux_stream);
 
 	s->writer = w;
 	s->clock = clock;
@@ -27,7 +27,7 @@ struct ptk_stream *ptk_stream_new(struct ptk_writer *w,
 	return s;
 }
 
-void ptk_stream_free(struct ptk_stream *s)
+void ptk_stream_free(struct ptk_aux_stream *s)
 {
 	if (!s)
 		return;
@@ -37,7 +37,7 @@ void ptk_stream_free(struct ptk_stream *s)
 	free(s);
 }
 
-uint64_t ptk_stream_psb_time(const struct ptk_stream *s, size_t offset)
+uint64_t ptk_stream_psb_time(const struct ptk_aux_stream *s, size_t offset)
 {
 	uint64_t tsc = ptk_pt_psb_tsc(s->bytes.data + offset,
 				      s->bytes.len - offset, ptk_kernel_tsc());
@@ -46,8 +46,8 @@ uint64_t ptk_stream_psb_time(const struct ptk_stream *s, size_t offset)
 }
 
 /* Writes the bytes from start up to end, where there is a PSB if at_psb. */
-static int put(struct ptk_stream *s, size_t start, size_t end, unsigned flags,
-	       bool at_psb, struct ptk_error *err)
+static int put(struct ptk_aux_stream *s, size_t start, size_t end,
+	       unsigned flags, bool at_psb, struct ptk_error *err)
 {
 	uint64_t begins = flags & PTK_CHUNK_SYNCED ?
 				  ptk_stream_psb_time(s, start) :
@@ -68,7 +68,7 @@ static int put(struct ptk_stream *s, size_t start, size_t end, unsigned flags,
 	return ptk_writer_put(s->writer, &chunk, err);
 }
 
-int ptk_stream_write(struct ptk_stream *s, enum ptk_stream_write how,
+int ptk_stream_write(struct ptk_aux_stream *s, enum ptk_stream_write how,
 		     struct ptk_error *err)
 {
 	const char *bytes = ptk_buf_cstr(&s->bytes);

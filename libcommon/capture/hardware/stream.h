@@ -4,9 +4,9 @@
 
 #include "capture/hardware/buffers.h"
 
-struct ptk_stream {
+struct ptk_aux_stream {
 	struct ptk_writer *writer;
-	const struct ptk_clock *clock;
+	const struct ptk_capture_clock *clock;
 	struct ptk_chunk next; /* its identity, position and earliest time */
 	struct ptk_buf bytes; /* taken from the ring and not yet written */
 	bool open; /* the last chunk was not LAST */
@@ -25,11 +25,11 @@ struct ptk_stream {
 	uint64_t switches_from; /* those before this time were dropped */
 };
 
-struct ptk_stream *ptk_stream_new(struct ptk_writer *w,
-				  const struct ptk_clock *clock,
-				  const struct ptk_buffer *buffer,
-				  uint32_t number);
-void ptk_stream_free(struct ptk_stream *s);
+struct ptk_aux_stream *ptk_stream_new(struct ptk_writer *w,
+				      const struct ptk_capture_clock *clock,
+				      const struct ptk_buffer *buffer,
+				      uint32_t number);
+void ptk_stream_free(struct ptk_aux_stream *s);
 
 enum ptk_stream_write {
 	PTK_STREAM_FULL_CHUNKS, /* and keep the rest */
@@ -38,16 +38,16 @@ enum ptk_stream_write {
 };
 
 /* Writes s->bytes. Each of these returns 0 or -1. */
-int ptk_stream_write(struct ptk_stream *s, enum ptk_stream_write how,
+int ptk_stream_write(struct ptk_aux_stream *s, enum ptk_stream_write how,
 		     struct ptk_error *err);
 /* The time of the PSB at an offset in s->bytes, or PTK_NO_TIME. */
-uint64_t ptk_stream_psb_time(const struct ptk_stream *s, size_t offset);
+uint64_t ptk_stream_psb_time(const struct ptk_aux_stream *s, size_t offset);
 
 /* Keeps a context switch for a snapshot that may need it. */
-void ptk_snapshot_keep(struct ptk_stream *s, const struct ptk_record *rec);
+void ptk_snapshot_keep(struct ptk_aux_stream *s, const struct ptk_record *rec);
 /* Writes what a stopped overwriting buffer has gained since its last
  * snapshot, from the first PSB on. */
-int ptk_snapshot_write(struct ptk_stream *s, const struct ptk_ring *ring,
+int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
 		       struct ptk_error *err);
 
 #endif

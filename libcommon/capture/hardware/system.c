@@ -4,8 +4,8 @@
 #include "capture/facts.h"
 #include "capture/hardware/kernel.h"
 #include "capture/hardware/sysfs.h"
-#include "perfdata/kallsyms.h"
-#include "symbols/identity.h"
+#include "module/identity.h"
+#include "perf/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

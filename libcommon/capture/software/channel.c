@@ -1,8 +1,8 @@
 /* channel.c - the collector's end of one process's socket and ring. */
 #include "capture/software/channel.h"
 
-#include "base/cli.h"
 #include "base/file.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -71,20 +71,20 @@ uint64_t ptk_tracer_clock_read(const struct ptk_tracer_clock *clock)
 	return clock->mult ? ptk_tracer_scale(clock) : ptk_cli_now();
 }
 
-static void unmap_ring(struct ptk_channel *ch)
+static void unmap_ring(struct ptk_tracer_channel *ch)
 {
 	if (ch->ring)
 		munmap(ch->ring, PTK_RING_HEADER + ch->size);
 	ch->ring = NULL;
 }
 
-void ptk_channel_close(struct ptk_channel *ch)
+void ptk_channel_close(struct ptk_tracer_channel *ch)
 {
 	unmap_ring(ch);
 	close(ch->socket);
 }
 
-bool ptk_channel_has_closed(const struct ptk_channel *ch)
+bool ptk_channel_has_closed(const struct ptk_tracer_channel *ch)
 {
 	struct pollfd state = { .fd = ch->socket };
 
@@ -96,8 +96,8 @@ union one_descriptor {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-int ptk_channel_request(struct ptk_channel *ch, struct ptk_request *request,
-			int *fd)
+int ptk_channel_request(struct ptk_tracer_channel *ch,
+			struct ptk_request *request, int *fd)
 {
 	const ssize_t text_at = offsetof(struct ptk_request, text);
 	union one_descriptor control = { 0 };
@@ -121,8 +121,8 @@ int ptk_channel_request(struct ptk_channel *ch, struct ptk_request *request,
 }
 
 /* A process that has been killed meanwhile shows at the next request. */
-static void send_reply(struct ptk_channel *ch, const struct ptk_reply *reply,
-		       int fd)
+static void send_reply(struct ptk_tracer_channel *ch,
+		       const struct ptk_reply *reply, int fd)
 {
 	size_t size = offsetof(struct ptk_reply, ranges) +
 		      reply->count * sizeof(*reply->ranges);
@@ -143,7 +143,8 @@ static void send_reply(struct ptk_channel *ch, const struct ptk_reply *reply,
 	sendmsg(ch->socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void ptk_channel_reply(struct ptk_channel *ch, const struct ptk_reply *reply)
+void ptk_channel_reply(struct ptk_tracer_channel *ch,
+		       const struct ptk_reply *reply)
 {
 	send_reply(ch, reply, -1);
 }
@@ -161,7 +162,7 @@ static uint64_t ring_size(void)
 	return size;
 }
 
-int ptk_channel_give_ring(struct ptk_channel *ch,
+int ptk_channel_give_ring(struct ptk_tracer_channel *ch,
 			  const struct ptk_tracer_config *config,
 			  struct ptk_error *err)
 {
@@ -178,7 +179,7 @@ int ptk_channel_give_ring(struct ptk_channel *ch,
 		ptk_error_sys(err, "cannot make the buffer for a traced "
 				   "process (see ulimit -f, -n and -v)");
 	} else {
-		*ch = (struct ptk_channel){ ch->socket, ring, size, 0 };
+		*ch = (struct ptk_tracer_channel){ ch->socket, ring, size, 0 };
 		ch->ring->config = *config;
 		ch->ring->size = size;
 		send_reply(ch, &empty, fd);
@@ -188,13 +189,14 @@ int ptk_channel_give_ring(struct ptk_channel *ch,
 	return ch->ring ? 0 : -1;
 }
 
-uint64_t ptk_channel_head(const struct ptk_channel *ch)
+uint64_t ptk_channel_head(const struct ptk_tracer_channel *ch)
 {
 	return ch->ring ? __atomic_load_n(&ch->ring->head, __ATOMIC_ACQUIRE) :
 			  ch->tail;
 }
 
-static bool take(struct ptk_channel *ch, uint64_t head, void *out, size_t size)
+static bool take(struct ptk_tracer_channel *ch, uint64_t head, void *out,
+		 size_t size)
 {
 	const uint8_t *base = (const uint8_t *)ch->ring + PTK_RING_HEADER;
 	size_t offset = ch->tail & (ch->size - 1);
@@ -208,7 +210,7 @@ static bool take(struct ptk_channel *ch, uint64_t head, void *out, size_t size)
 	return true;
 }
 
-int ptk_channel_message(struct ptk_channel *ch, uint64_t head,
+int ptk_channel_message(struct ptk_tracer_channel *ch, uint64_t head,
 			struct ptk_message *message, uint8_t *payload)
 {
 	if (ch->tail == head)
@@ -222,13 +224,13 @@ int ptk_channel_message(struct ptk_channel *ch, uint64_t head,
 	return 1;
 }
 
-uint64_t ptk_channel_hold(const struct ptk_channel *ch)
+uint64_t ptk_channel_hold(const struct ptk_tracer_channel *ch)
 {
 	return ch->ring ? __atomic_load_n(&ch->ring->hold, __ATOMIC_SEQ_CST) :
 			  0;
 }
 
-void ptk_channel_resync(struct ptk_channel *ch)
+void ptk_channel_resync(struct ptk_tracer_channel *ch)
 {
 	if (ch->ring)
 		__atomic_fetch_add(&ch->ring->resync, 1, __ATOMIC_RELAXED);

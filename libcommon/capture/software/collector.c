@@ -2,9 +2,9 @@
 #include "capture/software/collector.h"
 
 #include "base/table.h"
-#include "capture/software/backlog.h"
 #include "capture/software/channel.h"
 #include "capture/software/files.h"
+#include "capture/software/snapshot-ring.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ struct thread {
 };
 
 struct process {
-	struct ptk_channel channel;
+	struct ptk_tracer_channel channel;
 	uint32_t image;
 	int32_t pid; /* 0 until it has reported */
 	struct ptk_map threads; /* by tid */
@@ -35,7 +35,7 @@ struct ptk_collector {
 	struct ptk_capture *cap;
 	struct ptk_tracer_config config;
 	struct ptk_output *out;
-	struct ptk_backlog *backlog; /* NULL without --snapshot */
+	struct ptk_snapshot_ring *backlog; /* NULL without --snapshot */
 	struct ptk_files *files;
 
 	int epoll;
@@ -124,7 +124,7 @@ struct ptk_collector *ptk_collector_new(struct ptk_capture *cap, int socket,
 	c->out = ptk_output_new(cap);
 	c->files = ptk_files_new(cap);
 	if (opt->snapshot)
-		c->backlog = ptk_backlog_new(
+		c->backlog = ptk_snapshot_ring_new(
 			opt->buffer_size ? opt->buffer_size : DEFAULT_BACKLOG);
 	c->epoll = epoll_create1(EPOLL_CLOEXEC);
 	add_process(c, socket);
@@ -144,7 +144,7 @@ void ptk_collector_free(struct ptk_collector *c)
 	if (c->epoll >= 0)
 		close(c->epoll);
 	ptk_table_clear(&c->untraced);
-	ptk_backlog_free(c->backlog);
+	ptk_snapshot_ring_free(c->backlog);
 	ptk_files_free(c->files);
 	ptk_output_free(c->out);
 	free(c);
@@ -182,7 +182,7 @@ static struct ptk_sideband sideband_of(const struct process *p, uint32_t type,
 static void put_sideband(struct ptk_collector *c, const struct ptk_sideband *s)
 {
 	if (c->backlog)
-		ptk_backlog_sideband(c->backlog, s);
+		ptk_snapshot_ring_sideband(c->backlog, s);
 	else
 		ptk_output_sideband(c->out, s);
 }
@@ -249,7 +249,7 @@ static void resync_all(struct ptk_collector *c)
 static void take_piece(struct ptk_collector *c, struct process *p,
 		       const struct ptk_message *m)
 {
-	struct ptk_piece piece = { p->image, p->pid, *m, c->payload };
+	struct ptk_pt_piece piece = { p->image, p->pid, *m, c->payload };
 
 	thread_of(p, m->tid)->on = m->flags & PTK_MESSAGE_ON;
 	c->any_trace = true;
@@ -257,8 +257,8 @@ static void take_piece(struct ptk_collector *c, struct process *p,
 		ptk_output_piece(c->out, &piece);
 		return;
 	}
-	ptk_backlog_piece(c->backlog, &piece);
-	if (ptk_backlog_wants_psbs(c->backlog))
+	ptk_snapshot_ring_piece(c->backlog, &piece);
+	if (ptk_snapshot_ring_wants_psbs(c->backlog))
 		resync_all(c);
 }
 
@@ -377,7 +377,7 @@ void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
 	drain_all(c);
 	time = now(c);
 	until = drain_all(c);
-	ptk_backlog_save(c->backlog, c->out);
+	ptk_snapshot_ring_save(c->backlog, c->out);
 	ptk_output_mark(c->out, time, true, text);
 	ptk_output_flush(c->out, until);
 	c->cap->snapshots++;
@@ -406,7 +406,7 @@ static void end_image(struct ptk_collector *c, struct process *p,
 	}
 	ptk_map_clear(&p->threads, free);
 	if (c->backlog)
-		ptk_backlog_end_image(c->backlog, p->image);
+		ptk_snapshot_ring_end_image(c->backlog, p->image);
 }
 
 static void end_process(struct ptk_collector *c, struct process *p)
@@ -455,8 +455,8 @@ static void expect_child(struct ptk_collector *c, const struct process *p,
 	child->parent_tid = c->request.tid;
 	child->fork_time = now(c);
 	if (c->backlog)
-		ptk_backlog_fork(c->backlog, p->image, child->image,
-				 child->fork_time);
+		ptk_snapshot_ring_fork(c->backlog, p->image, child->image,
+				       child->fork_time);
 }
 
 static void map_file(struct ptk_collector *c, const struct process *p, int fd)
@@ -553,7 +553,7 @@ void ptk_collector_finish(struct ptk_collector *c)
 
 	drain_all(c);
 	if (c->backlog &&
-	    (!c->cap->snapshots || ptk_backlog_has_trace(c->backlog)))
+	    (!c->cap->snapshots || ptk_snapshot_ring_has_trace(c->backlog)))
 		ptk_collector_snapshot(c, "exit");
 	ptk_output_end_all(c->out);
 	if (left)

@@ -78,7 +78,7 @@ static uint64_t stream_key(uint32_t image, int32_t tid)
 }
 
 static struct stream *stream_of(struct ptk_output *o,
-				const struct ptk_piece *piece)
+				const struct ptk_pt_piece *piece)
 {
 	uint64_t key = stream_key(piece->image, piece->message.tid);
 	struct stream *s = ptk_map_get(&o->streams, key);
@@ -94,7 +94,7 @@ static struct stream *stream_of(struct ptk_output *o,
 	return s;
 }
 
-void ptk_output_piece(struct ptk_output *o, const struct ptk_piece *piece)
+void ptk_output_piece(struct ptk_output *o, const struct ptk_pt_piece *piece)
 {
 	bool synced = piece->message.flags & PTK_MESSAGE_SYNCED;
 	struct stream *s = stream_of(o, piece);

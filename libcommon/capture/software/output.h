@@ -9,7 +9,7 @@
  * number is never used again. */
 
 /* Some packets of one thread. */
-struct ptk_piece {
+struct ptk_pt_piece {
 	uint32_t image;
 	int32_t pid;
 	struct ptk_message message;
@@ -34,7 +34,7 @@ void ptk_output_free(struct ptk_output *o);
 int ptk_output_check(const struct ptk_output *o, struct ptk_error *err);
 
 /* A thread's stream starts with its first piece that is SYNCED. */
-void ptk_output_piece(struct ptk_output *o, const struct ptk_piece *piece);
+void ptk_output_piece(struct ptk_output *o, const struct ptk_pt_piece *piece);
 void ptk_output_sideband(struct ptk_output *o, const struct ptk_sideband *s);
 
 /* Ends one thread's stream, or all. */

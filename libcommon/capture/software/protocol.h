@@ -59,7 +59,7 @@ struct ptk_tracer_config {
 #define PTK_RING_HEADER 4096
 
 /* The data follow at PTK_RING_HEADER. head and tail only grow. */
-struct ptk_ring {
+struct ptk_tracer_ring {
 	struct ptk_tracer_config config;
 	uint64_t size; /* of the data; a power of two */
 	uint64_t tail;

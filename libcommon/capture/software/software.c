@@ -1,13 +1,13 @@
 /* software.c - run a command under the tracer, until it ends. */
 #include "capture/capture.h"
 
-#include "base/cli.h"
 #include "base/file.h"
 #include "base/table.h"
 #include "capture/launch.h"
 #include "capture/mark.h"
 #include "capture/software/collector.h"
 #include "capture/software/protocol.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,7 +8,7 @@
 struct ptk_tracer_config config;
 
 static Int socket_fd = -1, child_socket = -1;
-static struct ptk_ring *ring; /* NULL: the collector has gone */
+static struct ptk_tracer_ring *ring; /* NULL: the collector has gone */
 static ULong last_time;
 static struct ptk_reply reply;
 

@@ -1,0 +1,318 @@
+/* decode.c - read a recording's chunks, and run a round at each watermark. */
+#include "decode/decode.h"
+
+#include "decode/edges.h"
+#include "decode/packets.h"
+#include "decode/pt-merge.h"
+#include "decode/record-queue.h"
+#include "decode/view.h"
+
+#include <stdlib.h>
+
+/* Once no more watermarks can come, a round runs after this much data. */
+#define ROUND_BYTES ((size_t)4 << 20)
+/* Threads wait for each other at the end of a round, so rounds of counting are
+ * joined up to ROUND_BYTES for each thread, or for this many. */
+#define JOINED_MAX 8
+
+struct decoder {
+	struct ptk_session s;
+	struct ptk_packet_lister *packets; /* NULL but for PACKETS */
+	uint64_t watermark;
+	bool in_round;
+	bool round_due; /* it was put off, and only PT has come since */
+	size_t fresh_bytes; /* read since the last round began */
+	size_t facts_written;
+	bool saw_flow, said_ticks;
+};
+
+static void write_facts(struct decoder *d)
+{
+	static const char *const keys[] = { "backend", "command",  "kernel",
+					    "arch",    "cpu-name", "note" };
+
+	for (; d->facts_written < d->s.info.facts.count; d->facts_written++) {
+		const struct ptk_fact *fact =
+			&d->s.info.facts.at[d->facts_written];
+
+		for (size_t i = 0; i < PTK_COUNT(keys); i++)
+			if (strcmp(fact->key, keys[i]) == 0)
+				ptk_put_note(&d->s.out->buf, "info", fact->key,
+					     fact->value, NULL);
+	}
+}
+
+static void finish_round(struct decoder *d)
+{
+	if (!d->in_round)
+		return;
+	d->in_round = false;
+	ptk_machine_forget(d->s.machine, ptk_streams_write(d->s.streams));
+}
+
+/* From a file, the round goes on in the workers while the next is read. From
+ * a pipe, the next may be a long time coming. */
+static void begin_round(struct decoder *d)
+{
+	uint64_t watermark = PTK_MAX(d->watermark, 1), done, total;
+
+	finish_round(d);
+	ptk_record_queue_release(d->s.agenda, watermark);
+	ptk_streams_release(d->s.streams, watermark);
+	d->in_round = true;
+	d->round_due = false;
+	d->fresh_bytes = 0;
+	ptk_source_extent(d->s.src, &done, &total);
+	if (d->s.opt->progress)
+		d->s.opt->progress(done, total);
+	if (!total) {
+		finish_round(d);
+		ptk_out_flush(d->s.out);
+	}
+}
+
+static bool may_put_off_round(const struct decoder *d)
+{
+	uint64_t done, total;
+
+	ptk_source_extent(d->s.src, &done, &total);
+	return d->s.edges && d->s.opt->jobs > 1 && total &&
+	       d->fresh_bytes <
+		       PTK_MIN(d->s.opt->jobs, JOINED_MAX) * ROUND_BYTES;
+}
+
+static void take_definition(struct decoder *d, const struct ptk_chunk *chunk)
+{
+	struct ptk_session *s = &d->s;
+	struct ptk_error err;
+
+	finish_round(d);
+	if (chunk->type == PTK_CHUNK_EVENT &&
+	    ptk_events_add(s->events, chunk, &err) < 0)
+		ptk_session_damage(s, "corrupt", err.text);
+	if (chunk->type == PTK_CHUNK_INFO && !ptk_info_add(&s->info, chunk))
+		ptk_session_damage(s, "corrupt",
+				   "the recording's facts are malformed");
+	/* Later, it would forget which counter belongs to which event. */
+	if (!d->saw_flow)
+		ptk_pebs_setup_for_pt(&s->pebs_in_pt, &s->info, s->events);
+	ptk_setup_read(&s->setup, &s->info);
+	ptk_selection_cut(&s->selection, &s->info);
+	write_facts(d);
+}
+
+static void take_raw(struct decoder *d, const struct ptk_chunk *chunk)
+{
+	if (!d->s.setup.tsc_mult && !d->said_ticks) {
+		ptk_put_note(&d->s.out->buf, "info", "clock",
+			     "the TSC's rate is unknown: one unit of time is "
+			     "10^9 ticks",
+			     NULL);
+		d->said_ticks = true;
+	}
+	if (chunk->type == PTK_CHUNK_PEBS)
+		ptk_record_queue_add(d->s.agenda, chunk, d->watermark);
+	else if (d->packets)
+		ptk_packet_lister_add(d->packets, chunk);
+	else
+		ptk_streams_add(d->s.streams, chunk);
+}
+
+static bool worth_loading(const struct decoder *d,
+			  const struct ptk_chunk *chunk)
+{
+	switch (chunk->type) {
+	case PTK_CHUNK_PT:
+		/* A profile needs a fork's parent for the child's stack. */
+		return chunk->tid < 0 || chunk->pid < 0 ||
+		       d->s.opt->mode == PTK_DECODE_PROFILE ||
+		       ptk_selection_has_thread(&d->s.selection, chunk->pid,
+						chunk->tid);
+	case PTK_CHUNK_SAMPLES:
+	case PTK_CHUNK_PEBS:
+	case PTK_CHUNK_COUNTERS:
+		return d->s.view;
+	default:
+		return true;
+	}
+}
+
+static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
+{
+	switch (chunk->type) {
+	case PTK_CHUNK_INFO:
+	case PTK_CHUNK_EVENT:
+		take_definition(d, chunk);
+		break;
+	case PTK_CHUNK_WATERMARK:
+		d->watermark = PTK_MAX(d->watermark, chunk->time_last);
+		d->round_due = may_put_off_round(d);
+		if (!d->round_due)
+			begin_round(d);
+		break;
+	case PTK_CHUNK_PT:
+	case PTK_CHUNK_PEBS:
+		take_raw(d, chunk);
+		break;
+	case PTK_CHUNK_SIDEBAND:
+		if (ptk_record_queue_has_timeless(d->s.agenda))
+			begin_round(d);
+		__attribute__((fallthrough));
+	case PTK_CHUNK_SAMPLES:
+	case PTK_CHUNK_COUNTERS:
+	case PTK_CHUNK_MARK:
+	case PTK_CHUNK_LOSS:
+	case PTK_CHUNK_DAMAGE:
+		ptk_record_queue_add(d->s.agenda, chunk, d->watermark);
+		break;
+	default:
+		break;
+	}
+	d->fresh_bytes += chunk->size;
+	if (d->fresh_bytes > ROUND_BYTES &&
+	    (d->watermark == PTK_END_OF_TIME ||
+	     ptk_record_queue_has_timeless(d->s.agenda)))
+		begin_round(d);
+}
+
+static int take_chunk(struct decoder *d, struct ptk_chunk *chunk,
+		      struct ptk_error *err)
+{
+	d->saw_flow |= chunk->type == PTK_CHUNK_PT;
+	if (d->round_due && chunk->type != PTK_CHUNK_PT &&
+	    chunk->type != PTK_CHUNK_WATERMARK)
+		begin_round(d);
+	if (chunk->type == PTK_CHUNK_MODULE ||
+	    chunk->type == PTK_CHUNK_MODULE_DATA) {
+		finish_round(d);
+		if (ptk_modules_take(d->s.modules, d->s.src, chunk, err) < 0)
+			return -1;
+		if (chunk->type != PTK_CHUNK_DAMAGE)
+			return 0;
+	} else if (!worth_loading(d, chunk)) {
+		return 0;
+	} else if (ptk_source_load(d->s.src, chunk, err) < 0) {
+		return -1;
+	}
+	take_loaded(d, chunk);
+	return 0;
+}
+
+static int choose_span(struct ptk_session *s, struct ptk_error *err)
+{
+	const struct ptk_decode_options *opt = s->opt;
+	struct ptk_span *span = &s->selection.span, part;
+
+	*span = opt->span.end ? opt->span :
+				(struct ptk_span){ 0, PTK_END_OF_TIME };
+	if (opt->shards && !ptk_shards_by_thread(opt)) {
+		if (ptk_source_shard(s->src, opt->shard, opt->shards, &part,
+				     err) < 0)
+			return -1;
+		span->begin = PTK_MAX(span->begin, part.begin);
+		span->end = PTK_MIN(span->end, part.end);
+	}
+	part = *span;
+	if (opt->mode == PTK_DECODE_PROFILE)
+		part.begin = 0; /* stacks need all that came before */
+	if (part.begin || part.end != PTK_END_OF_TIME)
+		ptk_source_narrow(s->src, part);
+	return 0;
+}
+
+static void open_session(struct decoder *d)
+{
+	struct ptk_session *s = &d->s;
+
+	s->events = ptk_events_new();
+	s->machine = ptk_machine_new(s->modules);
+	switch (s->opt->mode) {
+	case PTK_DECODE_BRANCHES:
+	case PTK_DECODE_CALLS:
+		s->view =
+			ptk_branches_view(s, s->opt->mode == PTK_DECODE_CALLS);
+		break;
+	case PTK_DECODE_INSNS:
+		s->view = ptk_insns_view(s);
+		break;
+	case PTK_DECODE_PROFILE:
+		s->view = ptk_profile_view(s);
+		break;
+	case PTK_DECODE_EDGES:
+		s->edges = ptk_edges_new();
+		break;
+	case PTK_DECODE_PACKETS:
+		d->packets = ptk_packet_lister_new(s);
+		break;
+	}
+	s->agenda = ptk_record_queue_new(s);
+	s->streams = ptk_streams_new(s);
+}
+
+/* Writes all that was held back. */
+static void drain(struct decoder *d)
+{
+	struct ptk_session *s = &d->s;
+	const char *damage;
+
+	finish_round(d);
+	ptk_streams_end(s->streams);
+	d->watermark = PTK_END_OF_TIME;
+	begin_round(d);
+	finish_round(d);
+	ptk_streams_free(s->streams);
+	while ((damage = ptk_modules_next_damage(s->modules)))
+		ptk_session_damage(s, "corrupt", damage);
+	if (s->edges)
+		ptk_edges_write(s->edges, s->out);
+}
+
+static void close_session(struct decoder *d)
+{
+	struct ptk_session *s = &d->s;
+
+	if (s->view)
+		s->view->free(s->view);
+	ptk_packet_lister_free(d->packets);
+	ptk_edges_free(s->edges);
+	ptk_record_queue_free(s->agenda);
+	ptk_machine_free(s->machine);
+	ptk_events_free(s->events);
+	ptk_setup_clear(&s->setup);
+	ptk_info_clear(&s->info);
+	free(s->selection.cut_tids.ids.at);
+	free(s->gaps.at);
+}
+
+int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,
+	       const struct ptk_decode_options *opt, struct ptk_out *out,
+	       struct ptk_error *err)
+{
+	struct decoder d = { .s = { .opt = opt,
+				    .src = src,
+				    .modules = mods,
+				    .out = out,
+				    .selection.opt = opt } };
+	struct ptk_chunk chunk;
+	int rc = 0, status;
+
+	if (choose_span(&d.s, err) < 0)
+		return PTK_FAILED;
+	open_session(&d);
+	ptk_put_begin(&out->buf);
+	while (!out->error && (rc = ptk_source_next(src, &chunk, err)) > 0)
+		if ((rc = take_chunk(&d, &chunk, err)) < 0)
+			break;
+	drain(&d);
+	status = rc < 0 ? PTK_FAILED : d.s.damaged ? PTK_DAMAGED : PTK_OK;
+	ptk_put_end(&out->buf, status);
+	if (ptk_out_flush(out))
+		ptk_session_summarize(&d.s);
+	if (!rc && !d.saw_flow && opt->mode != PTK_DECODE_BRANCHES &&
+	    !opt->shards && !opt->span.end)
+		opt->warn("%s: the recording holds no control flow; "
+			  "ptk-capture --flow records it",
+			  ptk_source_name(src));
+	close_session(&d);
+	return status;
+}

@@ -1,0 +1,53 @@
+/* session.h - the state of one decode. Private to this directory.
+ *
+ * Chunks pile up until a watermark. Then a round applies the sideband from
+ * before it to the machine, has the PT from before it decoded, and merges
+ * everything by time. The machine changes only while no worker runs.
+ */
+#ifndef PTK_DECODE_SESSION_H
+#define PTK_DECODE_SESSION_H
+
+#include "decode/options.h"
+#include "decode/select.h"
+#include "x86/pebs/record.h"
+#include "x86/pt/engine.h"
+
+struct ptk_gap_tally {
+	char what[16];
+	uint64_t count;
+};
+
+struct ptk_session {
+	const struct ptk_decode_options *opt;
+	struct ptk_source *src;
+	struct ptk_modules *modules;
+	struct ptk_out *out;
+
+	struct ptk_info info;
+	struct ptk_setup setup;
+	struct ptk_pebs_setup pebs_in_pt;
+	struct ptk_events *events;
+	struct ptk_machine *machine;
+	struct ptk_selection selection;
+
+	struct ptk_record_queue *agenda;
+	struct ptk_streams *streams;
+	size_t stream_count; /* of those that have not ended */
+	struct ptk_view *view; /* NULL for EDGES and PACKETS */
+	struct ptk_edges *edges; /* NULL but for EDGES */
+
+	PTK_VEC(struct ptk_gap_tally) gaps;
+	uint64_t damaged; /* how many stretches */
+};
+
+/* report.c: lines that say what is missing. */
+
+/* Writes a gap line, if it is selected. */
+void ptk_session_gap(struct ptk_session *s, const struct ptk_flow_gap *gap);
+/* Writes a "corrupt" or "truncated" gap, and makes the status PTK_DAMAGED. */
+void ptk_session_damage(struct ptk_session *s, const char *what,
+			const char *detail);
+/* Sums the gaps up in one warning. */
+void ptk_session_summarize(const struct ptk_session *s);
+
+#endif

@@ -1,0 +1,447 @@
+/* extract-elf.c - copy an ELF file with the unneeded entries left blank.
+ *
+ * Every table keeps its place and its size, so readers treat the copy as they
+ * did the file, and the blanks compress to nothing.
+ */
+#include "edit/cut/extract.h"
+
+#include "module/eh-frame.h"
+#include "module/symtab-private.h"
+
+#include <stdlib.h>
+
+/* A version, then pc-relative, unsigned and table-relative 4-byte fields. */
+#define USUAL_SEARCH_TABLE "\x01\x1b\x03\x3b"
+#define SEARCH_TABLE_START 12
+
+/* The trimming of one file. */
+struct job {
+	struct ptk_extract *x;
+	Elf *elf;
+	const struct ptk_needs *needs; /* NULL for all the code and names */
+	const struct ptk_symtab *tab;
+	const struct ptk_symtab_file *loads; /* of the file that is mapped */
+	bool all_names, for_unwinding;
+	struct ptk_ranges kept_fdes; /* their addresses */
+};
+
+/* A section, as it is and in the copy. */
+struct table {
+	GElf_Shdr header;
+	Elf_Data *data;
+	const uint8_t *from;
+	uint8_t *to;
+	size_t size;
+};
+
+static bool open_table(struct job *job, Elf_Scn *scn, struct table *t)
+{
+	t->data = ptk_section_data(scn);
+	if (!t->data || !gelf_getshdr(scn, &t->header) ||
+	    t->data->d_size != t->header.sh_size)
+		return false;
+	t->from = t->data->d_buf;
+	t->size = t->data->d_size;
+	t->to = ptk_extract_claim(job->x, t->header.sh_offset, t->size);
+	return t->to;
+}
+
+static void keep_bytes(const struct table *t, uint64_t at, uint64_t size)
+{
+	if (at < t->size)
+		memcpy(t->to + at, t->from + at, PTK_MIN(size, t->size - at));
+}
+
+/* NULL if there is none at that offset. */
+static const char *string_at(const struct table *strings, uint64_t at)
+{
+	if (at >= strings->size ||
+	    !memchr(strings->from + at, '\0', strings->size - at))
+		return NULL;
+	return (const char *)strings->from + at;
+}
+
+static bool is_import(const struct job *job, const char *name)
+{
+	return name && ptk_table_get(&job->needs->imports, name, strlen(name));
+}
+
+static bool wants_symbol(const struct job *job, const GElf_Sym *sym,
+			 const char *name)
+{
+	unsigned type = GELF_ST_TYPE(sym->st_info);
+	uint64_t offset;
+
+	if (type == STT_FILE || type == STT_SECTION)
+		return false;
+	if (job->all_names || is_import(job, name))
+		return true;
+	if (sym->st_shndx == SHN_UNDEF ||
+	    !ptk_symtab_offset(job->loads, sym->st_value, &offset))
+		return false;
+	if (job->loads->header.e_machine == EM_ARM && type == STT_FUNC)
+		offset &= ~(uint64_t)1; /* the Thumb bit */
+	return ptk_ranges_have(&job->needs->starts, offset);
+}
+
+static void trim_symbols(struct job *job, const struct table *t)
+{
+	size_t entry = gelf_fsize(job->elf, ELF_T_SYM, 1, EV_CURRENT);
+	struct table strings;
+	GElf_Sym sym;
+
+	if (!open_table(job, elf_getscn(job->elf, t->header.sh_link), &strings))
+		return;
+	for (int i = 0; gelf_getsym(t->data, i, &sym); i++) {
+		const char *name = string_at(&strings, sym.st_name);
+
+		if (!name || !wants_symbol(job, &sym, name))
+			continue;
+		keep_bytes(t, (size_t)i * entry, entry);
+		keep_bytes(&strings, sym.st_name, strlen(name));
+	}
+}
+
+static void trim_relocations(struct job *job, const struct table *t)
+{
+	size_t entry = gelf_fsize(job->elf, t->data->d_type, 1, EV_CURRENT);
+	size_t word = gelf_fsize(job->elf, ELF_T_ADDR, 1, EV_CURRENT);
+
+	for (size_t at = 0; entry >= word && at + entry <= t->size; at += entry)
+		if (job->all_names ||
+		    is_import(job, ptk_symtab_slot(job->tab,
+						   ptk_le(t->from + at, word))))
+			keep_bytes(t, at, entry);
+}
+
+/* The search path is the one string here that names directories. */
+static void trim_dynamic(struct job *job, const struct table *t)
+{
+	struct table strings;
+	GElf_Dyn dyn;
+
+	keep_bytes(t, 0, t->size);
+	if (!open_table(job, elf_getscn(job->elf, t->header.sh_link), &strings))
+		return;
+	for (int i = 0; gelf_getdyn(t->data, i, &dyn); i++) {
+		const char *name = string_at(&strings, dyn.d_un.d_val);
+
+		if ((dyn.d_tag == DT_NEEDED || dyn.d_tag == DT_SONAME) &&
+		    name && !strchr(name, '/'))
+			keep_bytes(&strings, dyn.d_un.d_val, strlen(name));
+	}
+}
+
+static void keep_within(const struct table *t, const struct ptk_ranges *set)
+{
+	uint64_t start = t->header.sh_offset;
+
+	for (size_t i = ptk_ranges_after(set, start); i < set->all.count; i++) {
+		uint64_t from = PTK_MAX(set->all.at[i].start, start);
+
+		keep_bytes(t, from - start, set->all.at[i].end - from);
+	}
+}
+
+static void trim_stubs(struct job *job, const struct table *t)
+{
+	memset(t->to, 0xff, t->size);
+	keep_within(t, &job->needs->stubs);
+	keep_within(t, &job->needs->code);
+}
+
+static bool wants_fde(const struct job *job, const struct ptk_fde *fde)
+{
+	uint64_t start;
+
+	return ptk_symtab_offset(job->loads, fde->start, &start) &&
+	       (ptk_ranges_meet(&job->needs->places, start,
+				start + (fde->end - fde->start)) ||
+		ptk_ranges_meet(&job->needs->starts, start,
+				start + 1 + fde->signal_frame));
+}
+
+/* Makes the bytes from start up to end one entry that describes no code, with
+ * the CIE of the entry at its start. */
+static void blank_fdes(const struct table *t, size_t start, size_t end)
+{
+	uint32_t length = (uint32_t)(end - start - 4);
+
+	if (start == end)
+		return;
+	memset(t->to + start + 8, 0, end - start - 8);
+	memcpy(t->to + start, &length, 4);
+}
+
+/* An LSDA does not say how long it is: keep each up to the next. */
+static void trim_landing_pads(struct job *job, struct ptk_ranges *kept,
+			      struct ptk_ranges *all)
+{
+	struct ptk_section s = { 0 };
+	struct table t;
+
+	ptk_ranges_tidy(kept);
+	ptk_ranges_tidy(all);
+	if (!kept->all.count ||
+	    !ptk_section_find(job->elf, ".gcc_except_table", &s) ||
+	    !open_table(job, s.scn, &t))
+		return;
+	for (size_t i = 0; i < all->all.count; i++) {
+		uint64_t start = all->all.at[i].start;
+		uint64_t end = i + 1 < all->all.count ?
+				       all->all.at[i + 1].start :
+				       UINT64_MAX;
+
+		if (ptk_ranges_meet(kept, start, end))
+			keep_bytes(&t, start - t.header.sh_addr, end - start);
+	}
+}
+
+static void trim_frames(struct job *job, const struct table *t)
+{
+	struct ptk_eh_section eh = { t->from, t->size, t->header.sh_addr,
+				     gelf_getclass(job->elf) == ELFCLASS32 ?
+					     4 :
+					     8 };
+	struct ptk_ranges kept_lsdas = { 0 }, lsdas = { 0 };
+	size_t run_start = 0, run_end = 0;
+	struct ptk_fde fde;
+
+	keep_bytes(t, 0, t->size);
+	for (size_t at = 0; ptk_eh_next(&eh, &at, &fde);) {
+		ptk_ranges_add(&lsdas, fde.lsda, fde.lsda != 0);
+		if (wants_fde(job, &fde) ||
+		    ptk_le(t->from + fde.at, 4) == UINT32_MAX) {
+			ptk_ranges_add(&job->kept_fdes, eh.address + fde.at, 1);
+			ptk_ranges_add(&kept_lsdas, fde.lsda, fde.lsda != 0);
+			continue;
+		}
+		if (fde.at != run_end) {
+			blank_fdes(t, run_start, run_end);
+			run_start = fde.at;
+		}
+		run_end = fde.at + fde.size;
+	}
+	blank_fdes(t, run_start, run_end);
+	ptk_ranges_tidy(&job->kept_fdes);
+	trim_landing_pads(job, &kept_lsdas, &lsdas);
+	ptk_ranges_clear(&kept_lsdas);
+	ptk_ranges_clear(&lsdas);
+}
+
+/* Rewrites .eh_frame_hdr to list only the entries that are left. */
+static void trim_search_table(struct job *job, const struct table *t)
+{
+	uint32_t count = 0;
+
+	if (t->size < SEARCH_TABLE_START ||
+	    memcmp(t->from, USUAL_SEARCH_TABLE, 4) != 0) {
+		keep_bytes(t, 0, t->size);
+		return;
+	}
+	keep_bytes(t, 0, SEARCH_TABLE_START);
+	for (size_t at = SEARCH_TABLE_START; at + 8 <= t->size; at += 8) {
+		uint64_t fde = t->header.sh_addr +
+			       (uint64_t)(int32_t)ptk_le(t->from + at + 4, 4);
+
+		if (ptk_ranges_have(&job->kept_fdes, fde))
+			memcpy(t->to + SEARCH_TABLE_START + 8 * (size_t)count++,
+			       t->from + at, 8);
+	}
+	memcpy(t->to + SEARCH_TABLE_START - 4, &count, 4);
+}
+
+/* Whether a table is kept as it is. Others may hold paths, or are of no use
+ * without the strings that are blanked. */
+static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
+{
+	switch (s->header.sh_type) {
+	case SHT_SYMTAB_SHNDX:
+	case SHT_GNU_versym:
+	case SHT_INIT_ARRAY:
+	case SHT_FINI_ARRAY:
+	case SHT_PREINIT_ARRAY:
+		return true;
+	default:
+		break;
+	}
+	if (job->all_names &&
+	    (ptk_starts(s->name, ".eh_frame") || ptk_starts(s->name, ".got") ||
+	     ptk_starts(s->name, ".gcc_except_table")))
+		return true;
+	/* A 32-bit relocation keeps its addend in the GOT. */
+	if (ptk_starts(s->name, ".got"))
+		return gelf_getclass(job->elf) == ELFCLASS32;
+	return !strcmp(s->name, ".note.gnu.build-id") ||
+	       !strcmp(s->name, ".gnu_debuglink") ||
+	       (job->for_unwinding && !strcmp(s->name, ".debug_frame"));
+}
+
+static void trim_section(struct job *job, const struct ptk_section *s)
+{
+	void (*trim)(struct job *, const struct table *) = NULL;
+	uint64_t offset = s->header.sh_offset, size = s->header.sh_size;
+	bool code = s->header.sh_flags & SHF_EXECINSTR;
+	uint32_t type = s->header.sh_type;
+	struct table t;
+
+	if (is_kept_whole(job, s) ||
+	    (code && (!job->needs || (s->use && job->all_names))))
+		ptk_extract_copy(job->x, offset, size);
+	else if (code && !s->use)
+		ptk_extract_code(job->x, &job->needs->code, offset,
+				 offset + size);
+	else if (code)
+		trim = trim_stubs;
+	else if (type == SHT_SYMTAB || type == SHT_DYNSYM)
+		trim = trim_symbols;
+	else if (type == SHT_REL || type == SHT_RELA)
+		trim = trim_relocations;
+	else if (type == SHT_DYNAMIC)
+		trim = trim_dynamic;
+	else if (!strcmp(s->name, ".eh_frame"))
+		trim = trim_frames;
+	if (trim && open_table(job, s->scn, &t))
+		trim(job, &t);
+}
+
+static void copy_headers(struct job *job)
+{
+	size_t sections = 0, segments = 0, names = 0;
+	GElf_Ehdr header;
+	GElf_Shdr section;
+
+	if (!gelf_getehdr(job->elf, &header))
+		return;
+	elf_getshdrnum(job->elf, &sections);
+	elf_getphdrnum(job->elf, &segments);
+	ptk_extract_copy(job->x, 0, sizeof(header));
+	ptk_extract_copy(job->x, header.e_phoff, segments * header.e_phentsize);
+	ptk_extract_copy(job->x, header.e_shoff, sections * header.e_shentsize);
+	if (elf_getshdrstrndx(job->elf, &names) < 0 ||
+	    !gelf_getshdr(elf_getscn(job->elf, names), &section))
+		return;
+	/* LLVM may put the symbols' names, files' too, in the same table. */
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(job->elf, s));) {
+		GElf_Shdr named;
+		const char *name;
+
+		if (gelf_getshdr(s, &named) &&
+		    (name = elf_strptr(job->elf, names, named.sh_name)))
+			ptk_extract_copy(job->x,
+					 section.sh_offset + named.sh_name,
+					 strlen(name));
+	}
+	ptk_extract_claim(job->x, section.sh_offset, section.sh_size);
+}
+
+/* With no section headers, nothing tells code and tables from the rest. */
+static void copy_segments(struct job *job)
+{
+	for (size_t i = 0; i < job->loads->loads.count; i++) {
+		const GElf_Phdr *load = &job->loads->loads.at[i];
+
+		if (job->for_unwinding || (!job->needs && load->p_flags & PF_X))
+			ptk_extract_copy(job->x, load->p_offset,
+					 load->p_filesz);
+	}
+}
+
+static void trim_file(struct job job, struct ptk_extract *x)
+{
+	struct ptk_section s = { 0 };
+	struct table t;
+
+	job.x = x;
+	job.elf = ptk_image_elf(x->image, false);
+	if (!job.elf)
+		return;
+	copy_headers(&job);
+	if (!elf_nextscn(job.elf, NULL))
+		copy_segments(&job);
+	while (ptk_section_next(job.elf, &s))
+		trim_section(&job, &s);
+	if (!job.all_names && ptk_section_find(job.elf, ".eh_frame_hdr", &s) &&
+	    open_table(&job, s.scn, &t))
+		trim_search_table(&job, &t);
+	ptk_ranges_clear(&job.kept_fdes);
+}
+
+static bool names_agree(const struct ptk_needs *needs,
+			const struct ptk_symtab *tab, struct ptk_extract *file,
+			struct ptk_extract *debug)
+{
+	Elf *elf = ptk_elf_of_memory(file->bytes, file->size);
+	Elf *debug_elf = debug && debug->bytes ?
+				 ptk_elf_of_memory(debug->bytes, debug->size) :
+				 NULL;
+	struct ptk_symtab *trimmed = ptk_symtab_new(elf, debug_elf);
+	bool same = ptk_needs_agree(needs, tab, trimmed);
+
+	ptk_symtab_free(trimmed);
+	elf_end(debug_elf);
+	elf_end(elf);
+	return same;
+}
+
+static void start_again(struct ptk_extract *x)
+{
+	ptk_extract_clear(x);
+	ptk_extract_init(x, x->image);
+}
+
+/* The decoder finds functions without the debug file, and filters with it. */
+static void trim_to_needs(struct job job, struct ptk_extract *file,
+			  struct ptk_extract *debug, struct ptk_needs *needs)
+{
+	Elf *elf = job.loads->elf;
+	Elf *debug_elf = ptk_image_elf(debug->image, false);
+	struct ptk_symtab *plain = ptk_symtab_new(elf, NULL);
+	struct ptk_symtab *full = ptk_symtab_new(elf, debug_elf);
+
+	ptk_needs_choose(needs, plain);
+	ptk_needs_choose(needs, full);
+	job.tab = full;
+	trim_file(job, file);
+	trim_file(job, debug);
+	if (!names_agree(needs, plain, file, NULL) ||
+	    !names_agree(needs, full, file, debug)) {
+		job.all_names = needs->all_names = true;
+		start_again(file);
+		start_again(debug);
+		trim_file(job, file);
+		trim_file(job, debug);
+	}
+	/* A program may run bytes that lie in no section of code. */
+	for (size_t i = 0; i < needs->code.all.count; i++)
+		ptk_extract_copy(file, needs->code.all.at[i].start,
+				 needs->code.all.at[i].end -
+					 needs->code.all.at[i].start);
+	ptk_symtab_free(plain);
+	ptk_symtab_free(full);
+}
+
+void ptk_extract_elf(struct ptk_extract *file, struct ptk_extract *debug,
+		     struct ptk_needs *needs, bool for_unwinding)
+{
+	struct ptk_symtab_file loads = { .elf = ptk_image_elf(file->image,
+							      false) };
+	struct job job = { .needs = needs,
+			   .loads = &loads,
+			   .all_names = !needs,
+			   .for_unwinding = for_unwinding };
+	GElf_Phdr load;
+
+	if (!file->bytes || !gelf_getehdr(loads.elf, &loads.header))
+		return;
+	for (int i = 0; i < 64 && gelf_getphdr(loads.elf, i, &load); i++)
+		if (load.p_type == PT_LOAD)
+			*PTK_PUSH(loads.loads) = load;
+	if (needs) {
+		trim_to_needs(job, file, debug, needs);
+	} else {
+		trim_file(job, file);
+		trim_file(job, debug);
+	}
+	free(loads.loads.at);
+}

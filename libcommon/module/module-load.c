@@ -1,0 +1,419 @@
+/* module-load.c - where a module's bytes, tables and names come from. */
+#include "module/modules-private.h"
+
+#include "base/file.h"
+#include "module/find.h"
+#include "module/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LIST_MAX ((size_t)256 << 20)
+
+/* A kernel's names and JIT names carry no proof of whose they are, so they
+ * count only in the stream that their trace belongs to. */
+static bool in_scope(const struct ptk_image *image,
+		     const struct ptk_module *mod)
+{
+	return (image->trace->names_modules || image->trace->current) &&
+	       !ptk_set_ids_conflict(&image->desc.build_id,
+				     &mod->desc.build_id);
+}
+
+/* Stripping or patching a file leaves its build-id, so several images may
+ * have a module's. The first with a path has the plain name, and later ones
+ * have digits of their hash. */
+static unsigned likeness(const struct ptk_image *image,
+			 const struct ptk_module *mod)
+{
+	char digits[sizeof("#12345678")];
+	size_t len = sizeof(digits) - 1;
+	bool same = image->desc.hash == mod->desc.hash;
+
+	snprintf(digits, sizeof(digits), "#%08x",
+		 (unsigned)(image->desc.hash >> 32));
+	if (!mod->desc.hash)
+		same = mod->name.len > len &&
+		       memcmp(mod->name.at + mod->name.len - len, digits,
+			      len) == 0;
+	return (same ? 4U : 0) | (image->trace->current ? 2U : 0) |
+	       (strcmp(image->desc.path, mod->desc.path) == 0 ? 1U : 0);
+}
+
+struct ptk_image *ptk_module_embedded(struct ptk_module *mod)
+{
+	struct ptk_image *image;
+
+	if (mod->embedded)
+		return mod->embedded;
+	if (mod->class == PTK_CLASS_KERNEL) {
+		image = ptk_set_named_content(mod->set, PTK_MODULE_KERNEL,
+					      mod->plain);
+		while (image && !in_scope(image, mod))
+			image = image->older;
+		return image;
+	}
+	if (mod->class != PTK_CLASS_FILE)
+		return NULL;
+	image = ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
+	for (int i = 0; image && i < PTK_VERSIONS_MAX;
+	     i++, image = image->older)
+		if (!mod->embedded ||
+		    likeness(image, mod) >= likeness(mod->embedded, mod))
+			mod->embedded = image;
+	return mod->embedded;
+}
+
+static struct ptk_image *adopt(struct ptk_modules *mods,
+			       struct ptk_image *image)
+{
+	if (image)
+		*PTK_PUSH(mods->images) = image;
+	return image;
+}
+
+static void warn_about_file(const struct ptk_module *mod,
+			    const struct ptk_found *found)
+{
+	struct ptk_buf id = { 0 };
+
+	ptk_buf_hex_bytes(&id, mod->desc.build_id.bytes,
+			  mod->desc.build_id.size);
+	if (mod->disk && !id.len)
+		PTK_WARN(mod->set,
+			 "%s: the recording has no build-id for this file, so "
+			 "its names and code are unverified",
+			 found->path);
+	else if (mod->refused)
+		PTK_WARN(mod->set,
+			 "%s: not used, since it differs from the recorded "
+			 "file (build-id %s); give that with --sysroot DIR",
+			 found->path, ptk_buf_cstr(&id));
+	ptk_buf_free(&id);
+}
+
+static struct ptk_image *on_disk(struct ptk_module *mod)
+{
+	struct ptk_found found;
+	const void *vdso;
+	uint64_t size;
+
+	if (mod->sought || mod->class != PTK_CLASS_FILE)
+		return mod->disk;
+	mod->sought = true;
+	found = ptk_find_file(&mod->set->search, &mod->desc);
+	if (found.fd >= 0)
+		mod->disk = ptk_image_of_file(found.fd, found.path);
+	else if ((vdso = ptk_find_own_vdso(&mod->desc.build_id, &size)))
+		mod->disk = ptk_image_of_memory(vdso, size, "[vdso]");
+	mod->refused = !mod->disk && found.path && mod->desc.build_id.size;
+	adopt(mod->set, mod->disk);
+	warn_about_file(mod, &found);
+	ptk_found_close(&found);
+	return mod->disk;
+}
+
+static struct ptk_image *locked(struct ptk_image *(*get)(struct ptk_module *),
+				struct ptk_module *mod)
+{
+	struct ptk_image *image;
+
+	pthread_mutex_lock(&mod->set->lock);
+	image = get(mod);
+	pthread_mutex_unlock(&mod->set->lock);
+	return image;
+}
+
+/* The disk stands in for an embedded copy only where that is damaged, so
+ * that a whole file decodes the same on every machine. */
+size_t ptk_module_read(struct ptk_module *mod, uint64_t offset, void *data,
+		       size_t size)
+{
+	struct ptk_image *image = locked(ptk_module_embedded, mod);
+	size_t got = 0;
+
+	if (image) {
+		got = ptk_image_read(image, offset - mod->origin, data, size);
+		if (got == size || !ptk_image_damaged(image))
+			return got;
+	}
+	image = locked(on_disk, mod);
+	return image ? ptk_image_read(image, offset, data, size) : got;
+}
+
+Elf *ptk_module_elf(struct ptk_module *mod)
+{
+	struct ptk_image *image = locked(ptk_module_embedded, mod);
+	Elf *elf;
+
+	if (mod->class != PTK_CLASS_FILE)
+		return NULL;
+	elf = ptk_image_elf(image, false);
+	if (image && (elf || !ptk_image_damaged(image)))
+		return elf;
+	return ptk_image_elf(locked(on_disk, mod), false);
+}
+
+static struct ptk_image *embedded_debug(const struct ptk_module *mod)
+{
+	return mod->class != PTK_CLASS_FILE ?
+		       NULL :
+		       ptk_set_content(mod->set, PTK_MODULE_DEBUG,
+				       &mod->desc.build_id);
+}
+
+static struct ptk_image *debug_on_disk(struct ptk_module *mod)
+{
+	struct ptk_module_desc want = mod->desc;
+	struct ptk_found found;
+	Elf *elf;
+
+	if (mod->sought_debug || !(elf = ptk_module_elf(mod)))
+		return mod->disk_debug;
+	mod->sought_debug = true;
+	if (!want.build_id.size)
+		ptk_build_id_of_elf(elf, &want.build_id);
+	found = ptk_find_debug(&mod->set->search, &want, elf);
+	pthread_mutex_lock(&mod->set->lock);
+	if (found.fd >= 0)
+		mod->disk_debug = adopt(
+			mod->set, ptk_image_of_file(found.fd, found.path));
+	else if (found.path)
+		PTK_WARN(mod->set,
+			 "%s: not used, since it is not the debug file of the "
+			 "recorded %s",
+			 found.path, mod->plain);
+	pthread_mutex_unlock(&mod->set->lock);
+	ptk_found_close(&found);
+	return mod->disk_debug;
+}
+
+Elf *ptk_module_debug_elf(struct ptk_module *mod)
+{
+	Elf *elf = ptk_image_elf(embedded_debug(mod), false);
+
+	if (ptk_elf_has_symtab(elf))
+		return elf;
+	if (ptk_elf_has_symtab(ptk_module_elf(mod)))
+		return NULL;
+	elf = ptk_image_elf(debug_on_disk(mod), false);
+	return ptk_elf_has_symtab(elf) ? elf : NULL;
+}
+
+/* A rebuilt file is nothing to warn about while the embedded one serves. */
+static struct ptk_image *quietly_on_disk(struct ptk_module *mod)
+{
+	ptk_warn_fn *warn = mod->set->search.warn;
+	struct ptk_image *image;
+
+	if (ptk_module_embedded(mod))
+		mod->set->search.warn = NULL;
+	image = on_disk(mod);
+	mod->set->search.warn = warn;
+	return image;
+}
+
+Elf *ptk_module_dwarf_elf(struct ptk_module *mod)
+{
+	Elf *elf;
+
+	if (mod->class != PTK_CLASS_FILE)
+		return NULL;
+	elf = ptk_image_elf(locked(ptk_module_embedded, mod), true);
+	if (!ptk_elf_has_dwarf(elf))
+		elf = ptk_image_elf(embedded_debug(mod), true);
+	if (!ptk_elf_has_dwarf(elf))
+		elf = ptk_image_elf(locked(quietly_on_disk, mod), true);
+	if (!ptk_elf_has_dwarf(elf))
+		elf = ptk_image_elf(debug_on_disk(mod), true);
+	return ptk_elf_has_dwarf(elf) ? elf : NULL;
+}
+
+static bool translate(struct ptk_module *mod, bool to_address, uint64_t from,
+		      uint64_t *to)
+{
+	Elf *elf = ptk_module_elf(mod);
+	GElf_Phdr segment;
+
+	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
+		uint64_t into = from - (to_address ? segment.p_offset :
+						     segment.p_vaddr);
+
+		if (segment.p_type == PT_LOAD && into < segment.p_filesz) {
+			*to = into +
+			      (to_address ? segment.p_vaddr : segment.p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool ptk_module_to_address(struct ptk_module *mod, uint64_t offset,
+			   uint64_t *address)
+{
+	return translate(mod, true, offset, address);
+}
+
+bool ptk_module_to_offset(struct ptk_module *mod, uint64_t address,
+			  uint64_t *offset)
+{
+	return translate(mod, false, address, offset);
+}
+
+void ptk_module_lists(struct ptk_module *mod, struct ptk_image_list *list)
+{
+	size_t first = list->images.count, last;
+
+	for (struct ptk_image *image = ptk_set_named_content(
+		     mod->set, PTK_MODULE_SYMBOLS, mod->plain);
+	     image; image = image->older)
+		if (in_scope(image, mod) &&
+		    (mod->class != PTK_CLASS_FILE ||
+		     ptk_build_id_equal(&image->desc.build_id,
+					&mod->desc.build_id)))
+			*PTK_PUSH(list->images) = image;
+	for (last = list->images.count; first + 1 < last; first++) {
+		struct ptk_image *swapped = list->images.at[--last];
+
+		list->images.at[last] = list->images.at[first];
+		list->images.at[first] = swapped;
+	}
+}
+
+static void end_line(struct ptk_buf *list)
+{
+	if (list->len && list->data[list->len - 1] != '\n')
+		ptk_buf_char(list, '\n');
+}
+
+/* Returns whether any list was stored, readable or not. */
+static bool append_embedded_lists(struct ptk_module *mod, int32_t pid,
+				  struct ptk_buf *list)
+{
+	struct ptk_image_list lists = { 0 };
+	size_t start = list->len;
+	bool any = false;
+
+	ptk_module_lists(mod, &lists);
+	for (size_t i = 0; i < lists.images.count; i++) {
+		struct ptk_image *image = lists.images.at[i];
+		size_t size = image->desc.size;
+
+		if (mod->class == PTK_CLASS_JIT && image->pid != pid)
+			continue;
+		any = true;
+		/* Part of a list would give addresses their neighbours' names.
+		 */
+		if (size > LIST_MAX || list->len - start > LIST_MAX ||
+		    ptk_image_read(image, 0, ptk_buf_reserve(list, size),
+				   size) != size) {
+			list->len = start;
+			break;
+		}
+		list->len += size;
+		end_line(list);
+	}
+	free(lists.images.at);
+	return any;
+}
+
+static void append_jit_map(struct ptk_modules *mods, int32_t pid,
+			   struct ptk_buf *list)
+{
+	const char *root = mods->search.sysroot;
+	char *path = ptk_format("%s/tmp/perf-%d.map", root ? root : "", pid);
+	size_t start = list->len;
+
+	if (ptk_file_slurp(path, LIST_MAX, list) < 0)
+		list->len = start;
+	else
+		PTK_WARN(mods,
+			 "%s: nothing proves that this map is the recorded "
+			 "process's, so its names are unverified",
+			 path);
+	end_line(list);
+	free(path);
+}
+
+/* perf's pipe layout has no build-ids; the release is then all there is. */
+static void append_kernel_names(struct ptk_module *mod, struct ptk_buf *list)
+{
+	struct ptk_modules *mods = mod->set;
+
+	if (!mods->kernel_names)
+		mods->kernel_names = ptk_kernel_names_new(&mods->search);
+	if (mod->desc.build_id.size)
+		ptk_kernel_names_find(mods->kernel_names, &mod->desc,
+				      mod->plain, list);
+	else if (mods->same_release)
+		ptk_kernel_names_guess(mods->kernel_names, &mod->desc, list);
+}
+
+bool ptk_module_symbol_list(struct ptk_module *mod, int32_t pid,
+			    struct ptk_buf *list)
+{
+	struct ptk_modules *mods = mod->set;
+	size_t start = list->len;
+
+	if (append_embedded_lists(mod, pid, list))
+		return list->len > start;
+	if (mod->class == PTK_CLASS_JIT && pid >= 0)
+		append_jit_map(mods, pid, list);
+	if (mod->class == PTK_CLASS_KERNEL)
+		append_kernel_names(mod, list);
+	return list->len > start;
+}
+
+int64_t ptk_module_stream(const struct ptk_module *mod)
+{
+	struct ptk_image *image =
+		locked(ptk_module_embedded, (struct ptk_module *)mod);
+
+	return image ? (int64_t)image->stream : -1;
+}
+
+bool ptk_module_refused(const struct ptk_module *mod)
+{
+	return mod->refused;
+}
+
+bool ptk_module_has_symbol_list(struct ptk_module *mod)
+{
+	struct ptk_image_list lists = { 0 };
+
+	ptk_module_lists(mod, &lists);
+	free(lists.images.at);
+	return lists.images.count != 0;
+}
+
+static enum ptk_module_supply supply_of_names(struct ptk_module *mod)
+{
+	struct ptk_buf list = { 0 };
+	bool found;
+
+	if (ptk_module_has_symbol_list(mod))
+		return PTK_SUPPLY_EMBEDDED;
+	found = ptk_module_symbol_list(mod, -1, &list);
+	ptk_buf_free(&list);
+	return found ? PTK_SUPPLY_FOUND : PTK_SUPPLY_MISSING;
+}
+
+enum ptk_module_supply ptk_module_supply(struct ptk_module *mod,
+					 const char **found)
+{
+	struct ptk_image *image;
+
+	if (found)
+		*found = NULL;
+	if (locked(ptk_module_embedded, mod))
+		return PTK_SUPPLY_EMBEDDED;
+	if (mod->class != PTK_CLASS_FILE)
+		return supply_of_names(mod);
+	image = locked(on_disk, mod);
+	if (!image)
+		return PTK_SUPPLY_MISSING;
+	if (found)
+		*found = image->desc.path;
+	return mod->desc.build_id.size ? PTK_SUPPLY_FOUND :
+					 PTK_SUPPLY_UNVERIFIED;
+}

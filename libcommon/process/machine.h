@@ -1,0 +1,69 @@
+/* machine.h - the recorded machine through time: what each process had
+ * mapped, what each thread was called, and what ran on each CPU.
+ *
+ * Records go in in order of time. Questions may be about any time since the
+ * last ptk_machine_forget(), from several threads, while nothing goes in.
+ * PTK_NO_TIME asks for the latest state.
+ */
+#ifndef PTK_PROCESS_MACHINE_H
+#define PTK_PROCESS_MACHINE_H
+
+#include "process/mapping.h"
+#include "text/put.h"
+
+struct ptk_machine;
+
+struct ptk_machine *ptk_machine_new(struct ptk_modules *mods);
+void ptk_machine_free(struct ptk_machine *m);
+
+/* Takes any record, and ignores those that say nothing about the machine. */
+void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec);
+/* Sideband was lost: from time on, nothing is known to be mapped. */
+void ptk_machine_distrust(struct ptk_machine *m, uint64_t time);
+/* No question will be about a time before this one. */
+void ptk_machine_forget(struct ptk_machine *m, uint64_t time);
+
+/* Finds what pid, or the kernel, had mapped at an address. */
+bool ptk_machine_locate(const struct ptk_machine *m, int32_t pid, uint64_t time,
+			uint64_t address, struct ptk_mapping *found);
+
+/* Appends the address's place to line, with no TAB, and the lines that have
+ * to come before it to notes. */
+void ptk_machine_put_place(const struct ptk_machine *m, int32_t pid,
+			   uint64_t time, uint64_t address,
+			   struct ptk_buf *line, struct ptk_buf *notes);
+
+/* The same for a place that is known already; a NULL module is "?". */
+void ptk_put_place(struct ptk_module *module, uint64_t offset,
+		   struct ptk_buf *line, struct ptk_buf *notes);
+
+/* NULL if unknown. */
+const char *ptk_machine_comm(const struct ptk_machine *m, int32_t tid,
+			     uint64_t time);
+/* -1 if unknown. */
+int32_t ptk_machine_pid(const struct ptk_machine *m, int32_t tid,
+			uint64_t time);
+/* The thread on a CPU, or -1. */
+int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
+			    uint64_t time);
+
+/* Fills in the thread from the CPU, and the process from the thread, where
+ * they are missing and known. */
+void ptk_machine_fill_stamp(const struct ptk_machine *m,
+			    struct ptk_stamp *stamp);
+
+/* Numbers that tell whether what was learnt about a process still holds. */
+struct ptk_revision {
+	uint64_t epoch; /* changes when executable code is replaced */
+	uint64_t version; /* changes with every mapping */
+};
+
+struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
+					 int32_t pid, uint64_t time);
+
+/* Finds the executable mapping that shows a file's offset. */
+bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,
+			   uint64_t time, const char *path, uint64_t offset,
+			   struct ptk_mapping *found);
+
+#endif

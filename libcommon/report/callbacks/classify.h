@@ -1,0 +1,58 @@
+/* classify.h - follow each thread in and out of the scope, and tell why it came
+ * back in.
+ *
+ * Only what a filtered trace shows is used: the branches that start inside,
+ * and the addresses at which control comes in. So an unfiltered trace gives
+ * the same answers.
+ */
+#ifndef PTK_REPORT_CALLBACKS_CLASSIFY_H
+#define PTK_REPORT_CALLBACKS_CLASSIFY_H
+
+#include "report/callbacks/ranking.h"
+#include "report/callbacks/sites.h"
+#include "x86/pt/kind.h"
+
+struct ptk_callback_step {
+	enum ptk_branch_kind kind;
+	struct ptk_stamp stamp;
+	uint64_t ip, target; /* 0: unknown */
+	struct ptk_site *from, *to; /* NULL: unknown */
+	unsigned len; /* of a call; 0: unknown */
+	bool off; /* tracing stops here */
+};
+
+enum ptk_entry_kind {
+	PTK_ENTRY_CALLBACK,
+	PTK_ENTRY_RETURN,
+	PTK_ENTRY_RESUME,
+	PTK_ENTRY_NONLOCAL,
+	PTK_ENTRY_UNKNOWN,
+};
+
+struct ptk_entry {
+	enum ptk_entry_kind kind;
+	const char *basis;
+	const char *via; /* a place, or NULL */
+	uint32_t depth;
+	const char *uncertain; /* why via and depth may be wrong, or NULL */
+	struct ptk_callback_count *tally; /* of a callback, if it is ranked */
+};
+
+struct ptk_classifier;
+
+/* Callbacks and the time in them are counted into ranking. */
+struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
+					  struct ptk_callback_ranking *ranking);
+void ptk_classifier_free(struct ptk_classifier *c);
+
+/* Returns true, with *entry filled, if the branch enters the scope. */
+bool ptk_classify(struct ptk_classifier *c,
+		  const struct ptk_callback_step *step,
+		  struct ptk_entry *entry);
+
+/* Some of a thread's trace is missing; if tid is -1, that of any thread. */
+void ptk_classifier_gap(struct ptk_classifier *c, int32_t tid);
+/* A thread has ended, or starts afresh; if tid is -1, all have. */
+void ptk_classifier_end(struct ptk_classifier *c, int32_t tid);
+
+#endif

@@ -1,0 +1,334 @@
+/* code.c - function starts, exports, and the instructions at a module's edge.
+ */
+#include "report/callbacks/code.h"
+
+#include "module/landing.h"
+#include "module/symtab-private.h"
+
+#include <Zydis/Zydis.h>
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+
+/* How far back a function's start may be, for decoding from there. */
+#define SWEEP_MAX ((uint64_t)1 << 20)
+
+struct ptk_code {
+	struct ptk_module *mod;
+	const struct ptk_symtab *tab;
+	Elf *elf; /* or NULL */
+	bool wide;
+	ZydisDecoder decoder;
+
+	bool scanned;
+	struct ptk_map starts; /* that the loader knows of */
+	uint64_t plt_start, plt_end;
+
+	struct ptk_landings *landings;
+	bool has_cfi, has_exports;
+	Dwarf_CFI *cfi;
+	struct ptk_table exports;
+};
+
+struct ptk_code *ptk_code_new(struct ptk_module *mod,
+			      const struct ptk_symtab *tab)
+{
+	struct ptk_code *code = PTK_NEW(struct ptk_code);
+
+	code->mod = mod;
+	code->tab = tab;
+	if (ptk_module_class(mod) == PTK_CLASS_FILE)
+		code->elf = ptk_module_elf(mod);
+	code->wide = !code->elf || gelf_getclass(code->elf) != ELFCLASS32;
+	ZydisDecoderInit(&code->decoder,
+			 code->wide ? ZYDIS_MACHINE_MODE_LONG_64 :
+				      ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+			 code->wide ? ZYDIS_STACK_WIDTH_64 :
+				      ZYDIS_STACK_WIDTH_32);
+	return code;
+}
+
+void ptk_code_free(struct ptk_code *code)
+{
+	if (!code)
+		return;
+	ptk_map_clear(&code->starts, NULL);
+	ptk_landings_free(code->landings);
+	if (code->cfi)
+		dwarf_cfi_end(code->cfi);
+	ptk_table_clear(&code->exports);
+	free(code);
+}
+
+/* Function starts. Start-up code has no unwind entries, so in a stripped file
+ * only the loader's own tables show it. */
+
+static void add_start(struct ptk_code *code, uint64_t address)
+{
+	uint64_t offset;
+
+	if (address && ptk_module_to_offset(code->mod, address, &offset))
+		ptk_map_put(&code->starts, offset, code);
+}
+
+static void scan_dynamic(struct ptk_code *code, Elf_Data *data)
+{
+	GElf_Dyn dyn;
+
+	for (int i = 0; gelf_getdyn(data, i, &dyn); i++)
+		if (dyn.d_tag == DT_INIT || dyn.d_tag == DT_FINI)
+			add_start(code, dyn.d_un.d_ptr);
+}
+
+/* Some linkers leave an array's values to its relocations. */
+static void scan_relocations(struct ptk_code *code, const GElf_Shdr *array)
+{
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(code->elf, s));) {
+		GElf_Shdr header;
+		GElf_Rela rela;
+		Elf_Data *data;
+
+		if (!gelf_getshdr(s, &header) || header.sh_type != SHT_RELA ||
+		    !(data = ptk_section_data(s)))
+			continue;
+		for (int i = 0; gelf_getrela(data, i, &rela); i++)
+			if (rela.r_offset - array->sh_addr < array->sh_size &&
+			    GELF_R_TYPE(rela.r_info) == R_X86_64_RELATIVE)
+				add_start(code, (uint64_t)rela.r_addend);
+	}
+}
+
+static void scan_array(struct ptk_code *code, const Elf_Data *data)
+{
+	struct ptk_cursor c = { data->d_buf, data->d_size, false };
+
+	while (c.left)
+		add_start(code, ptk_cursor_le(&c, code->wide ? 8 : 4));
+}
+
+static void scan(struct ptk_code *code)
+{
+	unsigned arrays = 0;
+	GElf_Shdr header;
+	GElf_Ehdr file;
+
+	if (code->scanned || !code->elf || !gelf_getehdr(code->elf, &file))
+		return;
+	code->scanned = true;
+	add_start(code, file.e_entry);
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(code->elf, s));) {
+		Elf_Data *data;
+
+		if (!gelf_getshdr(s, &header))
+			continue;
+		if (!strcmp(ptk_section_name(code->elf, &header), ".plt")) {
+			code->plt_start = header.sh_offset;
+			code->plt_end = header.sh_offset + header.sh_size;
+		} else if (header.sh_type == SHT_DYNAMIC &&
+			   (data = ptk_section_data(s))) {
+			scan_dynamic(code, data);
+		} else if (header.sh_type >= SHT_INIT_ARRAY &&
+			   header.sh_type <= SHT_PREINIT_ARRAY &&
+			   arrays++ < 3 && (data = ptk_section_data(s))) {
+			scan_array(code, data);
+			scan_relocations(code, &header);
+		}
+	}
+}
+
+bool ptk_code_starts_function(struct ptk_code *code, uint64_t offset)
+{
+	const struct ptk_symbol *symbol = ptk_symtab_at(code->tab, offset);
+
+	if (symbol && symbol->start == offset &&
+	    symbol->kind != PTK_SYMBOL_VARIABLE)
+		return true;
+	scan(code);
+	return ptk_map_get(&code->starts, offset);
+}
+
+static const struct ptk_landings *landings_of(struct ptk_code *code)
+{
+	if (!code->landings)
+		code->landings = ptk_landings_new(code->mod);
+	return code->landings;
+}
+
+bool ptk_code_is_landing_pad(struct ptk_code *code, uint64_t offset)
+{
+	return ptk_landing_is_pad(landings_of(code), offset);
+}
+
+bool ptk_code_lands_at(struct ptk_code *code, uint64_t offset, uint64_t pad)
+{
+	uint64_t found;
+
+	return ptk_landing_pad(landings_of(code), offset, &found) &&
+	       found == pad;
+}
+
+/* A function starts with only its return address on the stack. If the caller
+ * has more there, as compiled code has at every call, it cannot run on into
+ * one. Code with no unwind entry is taken for assembly, which can. */
+bool ptk_code_may_fall_into(struct ptk_code *code, uint64_t offset)
+{
+	const struct ptk_symbol *caller = ptk_symtab_at(code->tab, offset - 1);
+	Dwarf_Frame *frame;
+	uint64_t address;
+	Dwarf_Op *cfa;
+	size_t count;
+	bool bare;
+
+	if (!code->has_cfi && code->elf)
+		code->cfi = dwarf_getcfi_elf(code->elf);
+	code->has_cfi = true;
+	if ((caller && caller->end > offset) || !code->cfi ||
+	    !ptk_module_to_address(code->mod, offset - 1, &address) ||
+	    dwarf_cfi_addrframe(code->cfi, address, &frame) != 0)
+		return true;
+	bare = dwarf_frame_cfa(frame, &cfa, &count) == 0 && count == 1 &&
+	       cfa->atom == DW_OP_bregx &&
+	       cfa->number == (code->wide ? 7 : 4) && /* the stack pointer */
+	       cfa->number2 == (code->wide ? 8 : 4);
+	free(frame);
+	return bare;
+}
+
+static void read_exports(struct ptk_code *code)
+{
+	Elf_Scn *s = NULL;
+	GElf_Shdr header = { 0 };
+	Elf_Data *data;
+	GElf_Sym sym;
+
+	while ((s = elf_nextscn(code->elf, s)))
+		if (gelf_getshdr(s, &header) && header.sh_type == SHT_DYNSYM)
+			break;
+	data = ptk_section_data(s);
+	for (int i = 0; data && gelf_getsym(data, i, &sym); i++) {
+		const char *name =
+			elf_strptr(code->elf, header.sh_link, sym.st_name);
+
+		if (name && sym.st_shndx != SHN_UNDEF &&
+		    GELF_ST_BIND(sym.st_info) != STB_LOCAL)
+			ptk_table_put(&code->exports, name, strnlen(name, 4096),
+				      1, NULL);
+	}
+}
+
+bool ptk_code_exports(struct ptk_code *code, const char *name)
+{
+	if (!code->has_exports && code->elf)
+		read_exports(code);
+	code->has_exports = true;
+	return ptk_table_get(&code->exports, name, strnlen(name, 4096));
+}
+
+const char *ptk_code_stub(const struct ptk_code *code, uint64_t offset)
+{
+	const struct ptk_symbol *symbol = ptk_symtab_at(code->tab, offset);
+
+	return symbol && symbol->kind == PTK_SYMBOL_PLT ? symbol->name : NULL;
+}
+
+/* Instructions */
+
+/* Whether "mov %REG,(%rsp)" ends at offset. */
+static bool stores_return_address(struct ptk_code *code, uint64_t offset)
+{
+	uint8_t b[3];
+
+	return offset >= sizeof(b) &&
+	       ptk_module_read(code->mod, offset - sizeof(b), b, sizeof(b)) ==
+		       sizeof(b) &&
+	       b[0] == 0x89 && (b[1] & 0xc7) == 0x04 && b[2] == 0x24;
+}
+
+static void name_target(struct ptk_code *code, uint64_t offset,
+			const ZydisDecodedInstruction *insn,
+			const ZydisDecodedOperand *operand,
+			struct ptk_insn_facts *facts)
+{
+	const struct ptk_symbol *symbol;
+	uint64_t address;
+	ZyanU64 target;
+
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		facts->import = ptk_code_stub(code, offset);
+		if (!facts->import &&
+		    ptk_module_to_address(code->mod, offset, &address) &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(insn, operand,
+							  address, &target)))
+			facts->import = ptk_symtab_slot(code->tab, target);
+		facts->callee = facts->import;
+		scan(code);
+		facts->to_resolver = !facts->import &&
+				     offset >= code->plt_start &&
+				     offset < code->plt_end;
+	} else if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(insn, operand, offset,
+							 &target)) &&
+		   (symbol = ptk_symtab_at(code->tab, target)) &&
+		   symbol->start == target) {
+		facts->callee = symbol->name;
+		facts->import = ptk_code_stub(code, target);
+	}
+}
+
+struct ptk_insn_facts ptk_code_insn_at(struct ptk_code *code, uint64_t offset)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+	size_t size = ptk_module_read(code->mod, offset, bytes, sizeof(bytes));
+	struct ptk_insn_facts facts = { 0 };
+	ZydisDecodedInstruction insn;
+
+	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&code->decoder, bytes, size,
+					       &insn, operands)))
+		return facts;
+	switch (insn.meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		facts.call = insn.meta.category == ZYDIS_CATEGORY_CALL;
+		name_target(code, offset, &insn, operands, &facts);
+		break;
+	case ZYDIS_CATEGORY_RET:
+		facts.retpoline = stores_return_address(code, offset);
+		break;
+	case ZYDIS_CATEGORY_INTERRUPT:
+		facts.trap_size = insn.length;
+		facts.syscall = true;
+		break;
+	case ZYDIS_CATEGORY_SYSCALL:
+		facts.syscall = true;
+		break;
+	default:
+		break;
+	}
+	return facts;
+}
+
+/* x86 code cannot be read backwards, so this starts where the function does. */
+struct ptk_insn_facts ptk_code_insn_before(struct ptk_code *code,
+					   uint64_t offset)
+{
+	const struct ptk_symbol *symbol = ptk_symtab_at(code->tab, offset - 1);
+	struct ptk_insn_facts facts = { 0 };
+	ZydisDecodedInstruction insn;
+	size_t size, at = 0;
+	uint8_t *bytes;
+
+	if (!symbol || offset - symbol->start > SWEEP_MAX)
+		return facts;
+	bytes = ptk_alloc(offset - symbol->start, 1);
+	size = ptk_module_read(code->mod, symbol->start, bytes,
+			       offset - symbol->start);
+	while (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+		&code->decoder, NULL, bytes + at, size - at, &insn))) {
+		at += insn.length;
+		if (symbol->start + at == offset)
+			facts = ptk_code_insn_at(code, offset - insn.length);
+	}
+	free(bytes);
+	return facts;
+}

@@ -1,0 +1,26 @@
+/* options.h - what ptk-render is asked for. */
+#ifndef PTK_REPORT_RENDER_OPTIONS_H
+#define PTK_REPORT_RENDER_OPTIONS_H
+
+#include "cli/cli.h"
+
+enum ptk_render_format {
+	PTK_RENDER_FOLDED,
+	PTK_RENDER_FLAMEGRAPH,
+	PTK_RENDER_TIMELINE,
+	PTK_RENDER_DOT,
+};
+
+struct ptk_render_options {
+	enum ptk_render_format format;
+	const char *path; /* "-" is standard input */
+	/* An event's name, "branch" or "entry"; NULL for what suits best. */
+	const char *event;
+	const char *title; /* FLAMEGRAPH and DOT; may be NULL */
+	uint64_t min_duration; /* TIMELINE: shorter calls are left out */
+	size_t top; /* DOT: the most edges */
+	ptk_warn_fn *warn;
+	ptk_progress_fn *progress; /* may be NULL */
+};
+
+#endif

@@ -1,0 +1,333 @@
+/* timeline.c - Trace Event JSON, which Perfetto and others show.
+ *
+ * A call is one complete ("X") event, written when it ends. Events need not
+ * be in order, so a caller that only a return reveals can still enclose what
+ * came before.
+ */
+#include "report/render/calls.h"
+#include "report/render/formats.h"
+#include "report/stat/interval.h"
+
+#include <stdlib.h>
+
+/* Viewers read times as doubles, which past about 100 days lose the
+ * nanoseconds. Whole multiples of this, 11.6 days, are taken off. */
+#define ERA (1000000 * PTK_SECOND)
+/* A track for each CPU whose thread is unknown; no tid is this large. */
+#define CPU_TRACKS 1000000000
+
+struct timeline {
+	struct ptk_render_job *job;
+	struct ptk_buf *out;
+	struct ptk_tree functions;
+	PTK_VEC(char *) heads; /* how each function's events begin, by id */
+	struct ptk_calls calls;
+	struct ptk_interval interval;
+	struct ptk_table names; /* of threads, as last written */
+	uint64_t origin, events;
+	uint64_t drawn, left_out; /* calls */
+	bool has_origin;
+};
+
+static void put_string(struct ptk_buf *out, const char *key,
+		       struct ptk_str field)
+{
+	ptk_buf_printf(out, "\"%s\":\"", key);
+	ptk_render_quote(out, field, SIZE_MAX, PTK_QUOTE_JSON);
+	ptk_buf_char(out, '"');
+}
+
+static void put_microseconds(struct ptk_buf *out, uint64_t ns)
+{
+	ptk_buf_dec(out, ns / 1000);
+	ptk_buf_char(out, '.');
+	for (unsigned unit = 100; unit; unit /= 10)
+		ptk_buf_char(out, (char)('0' + ns / unit % 10));
+}
+
+static void open_event(struct timeline *t)
+{
+	ptk_out_tick(t->job->scan.out);
+	ptk_buf_text(t->out, t->events++ ? ",\n{" : "{\"traceEvents\":[\n{");
+}
+
+static void put_stamp(struct timeline *t, struct ptk_stamp at)
+{
+	ptk_buf_text(t->out, ",\"pid\":");
+	ptk_buf_dec(t->out, (uint64_t)PTK_MAX(at.pid, 0));
+	ptk_buf_text(t->out, ",\"tid\":");
+	ptk_buf_dec(t->out, at.tid >= 0 ? (uint64_t)at.tid :
+			    at.cpu >= 0 ? CPU_TRACKS + (uint64_t)at.cpu :
+					  0);
+	ptk_buf_text(t->out, ",\"ts\":");
+	put_microseconds(t->out, at.time - PTK_MIN(at.time, t->origin));
+}
+
+static const char *head_of(struct timeline *t,
+			   const struct ptk_function *function)
+{
+	struct ptk_str name = ptk_row_key(function);
+	struct ptk_buf head = { 0 };
+
+	while (t->heads.count <= function->id)
+		*PTK_PUSH(t->heads) = NULL;
+	if (t->heads.at[function->id])
+		return t->heads.at[function->id];
+	ptk_buf_text(&head, "\"ph\":\"X\",");
+	put_string(&head, "name", ptk_render_symbol(name));
+	ptk_buf_char(&head, ',');
+	put_string(&head, "cat", ptk_render_module(name));
+	t->heads.at[function->id] = ptk_strdup(ptk_buf_cstr(&head));
+	ptk_buf_free(&head);
+	return t->heads.at[function->id];
+}
+
+static void put_call(void *context, const struct ptk_thread *thread, bool whole)
+{
+	const struct ptk_call *call =
+		&thread->calls.at[thread->calls.count - 1];
+	uint64_t duration = thread->now - PTK_MIN(call->start, thread->now);
+	struct timeline *t = context;
+
+	if (duration < t->job->options->min_duration) {
+		t->left_out++;
+		return;
+	}
+	t->drawn++;
+	open_event(t);
+	ptk_buf_text(t->out, head_of(t, call->function));
+	put_stamp(t, (struct ptk_stamp){ call->start, thread->cpu, thread->pid,
+					 thread->tid });
+	ptk_buf_text(t->out, ",\"dur\":");
+	put_microseconds(t->out, duration);
+	if (call->unseen || !whole)
+		ptk_buf_printf(t->out, ",\"args\":{\"unseen\":\"%s\"}",
+			       whole	    ? "start" :
+			       call->unseen ? "start and end" :
+					      "end");
+	ptk_buf_char(t->out, '}');
+}
+
+/* The record's what, its places and its tags. */
+static void put_args(struct ptk_buf *out, const struct ptk_item *item)
+{
+	struct ptk_str rest = item->line->tags, tag, key;
+	struct ptk_str place = ptk_item_place(item);
+
+	ptk_buf_text(out, ",\"args\":{");
+	put_string(out, "what", item->line->col[PTK_COL_WHAT]);
+	if (!ptk_str_is(place, "-")) {
+		ptk_buf_char(out, ',');
+		put_string(out, "place", place);
+	}
+	while (ptk_parse_field(&rest, '\t', &tag)) {
+		if (!ptk_parse_field(&tag, '=', &key) || !tag.at)
+			continue;
+		ptk_buf_text(out, ",\"");
+		ptk_render_quote(out, key, SIZE_MAX, PTK_QUOTE_JSON);
+		ptk_buf_text(out, "\":\"");
+		ptk_render_quote(out, tag, SIZE_MAX, PTK_QUOTE_JSON);
+		ptk_buf_char(out, '"');
+	}
+	ptk_buf_char(out, '}');
+}
+
+/* A mark is drawn across all tracks, and so is a record of no thread. */
+static void put_instant(struct timeline *t, const struct ptk_item *item,
+			struct ptk_str category, struct ptk_str name)
+{
+	bool global = item->series->kind == PTK_KIND_MARK ||
+		      (item->stamp.tid < 0 && item->stamp.cpu < 0);
+	struct ptk_stamp at = item->stamp;
+
+	/* Among calls that were moved on, it keeps its place in the order. */
+	if (!global)
+		at.time =
+			PTK_MAX(at.time, ptk_calls_thread(&t->calls, at)->now);
+	open_event(t);
+	ptk_buf_printf(t->out, "\"ph\":\"i\",\"s\":\"%c\",",
+		       global ? 'g' : 't');
+	put_string(t->out, "name", name);
+	ptk_buf_char(t->out, ',');
+	put_string(t->out, "cat", category);
+	put_stamp(t, at);
+	put_args(t->out, item);
+	ptk_buf_char(t->out, '}');
+}
+
+static void put_name(struct timeline *t, const char *of, struct ptk_stamp at,
+		     struct ptk_str name)
+{
+	open_event(t);
+	ptk_buf_printf(t->out, "\"ph\":\"M\",\"name\":\"%s_name\"", of);
+	put_stamp(t, at);
+	ptk_buf_text(t->out, ",\"args\":{");
+	put_string(t->out, "name", name);
+	ptk_buf_text(t->out, "}}");
+}
+
+static void name_thread(struct timeline *t, const struct ptk_item *item)
+{
+	struct ptk_str comm = ptk_item_tag(item, "comm");
+	struct ptk_stamp at = item->stamp;
+	int32_t key[] = { at.pid, at.tid };
+	uint64_t *known;
+
+	if (at.tid < 0 || ptk_str_is(comm, "-"))
+		return;
+	known = ptk_table_put(&t->names, key, sizeof(key), sizeof(*known),
+			      NULL);
+	if (*known == ptk_hash(comm.at, comm.len))
+		return;
+	*known = ptk_hash(comm.at, comm.len);
+	put_name(t, "thread", at, comm);
+	if (at.pid == at.tid)
+		put_name(t, "process", at, comm);
+}
+
+/* Each is the increase in the interval that ends at its time. */
+static void put_counters(struct timeline *t)
+{
+	struct ptk_interval *interval = &t->interval;
+	struct ptk_stamp at = PTK_NO_STAMP;
+
+	ptk_interval_close(interval);
+	at.time = interval->time;
+	for (size_t i = 0; i < interval->events.values.count; i++) {
+		const struct ptk_event_sum *event =
+			interval->events.values.at[i];
+
+		if (!event->count.known)
+			continue;
+		open_event(t);
+		ptk_buf_text(t->out, "\"ph\":\"C\",");
+		put_string(t->out, "name", ptk_row_key(event));
+		put_stamp(t, at);
+		ptk_buf_text(t->out, ",\"args\":{\"value\":");
+		ptk_buf_dec(t->out, event->count.value);
+		ptk_buf_text(t->out, "}}");
+	}
+}
+
+static int take_branch(struct timeline *t, struct ptk_scan *scan,
+		       const struct ptk_item *item)
+{
+	struct ptk_thread *thread = ptk_calls_before(&t->calls, scan, item);
+
+	if (!thread)
+		return -1;
+	ptk_calls_follow(&t->calls, thread, item);
+	return 0;
+}
+
+static int take(struct ptk_scan *scan, const struct ptk_item *item)
+{
+	struct timeline *t = scan->context;
+	struct ptk_str what = item->line->col[PTK_COL_WHAT], text;
+
+	if (!t->has_origin && item->stamp.time != PTK_NO_TIME) {
+		t->origin = item->stamp.time / ERA * ERA;
+		t->has_origin = true;
+	}
+	switch (item->series->kind) {
+	case PTK_KIND_BRANCH:
+		return take_branch(t, scan, item);
+	case PTK_KIND_COUNTER:
+		if (ptk_interval_ends(&t->interval, item->line))
+			put_counters(t);
+		return ptk_interval_add(&t->interval, scan, item);
+	case PTK_KIND_SAMPLE:
+	case PTK_KIND_ENTRY:
+		name_thread(t, item);
+		text = ptk_function_of(ptk_item_place(item));
+		put_instant(t, item, what, ptk_render_symbol(text));
+		break;
+	case PTK_KIND_MARK:
+		text = ptk_item_tag(item, "text");
+		put_instant(t, item, ptk_str_of("mark"),
+			    ptk_str_is(text, "-") ? what : text);
+		break;
+	case PTK_KIND_GAP:
+		ptk_calls_notice(&t->calls, item);
+		put_instant(t, item, ptk_str_of("gap"), what);
+		break;
+	case PTK_KIND_TASK:
+		ptk_calls_notice(&t->calls, item);
+		name_thread(t, item);
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+static void note(struct ptk_scan *scan, const struct ptk_line *line)
+{
+	ptk_pads_note(&((struct timeline *)scan->context)->calls.pads, line);
+}
+
+static void close_document(struct timeline *t)
+{
+	ptk_buf_text(t->out, "\n],\"displayTimeUnit\":\"ns\","
+			     "\"otherData\":{\"origin\":\"");
+	ptk_buf_dec(t->out, t->origin / PTK_SECOND);
+	ptk_buf_text(t->out, "\"}}\n");
+}
+
+/* Returns -1 if there was nothing to draw. */
+static int explain(struct timeline *t)
+{
+	const struct ptk_render_options *options = t->job->options;
+	struct ptk_scan *scan = &t->job->scan;
+
+	if (!t->events && !t->left_out)
+		return ptk_scan_lacks(scan,
+				      "branches, samples, entries, marks or "
+				      "counts",
+				      "'ptk-decode --calls' gives the calls");
+	if (t->left_out && !t->drawn)
+		options->warn("no call lasts as long as --min-duration");
+	if (t->calls.moved > t->calls.steps / 2)
+		options->warn("%s of the calls and returns have no time of "
+			      "their own, and are drawn 1 ns apart; record "
+			      "with 'ptk-capture --timing fine'",
+			      ptk_figure_share((double)t->calls.moved,
+					       (double)t->calls.steps)
+				      .text);
+	return 0;
+}
+
+int ptk_render_timeline(struct ptk_render_job *job)
+{
+	static const struct ptk_report report = {
+		.memo_size = sizeof(struct ptk_branch_line),
+		.take = take,
+		.note = note,
+	};
+	struct timeline t = { .job = job, .out = &job->scan.out->buf };
+	int rc;
+
+	t.calls = (struct ptk_calls){ .tree = &t.functions,
+				      .ended = put_call,
+				      .context = &t };
+	job->scan.report = &report;
+	job->scan.context = &t;
+	rc = ptk_scan_read(&job->scan, job->options->path);
+	ptk_calls_finish(&t.calls);
+	if (t.interval.readings)
+		put_counters(&t);
+	if (!rc && !job->scan.out->error)
+		rc = explain(&t);
+	/* After an error too: what was written stays valid JSON. */
+	if (!rc && !t.events)
+		ptk_buf_text(t.out, "{\"traceEvents\":[");
+	if (!rc || t.events)
+		close_document(&t);
+	for (size_t i = 0; i < t.heads.count; i++)
+		free(t.heads.at[i]);
+	free(t.heads.at);
+	ptk_tree_clear(&t.functions);
+	ptk_interval_clear(&t.interval);
+	ptk_table_clear(&t.names);
+	return rc;
+}

@@ -1,0 +1,198 @@
+/* places.c - turn one place's offset into a name, or into a source line. */
+#include "report/symbolize/places.h"
+
+#include "base/table.h"
+#include "text/scan.h"
+
+#include <stdlib.h>
+
+/* Chains go through the same few thousand frames again and again. Each answer
+ * has one slot that it can be in, and replaces whatever was there. */
+#define ANSWERS ((size_t)1 << 14)
+#define NO_SLOT ANSWERS
+#define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
+
+struct answer {
+	const char *text; /* the place, then what it becomes; NULL if unused */
+	uint32_t place_len, len;
+	uint16_t role, inlined;
+	char room[108]; /* for a text that fits */
+};
+
+struct ptk_places {
+	struct ptk_symbol_cache *modules;
+	const struct ptk_symbolize_options *opt;
+	struct answer *answers;
+	struct ptk_arena long_answers;
+};
+
+struct ptk_places *ptk_places_new(struct ptk_symbol_cache *modules,
+				  const struct ptk_symbolize_options *opt)
+{
+	struct ptk_places *p = PTK_NEW(struct ptk_places);
+
+	p->modules = modules;
+	p->opt = opt;
+	p->answers = ptk_alloc_dense(ANSWERS * sizeof(*p->answers));
+	ptk_places_forget(p);
+	return p;
+}
+
+void ptk_places_forget(struct ptk_places *p)
+{
+	for (size_t i = 0; i < ANSWERS; i++)
+		p->answers[i].text = NULL;
+	ptk_arena_clear(&p->long_answers);
+}
+
+void ptk_places_free(struct ptk_places *p)
+{
+	if (!p)
+		return;
+	free(p->answers);
+	ptk_arena_clear(&p->long_answers);
+	free(p);
+}
+
+static size_t put_inlined(struct ptk_places *p,
+			  struct ptk_cached_symbols *known,
+			  struct ptk_str module, uint64_t offset,
+			  struct ptk_buf *out)
+{
+	const char *names[PTK_INLINED_MAX];
+	size_t count = ptk_dwarf_inlined(
+		ptk_symbol_cache_dwarf(p->modules, known), offset, names);
+
+	for (size_t i = 0; i < count; i++) {
+		ptk_buf_str(out, module);
+		ptk_buf_char(out, '!');
+		ptk_put_raw_name(out, names[i], p->opt->demangle);
+		ptk_buf_text(out, "[inlined]+0x0;");
+	}
+	return count;
+}
+
+static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *known,
+			const struct ptk_place_text *place,
+			const struct ptk_symbol *symbol, enum ptk_role role,
+			struct ptk_buf *out)
+{
+	bool back = role == PTK_ROLE_RETURN && place->offset > symbol->start;
+	size_t inlined = 0;
+
+	if (p->opt->lines && role != PTK_ROLE_PLAIN)
+		inlined = put_inlined(p, known, place->module,
+				      place->offset - back, out);
+	ptk_buf_str(out, place->module);
+	ptk_buf_char(out, '!');
+	ptk_buf_str(out, ptk_names_get(known->names, symbol));
+	ptk_buf_char(out, '+');
+	ptk_buf_hex(out, place->offset - symbol->start);
+	return inlined;
+}
+
+static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *known,
+			 uint64_t offset, struct ptk_buf *out)
+{
+	size_t before = out->len;
+
+	ptk_buf_text(out, "\tline=");
+	if (!ptk_dwarf_put_line(ptk_symbol_cache_dwarf(p->modules, known),
+				offset, out))
+		out->len = before;
+}
+
+/* Returns false if the answer holds for this process only. */
+static bool work_out(struct ptk_places *p, struct ptk_str text,
+		     enum ptk_role role, int32_t pid, struct ptk_buf *out,
+		     size_t *inlined)
+{
+	const struct ptk_symbol *symbol = NULL;
+	struct ptk_place_text place;
+	struct ptk_cached_symbols *known = NULL;
+	bool lasting;
+
+	if (ptk_place_parse(text, &place) && !place.symbol.len) {
+		known = ptk_symbol_cache_get(p->modules, place.module, pid);
+		symbol = role == PTK_ROLE_RETURN ?
+				 ptk_symtab_caller(known->tab, place.offset) :
+				 ptk_symtab_at(known->tab, place.offset);
+	}
+	if (role == PTK_ROLE_LINE && known)
+		put_line_tag(p, known, place.offset, out);
+	else if (symbol)
+		*inlined = put_named(p, known, &place, symbol, role, out);
+	else if (role != PTK_ROLE_LINE)
+		ptk_buf_str(out, text);
+	lasting = !known || !known->per_process;
+	if (known)
+		ptk_symbol_cache_release(p->modules, known);
+	return lasting;
+}
+
+/* A walk by frame pointers turns up a great many different ones of these. */
+static bool is_nowhere(struct ptk_str place)
+{
+	return place.len < 2 || ptk_str_starts(place, "?+0x");
+}
+
+struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
+				   enum ptk_role role)
+{
+	size_t slot;
+
+	if (is_nowhere(place))
+		return (struct ptk_question){ place, role, NO_SLOT };
+	if (role == PTK_ROLE_FRAME && !p->opt->lines)
+		role = PTK_ROLE_PLAIN;
+	slot = (ptk_hash(place.at, place.len) + role) % ANSWERS;
+	__builtin_prefetch(&p->answers[slot]);
+	__builtin_prefetch(p->answers[slot].room + sizeof(p->answers->room) -
+			   1);
+	return (struct ptk_question){ place, role, slot };
+}
+
+static void remember(struct ptk_places *p, struct answer *answer,
+		     struct ptk_str place, struct ptk_str text)
+{
+	size_t size = place.len + text.len;
+	char *copy = size <= sizeof(answer->room) ?
+			     answer->room :
+			     ptk_arena_alloc(&p->long_answers, size);
+
+	memcpy(copy, place.at, place.len);
+	memcpy(copy + place.len, text.at, text.len);
+	answer->text = copy;
+	answer->place_len = (uint32_t)place.len;
+	answer->len = (uint32_t)text.len;
+}
+
+size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
+		      struct ptk_buf *out)
+{
+	struct answer *answer = &p->answers[q.slot];
+	size_t before = out->len, inlined = 0;
+	struct ptk_str place = q.place;
+
+	if (q.slot == NO_SLOT) {
+		if (q.role != PTK_ROLE_LINE)
+			ptk_scan_copy(out, place);
+		return 0;
+	}
+	if (answer->text && answer->role == q.role &&
+	    ptk_str_equal(place, (struct ptk_str){ answer->text,
+						   answer->place_len })) {
+		ptk_buf_add(out, answer->text + place.len, answer->len);
+		return answer->inlined;
+	}
+	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
+		ptk_places_forget(p);
+	if (work_out(p, place, q.role, pid, out, &inlined)) {
+		remember(p, answer, place,
+			 (struct ptk_str){ out->data + before,
+					   out->len - before });
+		answer->role = (uint16_t)q.role;
+		answer->inlined = (uint16_t)inlined;
+	}
+	return inlined;
+}

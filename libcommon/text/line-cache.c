@@ -1,0 +1,426 @@
+/* line-cache.c - skip the parsing of records that were seen before.
+ *
+ * Lines are handled in batches, in two passes: hash each and fetch its slot and
+ * then its key; compare, and fetch its value. So the cache misses overlap with
+ * each other and with the work. Nothing branches on a tail's length up to 96
+ * bytes, since that cannot be predicted.
+ */
+#include "text/line-cache.h"
+
+#include "base/alloc.h"
+#include "text/reader-private.h"
+
+#include <stdlib.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+#define CHUNK sizeof(ptk_block)
+#define TAIL_MAX 1024
+/* A longer tail seldom comes again, nor does a sample's. Those get memory only
+ * when they do. */
+#define LIKELY_TAIL_MAX 128
+#define SIGHTINGS 16384
+#define KIND_MAX 8
+#define FIRST_SLOTS 4096
+/* Lines that were made to collide stay out, rather than slow the rest. */
+#define PROBES_MAX 16
+#define CACHE_LINE 64
+/* How many lines are hashed while a slot is on its way. */
+#define SLOT_LEAD 16
+
+#define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
+
+typedef uint64_t half_t __attribute__((vector_size(CHUNK / 2)));
+
+union halves {
+	ptk_block whole;
+	half_t half[2];
+};
+
+/* What a key holds of the head. */
+struct prefix {
+	uint64_t kind;
+	int32_t pid;
+};
+
+/* The tail follows, and then the value. */
+struct entry {
+	uint64_t kind;
+	int32_t pid;
+	uint32_t len;
+};
+
+struct slot {
+	uint32_t hash;
+	uint32_t entry; /* its offset; 0 in an empty slot */
+};
+
+struct head {
+	ptk_block text[PTK_MEMO_HEAD_MAX / CHUNK],
+		mask[PTK_MEMO_HEAD_MAX / CHUNK];
+	size_t len; /* 0 if there is none */
+};
+
+/* Lines of a batch that share a head. */
+struct stretch {
+	struct prefix prefix;
+	struct ptk_stamp stamp;
+	size_t head_len, kind_len;
+	size_t end; /* the index of the line after them */
+};
+
+struct key {
+	const char *tail;
+	uint32_t len; /* 0 if the line cannot be in the memo */
+	uint32_t hash;
+};
+
+struct ptk_line_cache {
+	char *entries;
+	size_t used, limit;
+	bool full;
+	struct slot *slots;
+	size_t count, mask;
+	uint32_t sightings[SIGHTINGS]; /* hashes of long tails */
+
+	/* The batch: lines of the reader's window, from first on. */
+	uint64_t window;
+	size_t first, lines;
+	struct key keys[PTK_MEMO_RUN_MAX];
+	struct stretch stretches[PTK_MEMO_RUN_MAX + 1], *stretch, *last;
+	struct head head; /* that of the last stretch */
+	void *values[PTK_MEMO_RUN_MAX];
+};
+
+struct ptk_line_cache *ptk_line_cache_new(size_t limit)
+{
+	struct ptk_line_cache *memo = PTK_NEW(struct ptk_line_cache);
+
+	memo->limit = limit;
+	memo->entries = ptk_alloc_dense(limit + CACHE_LINE + PTK_MEMO_SLACK);
+	memo->last = memo->stretches;
+	ptk_line_cache_clear(memo);
+	return memo;
+}
+
+void ptk_line_cache_free(struct ptk_line_cache *memo)
+{
+	if (!memo)
+		return;
+	free(memo->entries);
+	free(memo->slots);
+	free(memo);
+}
+
+void ptk_line_cache_clear(struct ptk_line_cache *memo)
+{
+	free(memo->slots);
+	memo->slots = ptk_alloc(FIRST_SLOTS, sizeof(*memo->slots));
+	memo->mask = FIRST_SLOTS - 1;
+	memo->count = 0;
+	memo->used = CACHE_LINE - (uintptr_t)memo->entries % CACHE_LINE;
+	memo->full = false;
+}
+
+bool ptk_line_cache_full(const struct ptk_line_cache *memo)
+{
+	return memo->full;
+}
+
+INLINE bool is_zero(const ptk_block *chunk)
+{
+	union halves u = { *chunk };
+
+	u.half[0] |= u.half[1];
+	return !(u.half[0][0] | u.half[0][1]);
+}
+
+/* Eight hashes side by side, each with an odd multiplier of its own. */
+INLINE void mix(ptk_block *lanes, const char *chunk)
+{
+	const ptk_block odd = {
+		0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f,
+		0x165667b1, 0xcc9e2d51, 0x1b873593, 0x7feb352d
+	};
+
+	*lanes = (*lanes ^ CHUNK_AT(chunk)) * odd;
+	*lanes ^= *lanes >> 15;
+}
+
+/* The next two take a text's first, middle and last chunks, which may overlap,
+ * and only then any that those leave out. */
+
+INLINE struct key key_of(const char *tail, size_t len,
+			 const struct prefix *prefix)
+{
+	size_t last = len - CHUNK;
+	union halves u = { { 0 } };
+	uint64_t sum;
+
+	if (len < CHUNK || len > TAIL_MAX)
+		return (struct key){ 0 };
+	mix(&u.whole, tail);
+	mix(&u.whole, tail + last / 2);
+	mix(&u.whole, tail + last);
+	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
+		mix(&u.whole, tail + at);
+	u.half[0] += u.half[1];
+	sum = u.half[0][0] + u.half[0][1] + prefix->kind +
+	      (uint32_t)prefix->pid + len;
+	sum ^= sum >> 32;
+	return (struct key){ tail, (uint32_t)len,
+			     (uint32_t)(sum * 0x9e3779b97f4a7c15ULL >> 32) };
+}
+
+INLINE bool same_text(const char *a, const char *b, size_t len)
+{
+	size_t last = len - CHUNK;
+	ptk_block differ = (CHUNK_AT(a) ^ CHUNK_AT(b)) |
+			   (CHUNK_AT(a + last / 2) ^ CHUNK_AT(b + last / 2)) |
+			   (CHUNK_AT(a + last) ^ CHUNK_AT(b + last));
+
+	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
+		differ |= CHUNK_AT(a + at) ^ CHUNK_AT(b + at);
+	return is_zero(&differ);
+}
+
+INLINE size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
+
+INLINE void *value_of(struct entry *entry)
+{
+	return (char *)(entry + 1) + round_up(entry->len, 8);
+}
+
+/* The key's slot, or the empty one where it would go; or NULL. */
+INLINE struct slot *probe(const struct ptk_line_cache *memo,
+			  const struct key *key, const struct prefix *prefix)
+{
+	for (uint32_t i = 0; i < PROBES_MAX; i++) {
+		struct slot *slot = &memo->slots[(key->hash + i) & memo->mask];
+		const struct entry *entry;
+
+		if (!slot->entry)
+			return slot;
+		if (slot->hash != key->hash)
+			continue;
+		entry = (const void *)(memo->entries + slot->entry);
+		if (entry->len == key->len && entry->kind == prefix->kind &&
+		    entry->pid == prefix->pid &&
+		    same_text((const char *)(entry + 1), key->tail, key->len))
+			return slot;
+	}
+	return NULL;
+}
+
+static void grow_slots(struct ptk_line_cache *memo)
+{
+	struct slot *old = memo->slots;
+	size_t old_count = memo->mask + 1;
+
+	memo->slots = ptk_alloc_table(2 * old_count, sizeof(*old));
+	memo->mask = 2 * old_count - 1;
+	for (size_t i = 0; i < old_count; i++) {
+		size_t at = old[i].hash;
+
+		if (!old[i].entry)
+			continue;
+		while (memo->slots[at & memo->mask].entry)
+			at++;
+		memo->slots[at & memo->mask] = old[i];
+	}
+	free(old);
+}
+
+static bool is_worth_keeping(struct ptk_line_cache *memo, const struct key *key,
+			     struct ptk_str kind)
+{
+	uint32_t *sighting = &memo->sightings[key->hash % SIGHTINGS];
+
+	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample")) ||
+	    *sighting == key->hash)
+		return key->len;
+	*sighting = key->hash;
+	return false;
+}
+
+void *ptk_line_cache_add(struct ptk_line_cache *memo,
+			 const struct ptk_line *line, size_t size)
+{
+	struct ptk_str kind = line->col[PTK_COL_KIND];
+	const char *tail = line->col[PTK_COL_WHAT].at;
+	struct prefix prefix = { .pid = line->stamp.pid };
+	struct entry *entry;
+	struct slot *slot;
+	struct key key;
+	size_t whole;
+
+	if (line->note || kind.len > KIND_MAX || size > memo->limit / 16)
+		return NULL;
+	prefix.kind = ptk_le(kind.at, kind.len);
+	key = key_of(tail, (size_t)(line->text.at + line->text.len - tail),
+		     &prefix);
+	slot = is_worth_keeping(memo, &key, kind) ? probe(memo, &key, &prefix) :
+						    NULL;
+	if (!slot || slot->entry)
+		return NULL;
+	whole = round_up(sizeof(*entry) + round_up(key.len, 8) + size,
+			 CACHE_LINE);
+	if (memo->used + whole > memo->limit) {
+		memo->full = true;
+		return NULL;
+	}
+	*slot = (struct slot){ key.hash, (uint32_t)memo->used };
+	entry = (void *)(memo->entries + memo->used);
+	*entry = (struct entry){ prefix.kind, prefix.pid, key.len };
+	memcpy(entry + 1, tail, key.len);
+	memo->used += whole;
+	/* A sparse index keeps most lookups to one probe. */
+	if (++memo->count > memo->mask / 4)
+		grow_slots(memo);
+	return memset(value_of(entry), 0, size);
+}
+
+INLINE bool same_head(const struct head *head, const char *text)
+{
+	ptk_block differ =
+		((CHUNK_AT(text) ^ head->text[0]) & head->mask[0]) |
+		((CHUNK_AT(text + CHUNK) ^ head->text[1]) & head->mask[1]);
+
+	return is_zero(&differ) && head->len;
+}
+
+/* Checks a new head, and starts a stretch with it. A line with no usable head
+ * gets a stretch whose head_len is 0. */
+static void take_head(struct head *head, struct stretch *stretch,
+		      const char *text)
+{
+	struct ptk_str kind = { 0 };
+	size_t len = ptk_line_parse_head(text, &kind, &stretch->stamp);
+
+	if (len > PTK_MEMO_HEAD_MAX || kind.len > KIND_MAX)
+		len = 0;
+	stretch->head_len = len;
+	stretch->kind_len = kind.len;
+	if (len) {
+		stretch->prefix.kind = ptk_le(text, 8) &
+				       UINT64_MAX >> 8 * (KIND_MAX - kind.len);
+		stretch->prefix.pid = stretch->stamp.pid;
+	}
+	memcpy(head->text, text, sizeof(head->text));
+	if (len != head->len) {
+		memset(head->mask, 0, sizeof(head->mask));
+		memset(head->mask, 0xff, len);
+		head->len = len;
+	}
+}
+
+/* Fetches the key of the entry that a line is likely to have. */
+INLINE void fetch_entry(const struct ptk_line_cache *memo,
+			const struct key *key)
+{
+	const char *entry =
+		memo->entries + memo->slots[key->hash & memo->mask].entry;
+
+	__builtin_prefetch(entry);
+	__builtin_prefetch(entry + CACHE_LINE);
+}
+
+static PTK_VECTORISED void hash_batch(struct ptk_line_cache *memo,
+				      const struct ptk_line_input *in)
+{
+	const uint32_t *ends = in->ends + memo->first;
+	struct stretch *stretch = memo->stretches;
+	const char *text = in->data + in->at;
+
+	*stretch = *memo->last;
+	for (size_t i = 0; i < memo->lines; i++) {
+		const char *end = in->data + ends[i];
+		struct key key = { 0 };
+
+		if (__builtin_expect(!same_head(&memo->head, text), 0)) {
+			stretch->end = i;
+			take_head(&memo->head, ++stretch, text);
+		}
+		if (stretch->head_len) {
+			const char *tail = text + stretch->head_len;
+
+			key = key_of(tail,
+				     (size_t)(end - tail) - (end[-1] == '\r'),
+				     &stretch->prefix);
+		}
+		__builtin_prefetch(&memo->slots[key.hash & memo->mask]);
+		memo->keys[i] = key;
+		if (i >= SLOT_LEAD)
+			fetch_entry(memo, &memo->keys[i - SLOT_LEAD]);
+		text = end + 1;
+	}
+	stretch->end = memo->lines;
+	memo->last = stretch;
+	memo->stretch = memo->stretches;
+}
+
+static void start_batch(struct ptk_line_cache *memo,
+			const struct ptk_line_input *in)
+{
+	memo->window = in->windows;
+	memo->first = in->next;
+	memo->lines = PTK_MIN(in->count - in->next, PTK_MEMO_RUN_MAX);
+	hash_batch(memo, in);
+	for (size_t i = memo->lines - PTK_MIN(memo->lines, SLOT_LEAD);
+	     i < memo->lines; i++)
+		fetch_entry(memo, &memo->keys[i]);
+}
+
+/* Looks up the batch's lines from first on, up to a miss or a new head. */
+static PTK_VECTORISED size_t take_known(struct ptk_line_cache *memo,
+					size_t first)
+{
+	const struct stretch *stretch = memo->stretch;
+	size_t count = 0;
+
+	for (size_t i = first; i < stretch->end && memo->keys[i].len; i++) {
+		const struct slot *slot =
+			probe(memo, &memo->keys[i], &stretch->prefix);
+		char *entry;
+
+		if (!slot || !slot->entry)
+			break;
+		entry = memo->entries + slot->entry;
+		__builtin_prefetch(entry + 2 * CACHE_LINE);
+		__builtin_prefetch(entry + 3 * CACHE_LINE);
+		memo->values[count++] = value_of((void *)entry);
+	}
+	return count;
+}
+
+bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *memo,
+		  struct ptk_text_run *run)
+{
+	struct ptk_line_input *in = &r->in;
+	const char *text;
+	size_t first;
+
+	if (!memo->count || !ptk_input_ready(in))
+		return false;
+	if (memo->window != in->windows ||
+	    in->next >= memo->first + memo->lines)
+		start_batch(memo, in);
+	first = in->next - memo->first;
+	while (memo->stretch->end <= first)
+		memo->stretch++;
+	run->count = take_known(memo, first);
+	if (!run->count)
+		return false;
+	text = in->data + in->at;
+	run->head = (struct ptk_str){ text, memo->stretch->head_len };
+	run->kind = (struct ptk_str){ text, memo->stretch->kind_len };
+	run->stamp = memo->stretch->stamp;
+	run->values = memo->values;
+	r->number += run->count;
+	in->next += run->count;
+	in->at = in->ends[in->next - 1] + 1;
+	return true;
+}

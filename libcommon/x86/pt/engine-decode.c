@@ -1,0 +1,289 @@
+/* engine-decode.c - run an engine over periods. */
+#include "x86/pt/engine.h"
+
+#include "x86/pt/period-result.h"
+#include "x86/pt/walk.h"
+
+#include <stdlib.h>
+
+/* With fewer states than this, the tables fit the cache. */
+#define INTERLEAVED_STATES 12000
+
+struct extent {
+	size_t events, threads, gaps;
+};
+
+static void truncate_flow(struct ptk_flow *flow, struct extent to)
+{
+	flow->events.count = to.events;
+	while (flow->threads.count > to.threads)
+		ptk_graph_release(
+			flow->threads.at[--flow->threads.count].graph);
+	while (flow->gaps.count > to.gaps)
+		free(flow->gaps.at[--flow->gaps.count].detail);
+}
+
+void ptk_flow_clear(struct ptk_flow *flow)
+{
+	truncate_flow(flow, (struct extent){ 0 });
+	free(flow->events.at);
+	free(flow->threads.at);
+	free(flow->gaps.at);
+	free(flow->pebs.at);
+	*flow = (struct ptk_flow){ 0 };
+}
+
+/* Starts a walk over the feed as it has been scanned. */
+static void begin(struct ptk_walk *w)
+{
+	const struct ptk_psb *psb = &w->period->psb;
+
+	*w = (struct ptk_walk){
+		.engine = w->engine,
+		.feed = w->feed,
+		.setup = w->engine->opt.setup,
+		.period = w->period,
+		.stream = w->stream,
+		.flow = w->flow,
+		.item = w->feed->items.at,
+		.mark = w->feed->marks.at,
+		.stamp = { .cpu = w->stream->cpu },
+	};
+	ptk_walk_stamp(w, psb->tsc);
+	ptk_walk_locate(w);
+	if (!psb->valid || !psb->on)
+		return;
+	if (w->period->fresh)
+		ptk_walk_enter(w, psb->mode, psb->ip);
+	else
+		w->block = ptk_graph_block(w->graph, psb->mode, psb->ip);
+}
+
+/* Generated code is announced between the branch to it and its first
+ * instruction, at a PSB. So the target's place is the one after that PSB. */
+static void place_last_target(struct ptk_walk *w)
+{
+	const struct ptk_machine *machine = w->engine->opt.machine;
+	uint64_t time = ptk_setup_time(w->setup, w->period->next.tsc);
+	struct ptk_block *target;
+	struct ptk_mapping map;
+
+	if (w->block->ip != w->period->next.ip ||
+	    !ptk_machine_locate(machine, w->stamp.pid, time, w->block->ip,
+				&map) ||
+	    map.module == w->block->module)
+		return;
+	target = ptk_arena_dup(&w->graph->arena, w->block, sizeof(*target));
+	target->module = map.module;
+	target->offset = target->ip - map.start + map.offset;
+	ptk_walk_retarget(w, target);
+}
+
+/* A period cannot know whether tracing was on just before its PSB, so it is
+ * the one before that writes the "enter". */
+static void hand_over(struct ptk_walk *w)
+{
+	const struct ptk_psb *next = &w->period->next;
+
+	if (!w->period->continued || !next->valid || !next->on)
+		return;
+	if (w->block) {
+		place_last_target(w);
+	} else {
+		ptk_walk_stamp(w, next->tsc);
+		ptk_walk_enter(w, next->mode, next->ip);
+	}
+}
+
+/* Removes the steps and gaps among the events from first up to end. */
+static void drop_repeats(struct ptk_flow *flow, size_t first, size_t end)
+{
+	uint64_t *events = flow->events.at, time = 0, thread = 0;
+	size_t kept = first;
+
+	for (size_t i = first; i < end; i++) {
+		if (ptk_flow_type(events[i]) == PTK_FLOW_TIME)
+			time = events[++i];
+		else if (ptk_flow_type(events[i]) == PTK_FLOW_THREAD)
+			thread = events[i];
+	}
+	if (time) {
+		events[kept++] = PTK_FLOW_TIME;
+		events[kept++] = time;
+	}
+	events[kept++] = thread;
+	memmove(events + kept, events + end,
+		(flow->events.count - end) * sizeof(*events));
+	flow->events.count -= end - kept;
+}
+
+/* Whether the time decides which code or which thread a step belongs to. */
+static bool needs_clock(const struct ptk_engine *e,
+			const struct ptk_stamp *stream,
+			const struct ptk_period *period)
+{
+	const struct ptk_engine_options *opt = &e->opt;
+	uint64_t first = ptk_setup_time(opt->setup, period->psb.tsc);
+	uint64_t last = ptk_setup_time(opt->setup, period->next.tsc);
+
+	return !opt->counts || period->resume ||
+	       !opt->counts(opt->user, stream->pid, stream->tid) ||
+	       opt->reference || (stream->pid < 0) != (stream->tid < 0) ||
+	       (stream->tid < 0 && stream->cpu >= 0) ||
+	       first < opt->span->begin ||
+	       (last > first ? last : PTK_END_OF_TIME - 1) >= opt->span->end ||
+	       ptk_machine_revision(opt->machine, stream->pid, first).version !=
+		       ptk_machine_revision(opt->machine, stream->pid, last)
+			       .version;
+}
+
+static void keep_pebs(const struct ptk_packet_queue *feed, size_t resume,
+		      struct ptk_flow *flow)
+{
+	for (size_t i = 0, first = 0; i < feed->pebs.count; i++)
+		for (; feed->pebs.at[i].last && first <= i; first++)
+			if (feed->pebs.at[i].end > resume)
+				*PTK_PUSH(flow->pebs) = feed->pebs.at[first];
+}
+
+static void walk_timed(struct ptk_walk *w, struct extent start)
+{
+	ptk_packet_queue_scan(w->feed, w->engine->opt.setup, w->period, true);
+	if (!w->engine->opt.reference &&
+	    (!w->feed->peculiar || w->feed->foreign)) {
+		begin(w);
+		ptk_walk_fast(w);
+		if (w->state == PTK_WALK_DONE || w->feed->foreign)
+			return;
+		truncate_flow(w->flow, start);
+	}
+	begin(w);
+	ptk_walk_reference(w);
+}
+
+static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
+			 const struct ptk_period *period, struct ptk_flow *flow)
+{
+	const struct extent start = { flow->events.count, flow->threads.count,
+				      flow->gaps.count };
+	struct ptk_walk w = { .engine = e,
+			      .feed = &e->feed,
+			      .period = period,
+			      .stream = stream,
+			      .flow = flow };
+
+	walk_timed(&w, start);
+	hand_over(&w);
+	if (w.repeated)
+		drop_repeats(flow, start.events, w.repeated);
+	if (e->opt.counts) {
+		ptk_period_count(&e->opt, flow, start.events, 1);
+	} else {
+		ptk_period_publish(flow, start.events);
+		keep_pebs(&e->feed, period->resume, flow);
+	}
+}
+
+/* Where the time does not matter, a period is one thread's and in the span, and
+ * can be counted as it is walked. Returns whether this one has been begun. */
+static bool begin_count(struct ptk_walk *w, const struct ptk_period *period)
+{
+	if (needs_clock(w->engine, w->stream, period))
+		return false;
+	ptk_packet_queue_scan(w->feed, w->engine->opt.setup, period, false);
+	if (w->feed->peculiar)
+		return false;
+	w->period = period;
+	begin(w);
+	w->weight = 1;
+	return true;
+}
+
+static void settle_count(struct ptk_walk *w)
+{
+	ptk_period_count(&w->engine->opt, w->flow, 0, w->weight);
+	truncate_flow(w->flow, (struct extent){ 0 });
+}
+
+static void finish_count(struct ptk_walk *w, struct ptk_flow *flow)
+{
+	bool spoilt;
+
+	if (w->state == PTK_WALK_GOING)
+		ptk_walk_fast(w);
+	spoilt = w->flow->gaps.count;
+	if (!spoilt)
+		hand_over(w);
+	settle_count(w);
+	if (!spoilt)
+		return;
+	/* A gap needs its time. A second walk takes back what this one counted.
+	 */
+	begin(w);
+	w->weight = UINT64_MAX;
+	ptk_walk_fast(w);
+	settle_count(w);
+	decode_timed(w->engine, w->stream, w->period, flow);
+}
+
+/* Whether these periods see the same code, and so much that it pays to walk
+ * several at a time. */
+static bool goes_interleaved(struct ptk_engine *e,
+			     const struct ptk_stamp *stream,
+			     const struct ptk_period *periods, size_t count)
+{
+	const struct ptk_machine *m = e->opt.machine;
+	uint64_t first = ptk_setup_time(e->opt.setup, periods->psb.tsc);
+	uint64_t version = ptk_machine_revision(m, stream->pid, first).version;
+
+	for (size_t i = 1; i < count; i++)
+		if (ptk_machine_revision(
+			    m, stream->pid,
+			    ptk_setup_time(e->opt.setup, periods[i].psb.tsc))
+			    .version != version)
+			return false;
+	return e->opt.counts && count > 1 && e->graphs.count &&
+	       e->graphs.at[e->graphs.count - 1]->routes.blocks.count >
+		       INTERLEAVED_STATES;
+}
+
+/* Walks until one of the counts is done, and moves that one to the end. */
+static void finish_one(struct ptk_walk **walks, size_t count,
+		       struct ptk_flow *flow)
+{
+	size_t done = count > 1 ? ptk_walk_interleaved(walks, count) : 0;
+	struct ptk_walk *w = walks[done];
+
+	finish_count(w, flow);
+	walks[done] = walks[count - 1];
+	walks[count - 1] = w;
+}
+
+void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
+		       const struct ptk_period *periods, size_t count,
+		       struct ptk_flow *flow)
+{
+	size_t most = goes_interleaved(e, stream, periods, count) ?
+			      PTK_INTERLEAVED :
+			      1;
+	struct ptk_walk *walks[PTK_INTERLEAVED];
+	size_t begun = 0;
+
+	for (size_t i = 0; i < PTK_INTERLEAVED; i++) {
+		struct ptk_counter *c = &e->counters[i];
+
+		c->walk.engine = e;
+		c->walk.feed = &c->feed;
+		c->walk.flow = &c->flow;
+		c->walk.stream = stream;
+		walks[i] = &c->walk;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!begin_count(walks[begun], &periods[i]))
+			decode_timed(e, stream, &periods[i], flow);
+		else if (++begun == most)
+			finish_one(walks, begun--, flow);
+	}
+	while (begun)
+		finish_one(walks, begun--, flow);
+}

@@ -1,0 +1,140 @@
+/* path-cache.c - the tables that the default engine runs on. */
+#include "x86/pt/path-cache.h"
+
+#include "x86/pt/block.h"
+
+#include <stdlib.h>
+
+#define FEWEST_SLOT_BYTES ((size_t)64 << 10)
+#define FEWEST_PAIRS 64
+#define FEWEST_ROUTES 64
+#define FEWEST_TARGETS 16
+#define MOST_TARGETS 65536
+
+static uint32_t add_state(struct ptk_path_cache *m, struct ptk_block *b)
+{
+	size_t need =
+		(m->blocks.count + 1) * PTK_STATE_STRIDE * sizeof(*m->slots);
+
+	if (need > m->slot_bytes) {
+		size_t bytes = PTK_MAX(2 * m->slot_bytes, FEWEST_SLOT_BYTES);
+
+		m->slots = ptk_pages_resize(m->slots, m->slot_bytes, bytes);
+		m->slot_bytes = bytes;
+	}
+	*PTK_PUSH(m->blocks) = b;
+	return (uint32_t)m->blocks.count - 1;
+}
+
+static void resize_targets(struct ptk_path_cache *m, size_t count)
+{
+	free(m->targets);
+	m->targets = ptk_alloc_table(count, sizeof(*m->targets));
+	for (size_t i = 0; i < count; i++)
+		m->targets[i].kind = UINT16_MAX;
+	m->target_mask = count - 1;
+	m->target_misses = 0;
+}
+
+void ptk_path_cache_init(struct ptk_path_cache *m)
+{
+	add_state(m, NULL);
+	ptk_path_cache_number(m, NULL, (struct ptk_cached_path){ 0 });
+	resize_targets(m, FEWEST_TARGETS);
+	m->pairs = ptk_alloc_table(FEWEST_PAIRS, sizeof(*m->pairs));
+	m->pair_mask = FEWEST_PAIRS - 1;
+}
+
+void ptk_path_cache_release(struct ptk_path_cache *m)
+{
+	ptk_pages_free(m->slots, m->slot_bytes);
+	free(m->blocks.at);
+	free(m->paths.at);
+	free(m->routes.at);
+	free(m->pairs);
+	free(m->targets);
+}
+
+size_t ptk_path_cache_size(const struct ptk_path_cache *m)
+{
+	return m->blocks.count * (PTK_STATE_STRIDE + 1) * sizeof(uint64_t) +
+	       m->routes.count *
+		       (sizeof(struct ptk_cached_path) + sizeof(void *)) +
+	       m->pair_mask * sizeof(*m->pairs);
+}
+
+uint32_t ptk_path_cache_state(struct ptk_path_cache *m, struct ptk_block *b)
+{
+	if (!b->route_state)
+		b->route_state = add_state(m, b);
+	return b->route_state;
+}
+
+uint32_t ptk_path_cache_number(struct ptk_path_cache *m, struct ptk_path *path,
+			       struct ptk_cached_path route)
+{
+	if (m->routes.count == m->routes.room) {
+		struct ptk_cached_path *old = m->routes.at;
+
+		PTK_EXPECT(m->routes, 2 * m->routes.count ?: FEWEST_ROUTES);
+		if (old)
+			memcpy(m->routes.at, old,
+			       m->routes.count * sizeof(*old));
+		free(old);
+	}
+	*PTK_PUSH(m->paths) = path;
+	*PTK_PUSH(m->routes) = route;
+	return (uint32_t)m->paths.count - 1;
+}
+
+static struct ptk_pair *probe(const struct ptk_path_cache *m, uint64_t event)
+{
+	size_t i = ptk_path_cache_pair_home(m, event);
+
+	while (m->pairs[i].event && m->pairs[i].event != event)
+		i = (i + 1) & m->pair_mask;
+	return &m->pairs[i];
+}
+
+static void grow_pairs(struct ptk_path_cache *m)
+{
+	struct ptk_pair *old = m->pairs;
+	size_t room = m->pair_mask + 1;
+
+	m->pairs = ptk_alloc_table(2 * room, sizeof(*old));
+	m->pair_mask = 2 * room - 1;
+	for (size_t i = 0; i < room; i++)
+		if (old[i].event)
+			*probe(m, old[i].event) = old[i];
+	free(old);
+}
+
+struct ptk_pair *ptk_path_cache_find_pair(struct ptk_path_cache *m,
+					  uint64_t event)
+{
+	struct ptk_pair *home, *pair, found;
+
+	if (m->pair_count > m->pair_mask / 4)
+		grow_pairs(m);
+	home = &m->pairs[ptk_path_cache_pair_home(m, event)];
+	pair = probe(m, event);
+	m->pair_count += !pair->event;
+	pair->event = event;
+	/* It is likely to come again before the one that has its place. Every
+	 * entry between the two is taken, so that one can still be found. */
+	found = *pair;
+	*pair = *home;
+	*home = found;
+	return home;
+}
+
+void ptk_path_cache_add_target(struct ptk_path_cache *m, struct ptk_block *b,
+			       uint16_t kind)
+{
+	if (++m->target_misses > m->target_mask &&
+	    m->target_mask + 1 < MOST_TARGETS)
+		resize_targets(m, 4 * (m->target_mask + 1));
+	*ptk_path_cache_target(m, b->ip) = (struct ptk_path_cache_target){
+		b->ip, ptk_path_cache_state(m, b), kind
+	};
+}

@@ -1,0 +1,138 @@
+/* walk-events.c - what a walk writes: steps, times, threads and gaps. */
+#include "x86/pt/walk.h"
+
+#include <inttypes.h>
+
+static void emit_index(struct ptk_walk *w, enum ptk_flow_type type,
+		       size_t index)
+{
+	*PTK_PUSH(w->flow->events) = index << PTK_FLOW_SHIFT | type;
+}
+
+void ptk_walk_emit(struct ptk_walk *w, struct ptk_step *step)
+{
+	w->last_step = w->flow->events.count;
+	*PTK_PUSH(w->flow->events) = (uintptr_t)step | PTK_FLOW_STEP;
+}
+
+void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc)
+{
+	if (tsc <= w->tsc)
+		return;
+	w->tsc = tsc;
+	w->stamp.time = ptk_setup_time(w->setup, tsc);
+	emit_index(w, PTK_FLOW_TIME, 0);
+	*PTK_PUSH(w->flow->events) = w->stamp.time;
+}
+
+static uint32_t move_state(const struct ptk_graph *from, struct ptk_graph *to,
+			   uint32_t state)
+{
+	const struct ptk_block *b = from->routes.blocks.at[state];
+
+	return ptk_path_cache_state(&to->routes,
+				    ptk_graph_block(to, b->mode, b->ip));
+}
+
+void ptk_walk_locate(struct ptk_walk *w)
+{
+	struct ptk_stamp now = *w->stream;
+	struct ptk_graph *graph;
+
+	now.time = w->stamp.time;
+	ptk_machine_fill_stamp(w->engine->opt.machine, &now);
+	graph = ptk_engine_graph(w->engine, now.pid, now.time);
+	graph->time = now.time;
+	graph->later_time = ptk_setup_time(w->setup, w->period->next.tsc);
+	if (graph == w->graph && now.tid == w->stamp.tid)
+		return;
+	/* The hardware compresses returns by address, whoever runs. */
+	for (size_t i = 1; graph != w->graph && i <= w->depth; i++)
+		w->returns[i] = move_state(w->graph, graph, w->returns[i]);
+	w->graph = graph;
+	w->stamp = now;
+	atomic_fetch_add(&graph->references, 1);
+	emit_index(w, PTK_FLOW_THREAD, w->flow->threads.count);
+	*PTK_PUSH(w->flow->threads) =
+		(struct ptk_flow_thread){ now.pid, now.tid, graph };
+}
+
+void ptk_walk_settle(struct ptk_walk *w)
+{
+	struct ptk_step part = { .block = w->block,
+				 .count = (uint16_t)w->reached.count };
+
+	if (part.count)
+		ptk_walk_emit(w, ptk_graph_step(w->graph, part));
+	w->reached = (struct ptk_position){ 0 };
+}
+
+void ptk_walk_enter(struct ptk_walk *w, enum ptk_mode mode, uint64_t ip)
+{
+	ptk_walk_locate(w);
+	w->block = ptk_graph_block(w->graph, mode, ip);
+	ptk_walk_emit(w, ptk_graph_step(w->graph,
+					(struct ptk_step){
+						.next = w->block,
+						.kind = PTK_BRANCH_ENTER }));
+}
+
+void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next)
+{
+	uint64_t *event = &w->flow->events.at[w->last_step];
+	struct ptk_step step;
+
+	if (!w->last_step || w->last_step + 1 != w->flow->events.count)
+		return;
+	step = *(ptk_flow_type(*event) == PTK_FLOW_PAIR ?
+			 ptk_flow_pair_step(w->graph, *event) :
+			 (struct ptk_step *)ptk_flow_pointer(*event));
+	if (step.next != w->block)
+		return;
+	step.next = next;
+	*event = (uintptr_t)ptk_graph_step(w->graph, step) | PTK_FLOW_STEP;
+}
+
+void ptk_walk_gap(struct ptk_walk *w, const char *what, const char *detail)
+{
+	struct ptk_flow_gap gap = { .stamp = w->stamp, .what = what };
+	const struct ptk_block *b = w->block;
+
+	if (b) {
+		gap.has_ip = true;
+		gap.ip = b->ip + w->reached.distance;
+		gap.module = b->module;
+		gap.offset = b->offset + w->reached.distance;
+	}
+	gap.detail =
+		ptk_format("%s (in the trace after the PSB at 0x%" PRIx64 ")",
+			   detail, w->period->position);
+	ptk_walk_settle(w);
+	emit_index(w, PTK_FLOW_GAP, w->flow->gaps.count);
+	*PTK_PUSH(w->flow->gaps) = gap;
+	w->block = NULL;
+	w->depth = 0;
+}
+
+void ptk_walk_fail(struct ptk_walk *w, const char *what, const char *detail)
+{
+	ptk_walk_gap(w, what, detail);
+	w->state = PTK_WALK_FAILED;
+	if (w->item->end <= w->period->resume)
+		w->repeated = w->flow->events.count;
+}
+
+bool ptk_walk_decode(struct ptk_walk *w)
+{
+	if (ptk_graph_decode(w->graph, w->block))
+		return true;
+	if (w->block->state == PTK_BLOCK_BAD_CODE)
+		ptk_walk_fail(w, "desync",
+			      "the bytes here are no known instruction");
+	else
+		ptk_walk_fail(w, "no-code",
+			      w->block->module ?
+				      "the module's code is not available" :
+				      "nothing is known to be mapped here");
+	return false;
+}

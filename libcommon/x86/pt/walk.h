@@ -1,0 +1,125 @@
+/* walk.h - what the engines share: a position in the code and in the feed,
+ * and the rules for moving it one block at a time. Private to pt/. */
+#ifndef PTK_X86_PT_WALK_H
+#define PTK_X86_PT_WALK_H
+
+#include "x86/pt/engine-options.h"
+
+/* The hardware remembers 64 calls. Any more are kept only so that the stack
+ * has to be moved less often. */
+#define PTK_RETURNS_KEPT 64
+#define PTK_RETURNS_ROOM 256
+/* The most events in one flow, against code made to blow it up. */
+#define PTK_EVENTS_MAX ((size_t)1 << 23)
+
+enum ptk_walk_state {
+	PTK_WALK_GOING,
+	PTK_WALK_DONE,
+	PTK_WALK_FAILED
+};
+
+struct ptk_walk {
+	struct ptk_engine *engine;
+	struct ptk_packet_queue *feed;
+	const struct ptk_setup *setup;
+	const struct ptk_period *period;
+	const struct ptk_stamp *stream;
+	struct ptk_flow *flow;
+	enum ptk_walk_state state;
+
+	/* What comes next in the feed. */
+	size_t bit;
+	struct ptk_queued_packet *item;
+	const struct ptk_mark *mark;
+
+	uint64_t tsc;
+	struct ptk_stamp stamp;
+	struct ptk_graph *graph;
+	struct ptk_block *block; /* NULL while tracing is off */
+	struct ptk_position reached; /* in the block, by the trace's word */
+	size_t depth;
+	/* The states that calls return to, from 1 up to depth. */
+	uint32_t returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS + 2];
+	/* Unless 0, paths add this to their hits and are not written. */
+	uint64_t weight;
+
+	size_t last_step; /* its index among the events, or 0 */
+	size_t repeated; /* the events before this one were decoded before */
+
+	/* Brent's cycle detection, on blocks that consume nothing. */
+	struct {
+		size_t bit, laps, length;
+		const struct ptk_queued_packet *item;
+		const struct ptk_block *block;
+	} loop;
+};
+
+/* In a large program a walk mostly waits for the memory of its next path. This
+ * many walks, taking turns, wait at the same time. */
+#define PTK_INTERLEAVED 8
+
+/* A walk that only counts, with buffers of its own. */
+struct ptk_counter {
+	struct ptk_walk walk;
+	struct ptk_packet_queue feed;
+	struct ptk_flow flow;
+};
+
+struct ptk_engine {
+	struct ptk_engine_options opt;
+	struct ptk_insn_cache *shapes;
+	struct ptk_packet_queue feed;
+	struct ptk_counter counters[PTK_INTERLEAVED];
+	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
+};
+
+/* The graph for a process at a time. The engine holds the reference. */
+struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
+				   uint64_t time);
+
+/* The engines. Each runs until the walk is no longer GOING. */
+void ptk_walk_fast(struct ptk_walk *w);
+void ptk_walk_reference(struct ptk_walk *w);
+
+/* The default engine, on up to PTK_INTERLEAVED walks that count in one graph.
+ * Returns the index of one that is no longer GOING. */
+size_t ptk_walk_interleaved(struct ptk_walk *const *walks, size_t count);
+
+/* Caches the path that the walk is about to take. Only bits from before the
+ * next item are sure to belong to it, so no path leads into code that never
+ * ran. Returns false if there is none to be had. */
+bool ptk_walk_cache_path(struct ptk_walk *w);
+
+/* Takes one block or one item. */
+void ptk_walk_step(struct ptk_walk *w);
+
+/* The parts of that, for the reference engine. */
+
+/* Runs through the READY block and its branch. */
+void ptk_walk_branch(struct ptk_walk *w);
+/* Each consumes the next item, which must be of its type. */
+void ptk_walk_on(struct ptk_walk *w);
+void ptk_walk_async(struct ptk_walk *w);
+void ptk_walk_overflow(struct ptk_walk *w);
+
+/* walk-events.c: what a walk writes. */
+
+void ptk_walk_emit(struct ptk_walk *w, struct ptk_step *step);
+/* Moves the clock on, if that TSC is later. */
+void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc);
+/* Finds the thread and the code for the present time. */
+void ptk_walk_locate(struct ptk_walk *w);
+/* Writes the instructions up to w->reached. */
+void ptk_walk_settle(struct ptk_walk *w);
+/* Writes an "enter" and goes there. */
+void ptk_walk_enter(struct ptk_walk *w, enum ptk_mode mode, uint64_t ip);
+/* Rewrites the last event, if it is a branch to the present block, as one to
+ * another. */
+void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next);
+void ptk_walk_gap(struct ptk_walk *w, const char *what, const char *detail);
+/* Writes a gap and ends the walk. */
+void ptk_walk_fail(struct ptk_walk *w, const char *what, const char *detail);
+/* Decodes the present block, or fails the walk. */
+bool ptk_walk_decode(struct ptk_walk *w);
+
+#endif
