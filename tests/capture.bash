@@ -4,7 +4,7 @@
 load common
 
 need_tracer() {
-	[ -x "$BUILD/libcommon/capture/software/tracer/ptk-tracer" ] && return
+	[ -x "$TRACER" ] && return
 	[ -z "${CI:-}" ] || fail "the software tracer was not built"
 	skip "the software tracer was not built"
 }

@@ -179,7 +179,7 @@ at_terminal() {
 		done
 	END
 	chmod +x trickle
-	ptk-probe --require software >/dev/null || skip 'there is no software tracer to make a long trace'
+	need_way software
 	gcc -O0 -o tiny "$SOURCE/examples/collatz.c"
 	# The pauses bring watermarks, which is where ptk-decode reports.
 	ptk-capture --backend software --embed none -o recording -- \

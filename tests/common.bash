@@ -8,6 +8,7 @@ TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 SOURCE=${TESTS%/*}
 BUILD=${PTK_BUILD:-$SOURCE/build}
 SHARED=${PTK_SHARED:-$SOURCE/../shared}
+TRACER=$BUILD/libcommon/capture/software/tracer/ptk-tracer
 PATH=$BUILD/cmd:$PATH
 export TESTS SOURCE BUILD SHARED PATH
 export LC_ALL=C
@@ -43,6 +44,35 @@ need_shared() {
 	[ -e "$SHARED/$1" ] || skip "no ../shared/$1 beside the source tree"
 }
 
+# machine_has WAY [PROBE...]: whether ptk-probe finds that way to record; its row
+# is left in $probed. A probe that gives no answer ends the test as a failure,
+# even inside a condition. So does a "no" for a tracer that was built.
+machine_has() {
+	local way=$1 status=0
+	[ $# -gt 1 ] || set -- "$way" ptk-probe
+	probed=$("${@:2}" --tsv --require "$way") || status=$?
+	probed=${probed##*$'\n'}
+	case "$status $probed" in
+	"0 $way"$'\tyes\t'*) return 0 ;;
+	"1 $way"$'\tno\t'*) [[ $way = software && -x $TRACER ]] || return 1 ;;
+	esac
+	echo "ptk-probe --require $way ended with status $status: $probed" >&2
+	exit 1
+}
+
+# need_way WAY [PROBE...]: skips the test unless this machine can record that way.
+need_way() {
+	machine_has "$@" && return
+	[[ $1 != software || -z ${CI:-} ]] || fail "the software tracer was not built"
+	skip "${probed//$'\t'/ }"
+}
+
+need_perf_record() {
+	need perf
+	perf record -q -N -B --no-bpf-event -e cpu-clock:u -o /dev/null true 2>/dev/null ||
+		skip "perf record is not permitted here"
+}
+
 # Whether the commands were built with sanitizers.
 sanitized() {
 	grep -q '^SANITIZE = -f' "$BUILD/Makefile"
@@ -56,6 +86,14 @@ fail() {
 # equal ACTUAL EXPECTED
 equal() {
 	[ "$1" = "$2" ] || fail "expected: $2" "     got: $1"
+}
+
+# exits STATUS COMMAND...: the command must end with just that status. Unlike
+# "run", it leaves the output alone, so it fits in a pipeline and around "wait".
+exits() {
+	local status=0
+	"${@:2}" || status=$?
+	[ "$status" = "$1" ] || fail "expected status $1, got $status: ${*:2}"
 }
 
 # contains TEXT PART, and its opposite.

@@ -55,9 +55,11 @@ SAMPLES=$SOURCE/formats/container
 }
 
 @test "every sample file of version 1 gives its expected lines" {
-	local file
+	local file status
 	for file in "$SAMPLES"/*.ptk; do
-		ptk-decode "$file" | ptk-symbolize | grep -v '^#' >got || true
+		status=0
+		[[ $file != */salvaged.ptk ]] || status=3
+		exits $status ptk-decode "$file" | exits $status ptk-symbolize | grep -v '^#' >got
 		diff "${file%.ptk}.txt" got
 	done
 }

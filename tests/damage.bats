@@ -36,10 +36,10 @@ two_programs() {
 }
 
 @test "500 flips and 100 truncations of a sample file" {
+	need_way timer
 	two_programs
 	ptk-capture -o whole.ptk --sample cpu-clock:u --sample task-clock:u -F 1000 \
-		--chain dwarf --stack-size 256 -- ./relay ./first ./second spin ||
-		skip "sampling is not allowed here"
+		--chain dwarf --stack-size 256 -- ./relay ./first ./second spin
 	"$TESTS/damage" whole.ptk 500 100
 }
 

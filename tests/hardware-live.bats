@@ -14,7 +14,7 @@ setup_file() {
 
 setup() {
 	common_setup
-	ptk-probe --require timer >why || skip "$(cat why)"
+	need_way timer
 }
 
 teardown() {
@@ -64,7 +64,7 @@ go_outside() {
 	cp "$BUILD"/cmd/ptk-{capture,probe} "$BATS_FILE_TMPDIR/spin" "$outside"
 	[ "$(id -u)" != 0 ] || chown 65534 "$outside"
 	cd "$outside" || return
-	unprivileged ./ptk-probe --require timer >why || skip "$(cat why)"
+	need_way timer unprivileged ./ptk-probe
 }
 
 @test "without frame pointers, 97% of DWARF chains reach main" {
@@ -82,7 +82,7 @@ go_outside() {
 }
 
 @test "kernel frames have names" {
-	ptk-probe --require kernel >why || skip "$(cat why)"
+	need_way kernel
 	[[ $(head -n1 /proc/kallsyms) == *[1-9a-f]*' '?' '* ]] || skip "kallsyms hides addresses"
 	ptk-capture -o t.ptk --sample cpu-clock --chain fp -- \
 		dd if=/dev/zero of=/dev/null bs=4k count=300000 status=none
@@ -136,7 +136,7 @@ go_outside() {
 	target=$!
 	eventually has_samples
 	kill -INT $!
-	wait $! || equal $? 130
+	exits 130 wait $!
 	ptk-info --verify t.ptk >/dev/null
 }
 
@@ -146,7 +146,7 @@ go_outside() {
 	eventually has_samples
 	target=$(cat pid)
 	kill -9 $!
-	wait $! || equal $? 137
+	exits 137 wait $!
 	run -3 --separate-stderr ptk-decode t.ptk
 	at_least "$(ptk-symbolize <<<"$output" 2>/dev/null | grep -c 'spin!hot')" 50
 }
@@ -261,7 +261,7 @@ go_outside() {
 }
 
 @test "hardware that is absent here gets a cause and a remedy" {
-	ptk-probe --require counters >/dev/null && skip "this machine has counters"
+	! machine_has counters || skip "this machine has counters"
 	for option in --sample=instructions --sample=mem-loads --sample=cpu/event=1/ \
 		--count=cycles '--sample=cycles --lbr' --backend=hardware; do
 		# shellcheck disable=SC2086 # some are two words

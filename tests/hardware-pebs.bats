@@ -6,7 +6,7 @@ load double/machine
 
 setup_file() {
 	common_setup
-	! ptk-probe --require software >/dev/null ||
+	! machine_has software ||
 		ptk-capture -o true.ptk --backend software -- true 2>/dev/null
 }
 
@@ -16,7 +16,7 @@ setup() {
 }
 
 play() {
-	[ -e "$BATS_FILE_TMPDIR/true.ptk" ] || skip "there is no software tracer to make a program's trace"
+	[ -e "$BATS_FILE_TMPDIR/true.ptk" ] || need_way software
 	export DOUBLE_PLAY=$BATS_FILE_TMPDIR/true.ptk DOUBLE_SAMPLES=$1
 }
 

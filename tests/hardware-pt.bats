@@ -7,7 +7,7 @@ load double/machine
 
 setup_file() {
 	common_setup
-	ptk-probe --require software >/dev/null || return 0
+	machine_has software || return 0
 	compile workers workers.c
 	ptk-capture -o all.ptk --backend software -- ./workers 24 2>/dev/null
 	ptk-capture -o alone.ptk --backend software -- ./workers 100 alone 2>/dev/null
@@ -18,7 +18,7 @@ setup_file() {
 setup() {
 	common_setup
 	KNOWN=$BATS_FILE_TMPDIR
-	[ -e "$KNOWN/all" ] || skip "there is no software tracer to make a program's trace"
+	[ -e "$KNOWN/all" ] || need_way software
 	export DOUBLE_PLAY=$KNOWN/all.ptk
 	machine skylake
 }

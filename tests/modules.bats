@@ -116,7 +116,7 @@ mapped() {
 	equal "$(cat a b a | ptk-symbolize | places)" "app!first+0x0 app!second+0x0 app!first+0x0"
 	equal "$(grep -v '^#' b | cat a - | ptk-symbolize 2>/dev/null | places)" "app!first+0x0 app+0x1000"
 	equal "$(sort a | ptk-symbolize 2>/dev/null | places)" "app!first+0x0"
-	sort a b | { ptk-symbolize 2>err || equal $? 3; } >out
+	sort a b | ptk-symbolize 2>err >out
 	equal "$(places <out)" "app+0x1000 app+0x1000"
 	contains "$(<err)" "app means two files"
 }

@@ -7,12 +7,6 @@ perf_setup() {
 	export HOME=$PWD PERF_CONFIG=/dev/null DEBUGINFOD_URLS=
 }
 
-need_perf_record() {
-	need perf
-	perf record -q -N -B --no-bpf-event -e cpu-clock:u -o /dev/null true 2>/dev/null ||
-		skip "perf record is not permitted here"
-}
-
 # Prints "tid time event period ip address weight source" for each sample line
 # on stdin, with 0 for what is absent, as perf has it.
 our_samples() {

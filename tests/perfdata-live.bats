@@ -25,8 +25,7 @@ perf_shares() {
 }
 
 our_shares() {
-	{ ptk-decode "$1" || [ $? = "${2:-0}" ]; } | { ptk-symbolize || [ $? = "${2:-0}" ]; } |
-		{ ptk-stat --tsv --top 1000 || [ $? = "${2:-0}" ]; } |
+	exits "$2" ptk-decode "$1" | exits "$2" ptk-symbolize | exits "$2" ptk-stat --tsv --top 1000 |
 		awk -F'\t' '$1 == "functions" && sub(/^spin!/, "", $6) && $6 !~ /^sub_/ {
 			print $5, sprintf("%.2f", $3) + 0, $6 }' | sort
 }
@@ -47,7 +46,8 @@ same_as_perf() {
 }
 
 @test "a compressed recording, of more than one round" {
-	"${RECORD[@]}" -z -m 1 -g -o p.data ./spin 300 || skip "this perf has no zstd"
+	[[ $(perf version --build-options) == *'zstd: [ on '* ]] || skip "this perf has no zstd"
+	"${RECORD[@]}" -z -m 1 -g -o p.data ./spin 300
 	same_as_perf p.data p.data
 }
 
@@ -60,7 +60,8 @@ same_as_perf() {
 }
 
 @test "a directory with a file for each CPU" {
-	"${RECORD[@]}" --threads -o p.data ./spin 200 || skip "this perf has no --threads"
+	[[ $(perf record -h 2>&1) == *--threads* ]] || skip "this perf has no --threads"
+	"${RECORD[@]}" --threads -o p.data ./spin 200
 	same_as_perf p.data p.data
 }
 

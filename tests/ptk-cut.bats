@@ -43,7 +43,8 @@ bytes_of() {
 }
 
 sample() {
-	ptk-capture -o samples.ptk --sample cpu-clock:u "$@" || skip "sampling is not allowed here"
+	need_way timer
+	ptk-capture -o samples.ptk --sample cpu-clock:u "$@"
 }
 
 @test "with no option, the copy decodes the same" {
@@ -113,8 +114,8 @@ sample() {
 }
 
 @test "--minimal keeps the unwind tables and kernel names that samples need" {
-	ptk-capture -o samples.ptk --sample cpu-clock --chain dwarf -- "${WORK[@]}" ||
-		skip "sampling is not allowed here"
+	need_way timer
+	ptk-capture -o samples.ptk --sample cpu-clock --chain dwarf -- "${WORK[@]}"
 	ptk-cut --minimal -o cut.ptk samples.ptk
 	same samples.ptk cut.ptk
 	grep -q '!__libc_start_main' expected
@@ -211,8 +212,8 @@ check_private() {
 	run -3 ptk-cut --minimal --redact -o cut.ptk short.ptk
 	contains "$output" "cut short"
 	run -3 ptk-decode -j 1 --edges cut.ptk
-	{ names short.ptk || true; } | records branch >expected
-	{ names cut.ptk || true; } | records branch | cmp expected -
+	exits 3 names short.ptk | records branch >expected
+	exits 3 names cut.ptk | records branch | cmp expected -
 }
 
 @test "it may replace its own input, and otherwise keeps the earlier file" {

@@ -120,7 +120,7 @@ body() {
 
 @test "a file that is cut short gives what it has, with status 3" {
 	head -c $(($(stat -c %s long.ptk) - 3000)) long.ptk >short.ptk
-	ptk-decode short.ptk >part 2>errors || equal $? 3
+	exits 3 ptk-decode short.ptk >part 2>errors
 	equal "$(tail -n 1 part)" "$(row '#end' 3)"
 	contains "$(records gap 6 <part)" truncated
 	contains "$(cat errors)" short.ptk

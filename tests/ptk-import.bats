@@ -201,7 +201,7 @@ insns() {
 		ptk-decode "$file" >direct 2>/dev/null || direct=$?
 		ptk-import --force "$file" 2>/dev/null || imported=$?
 		equal "$file $imported" "$file $direct"
-		ptk-decode trace.ptk >imported 2>/dev/null || equal $? $direct
+		exits $direct ptk-decode trace.ptk >imported 2>/dev/null
 		cmp <(grep -v '^#' direct) <(grep -v '^#' imported)
 	done
 }

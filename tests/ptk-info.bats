@@ -39,8 +39,8 @@ value() {
 }
 
 @test "it gives the events asked for and granted, and their samples" {
-	ptk-capture -o t.ptk --sample cycles:u -F 2000 -- ./tiny spin ||
-		skip "sampling is not allowed here"
+	need_way timer
+	ptk-capture -o t.ptk --sample cycles:u -F 2000 -- ./tiny spin
 	ptk-decode t.ptk | records sample 6 | uniq -c >counted
 	read -r count name <counted
 	equal "$(ptk-info --tsv t.ptk | records event 2-4,6)" "$(row "$name" cycles:u '2000 Hz' "$count")"

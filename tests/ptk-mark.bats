@@ -41,7 +41,7 @@ sockets() {
 }
 
 @test "a capture of samples takes marks too" {
-	ptk-capture --sample cpu-clock -o probe.ptk -- true || skip "perf events are not allowed here"
+	need_way timer
 	record a --sample cpu-clock
 	ptk-mark one
 	finish a

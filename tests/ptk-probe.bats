@@ -164,10 +164,10 @@ finding() {
 }
 
 @test "--selftest passes each way that this machine has" {
+	need_way timer
 	ways=(--require timer)
 	# Valgrind cannot run a sanitized ptk-probe.
-	sanitized || ways+=(--require software)
-	ptk-probe "${ways[@]}" >why || skip "$(cat why)"
+	sanitized || { need_way software && ways+=(--require software); }
 	TMPDIR=$PWD ptk-probe --selftest --tsv "${ways[@]}" >rows
 	equal "$(cut -f2 rows | uniq | xargs)" 'state passed'
 	equal "$(echo ptk-probe.*)" 'ptk-probe.*'
@@ -175,7 +175,7 @@ finding() {
 
 @test "--selftest passes on sound hardware, and fails on hardware that lies" {
 	! sanitized || skip "Valgrind cannot run a sanitized ptk-probe"
-	ptk-probe --require software >why || skip "$(cat why)"
+	need_way software
 	machine skylake
 	probe=$DOUBLE/ptk-probe
 	export DOUBLE_AT DOUBLE_PLAY=$PWD/routine.ptk DOUBLE_SAMPLES=40 DOUBLE_INSTRUCTIONS=350900000

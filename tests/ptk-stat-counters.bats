@@ -109,7 +109,8 @@ cells() {
 }
 
 @test "a live capture gives rows, whatever this machine can count" {
-	ptk-capture --count -o c.ptk -- sh -c 'seq 100000 | sort >/dev/null' || skip 'nothing can be counted here'
+	need_way timer
+	ptk-capture --count -o c.ptk -- sh -c 'seq 100000 | sort >/dev/null'
 	ptk-decode c.ptk | ptk-stat --tsv >out
 	read -r milliseconds faults < <(cells TASK_MS FAULTS <out)
 	[ "${milliseconds/./}" -gt 0 ]

@@ -94,7 +94,8 @@ edge() {
 
 @test "merged shards of samples are the merged whole" {
 	compile spin spin.c
-	ptk-capture --sample cpu-clock -o t.ptk -- ./spin 1200 || skip 'nothing can be sampled here'
+	need_way timer
+	ptk-capture --sample cpu-clock -o t.ptk -- ./spin 1200
 	ptk-decode t.ptk | ptk-stat --merge >whole
 	grep -q '^sample' whole
 	for part in 1 2 3; do

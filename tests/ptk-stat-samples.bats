@@ -143,9 +143,9 @@ access() {
 }
 
 @test "--callchain agrees with perf report on a recording" {
-	need perf
+	need_perf_record
 	compile chains spin.c -O0
-	perf record -q -N -e cpu-clock:u -g --user-callchains -o perf.data ./chains 400 || skip 'perf cannot record here'
+	perf record -q -N -e cpu-clock:u -g --user-callchains -o perf.data ./chains 400
 	ptk-decode perf.data | ptk-symbolize >lines
 	ours() { ptk-stat --callchain --tsv lines | table "$1" 3,6 | sed -n 's/ chains!/ /p' | sort; }
 	theirs() {

@@ -225,10 +225,10 @@ trace_and_remove() {
 }
 
 @test "each sample of a perf recording has perf's name, in the kernel too" {
-	need perf
+	need_perf_record
 	sample_program app -static
 	perf record -qN -e cpu-clock -F 5000 -o perf.data -- sh -c \
-		'./app 30000000; ./app 1' >/dev/null 2>&1 || skip 'perf cannot record here'
+		'./app 30000000; ./app 1' >/dev/null 2>&1
 	perf script -i perf.data -F ip,sym,dso 2>/dev/null >theirs
 	ptk-decode perf.data | ptk-symbolize 2>/dev/null | records sample 7,8 >ours
 	equal "$(wc -l <ours)" "$(wc -l <theirs)"

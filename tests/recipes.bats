@@ -15,16 +15,12 @@ setup_file() {
 	gcc "${flags[@]}" -o app collatz.c
 	sed 's/: 10000;/: 300000;/' "$SOURCE/examples/collatz.c" >long.c
 	gcc "${flags[@]}" -o long long.c
-	! ptk-probe --require software >/dev/null ||
+	! machine_has software ||
 		ptk-capture --backend software -o t.ptk -- ./app
 }
 
-can() {
-	ptk-probe --require "$1" >/dev/null || skip "ptk-probe finds no '$1' here"
-}
-
 traced_app() {
-	can software
+	need_way software
 	cp "$BATS_FILE_TMPDIR"/{app,t.ptk} .
 }
 
@@ -61,7 +57,7 @@ stand_in() {
 
 @test "the demo prints what the README shows" {
 	local shown
-	can software
+	need_way software
 	run -0 --separate-stderr "$SOURCE/examples/demo" "$PWD"
 	grep -q 'collatz!count_steps' flame.svg
 	# Totals and shares depend on the C library, and branches on the compiler.
@@ -73,7 +69,7 @@ stand_in() {
 }
 
 @test "the README's pipeline works" {
-	can software
+	need_way software
 	ln -s "$BUILD" build
 	PATH=${PATH#"$BUILD/cmd:"} as_written "$(readme_block "$SOURCE/README.md" 'Trace a program' sh)"
 	matches '^Hottest functions'
@@ -94,7 +90,7 @@ stand_in() {
 
 @test "the tour works" {
 	need jq
-	can software
+	need_way software
 	tour() { as_written "$(man_commands "$SOURCE/man/ptk.1" "$1")"; }
 	tour Record
 	matches '^software +yes'
@@ -114,7 +110,7 @@ stand_in() {
 }
 
 @test "Capture on a target, analyse elsewhere" {
-	can timer
+	need_way timer
 	mkdir target
 	cp "$BATS_FILE_TMPDIR/long" target/app
 	# The target is a directory, and is gone by the time of the analysis.
@@ -165,7 +161,7 @@ stand_in() {
 }
 
 @test "A virtual machine with no counters: samples and counts" {
-	can timer
+	need_way timer
 	cp "$BATS_FILE_TMPDIR/long" app
 	recipe 'A virtual machine with no counters' 1
 	matches '% .* app!(next|count_steps)$'
@@ -182,7 +178,7 @@ stand_in() {
 }
 
 @test "The last moments before a crash" {
-	can software
+	need_way software
 	ulimit -c 0
 	compile app crash.c
 	recipe 'The last moments before a crash' 1
@@ -214,7 +210,7 @@ stand_in() {
 
 @test "One trace on many machines, with local jobs" {
 	need parallel
-	can software
+	need_way software
 	ptk-capture --backend software -o t.ptk -- "$BATS_FILE_TMPDIR/app" 20000
 	HOME=$PWD hosts=: recipe 'One trace on many machines'
 	matches ' 20,000 +app!main +app!count_steps$'
@@ -229,8 +225,8 @@ stand_in() {
 		'takes 442 steps' '% .* app!next$' '% .* app!main$' '% .* app +app$'
 		'main;.*count_steps.* [0-9]+$' '^ +app +embedded' 'TASK_MS' 'cpu-clock' '' ''
 	)
-	can software
-	can timer
+	need_way software
+	need_way timer
 	while read -r command; do
 		case $command in
 		*'-o t.ptk'*) cp "$BATS_FILE_TMPDIR/app" app ;;

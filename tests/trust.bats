@@ -23,11 +23,6 @@ teardown() {
 	[ -z "${spinner:-}" ] || kill "$spinner" 2>/dev/null || true
 }
 
-need_samples() {
-	ptk-capture -o /dev/null "${SAMPLES[@]}" -- true 2>why ||
-		skip "sampling is not allowed here: $(head -n 1 why)"
-}
-
 need_namespaces() {
 	unshare -Urm true 2>/dev/null || skip "user namespaces are not allowed here"
 }
@@ -70,7 +65,7 @@ check_rebuilt() {
 
 @test "samples keep their names once the binary is rebuilt or gone, and from a pipe" {
 	local spin=(spin)
-	need_samples
+	need_way timer
 	check_rebuilt "${SAMPLES[@]}"
 }
 
@@ -88,7 +83,7 @@ check_rebuilt() {
 	local name loader
 	need_namespaces
 	! sanitized || skip "the sanitizers need /proc"
-	need_samples
+	need_way timer
 	mkdir -p root/tools
 	ptk-capture -o root/flow.ptk "${FLOW[@]}" -- true
 	ptk-capture -o root/samples.ptk "${SAMPLES[@]}" -- "${BUSY[@]}"
@@ -126,7 +121,7 @@ check_live() {
 
 @test "samples show their names through a pipe while the program runs" {
 	local spin=(spin)
-	need_samples
+	need_way timer
 	check_live "${SAMPLES[@]}"
 }
 
@@ -157,7 +152,7 @@ check_killed() {
 
 @test "samples read back after kill -9" {
 	local spin=(spin)
-	need_samples
+	need_way timer
 	check_killed "${SAMPLES[@]}"
 }
 
@@ -184,13 +179,13 @@ check_out_of_room() {
 		contains "$output" "File too large"
 	fi
 	equal "$(stat -c %s t.ptk)" $((kb * 1024))
-	ptk-cut --time "$(last_start t.ptk)," -o end.ptk t.ptk || true
+	exits 3 ptk-cut --time "$(last_start t.ptk)," -o end.ptk t.ptk
 	check_salvage end.ptk '!'
 }
 
 # The last recorded moment, less a little, to keep the decoded text short.
 last_start() {
-	{ ptk-info --tsv "$1" || true; } | awk '$2 == "last-time" { printf "%.9f", $3 - 0.002 }'
+	exits 3 ptk-info --tsv "$1" | awk '$2 == "last-time" { printf "%.9f", $3 - 0.002 }'
 }
 
 @test "flow reads back after a full disk" {
@@ -200,7 +195,7 @@ last_start() {
 
 @test "samples read back after a full disk" {
 	need_namespaces
-	need_samples
+	need_way timer
 	check_out_of_room disk "${SAMPLES[@]}" -F 20000 -- "${STEADY[@]}"
 }
 
@@ -209,13 +204,13 @@ last_start() {
 }
 
 @test "samples read back after a file size limit" {
-	need_samples
+	need_way timer
 	check_out_of_room ulimit "${SAMPLES[@]}" -F 20000 -- "${STEADY[@]}"
 }
 
 @test "after lost sideband, places are unknown until the mappings are restated" {
 	local offset
-	need_samples
+	need_way timer
 	ptk-capture -o t.ptk --embed none "${SAMPLES[@]}" -F 20000 -- ./tiny for ever 3>&- &
 	spinner=$!
 	eventually has_sample_after_restatement t.ptk
@@ -224,7 +219,7 @@ last_start() {
 	spinner=
 	offset=$(chunks list t.ptk | awk '$3 == 8 && !seen++ { print $1 }')
 	chunks flip t.ptk $((offset + 120)) 1
-	{ names t.ptk || true; } | awk -F'\t' '
+	exits 3 names t.ptk | awk -F'\t' '
 		$6 == "corrupt" { print $1 }
 		$1 == "sample" { print substr($8, 1, 2) }' | uniq | xargs >order
 	equal "$(cat order)" "gap ?+ ti"

@@ -78,7 +78,9 @@ most() {
 	compile app unwind.c -static
 	sample ./app signal 80
 	most '^- burn;handler;.*;in_signal;main;' ' burn'
-	compile app unwind.c -m32 2>/dev/null && ./app aligned 0 || skip "32-bit programs do not build or run here"
+	gcc -m32 -o empty -xc - <<<'int main(void) { return 0; }' && ./empty ||
+		skip "32-bit programs do not build or run here"
+	compile app unwind.c -m32
 	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
 }
