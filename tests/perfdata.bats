@@ -224,6 +224,19 @@ one_sample() {
 	cmp -n 61 pt.0 <(bytes <<<"$(psb 100) 19 $(le 7 110) 04 $(psb 200)")
 }
 
+@test "PT: a PSB keeps its time whatever status packets come before its TSC" {
+	local status
+	# A CYC of one, two, three and five bytes; MTC, PIP, MNT and PAD.
+	for status in 0b 0f02 0f0302 0f03030302 5901 0243000000000000 \
+		02c3880000000000000000 00; do
+		{
+			pt_header 1 0
+			auxtrace 0 7 2 0 "$(psb 100 | sed "s/ / $status /") 04"
+		} | bytes >p.data
+		contains "$(perfdata-chunks p.data | grep ^pt)" ' time=100 synced'
+	done
+}
+
 @test "PT: snapshots that overlap are joined, and those that do not are kept apart" {
 	{
 		pt_header 0 1

@@ -10,7 +10,7 @@
 #include "cli/cli.h"
 #include "file/container/writer.h"
 #include "file/source.h"
-#include "x86/pt/packet.h"
+#include "chunk/pt-packet.h"
 
 #include <stdlib.h>
 

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 
 #define PT PTK_PMUS "/" PTK_PT_PMU
-#define PSB "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
-#define PSB_SIZE (sizeof(PSB) - 1)
 /* An MTC every 8 crystal ticks, and a PSB every 16 KiB. */
 #define USUAL_PERIOD 3
 
@@ -90,68 +88,4 @@ void ptk_pt_describe(const struct perf_event_attr *attr, struct ptk_buf *info)
 	if (nominal)
 		ptk_info_put(info, "pt-nominal-ratio", "%" PRId64, nominal);
 	free(ratio);
-}
-
-size_t ptk_pt_find_psb(const char *bytes, size_t size, size_t from)
-{
-	const char *end = bytes + size, *at;
-
-	if (from >= size)
-		return size;
-	at = memmem(bytes + from, size - from, PSB, PSB_SIZE);
-	if (!at)
-		return size;
-	/* The packet before may end in the same two bytes. The one after cannot
-	 * start with them, so the PSB is the end of the run, once that is here.
-	 */
-	for (; end - at >= (ptrdiff_t)PSB_SIZE + 2; at += 2)
-		if (memcmp(at + PSB_SIZE, PSB, 2) != 0)
-			return (size_t)(at - bytes);
-	return size;
-}
-
-/* The size of a packet that may come between a PSB and its TSC, or 0. */
-static size_t status_size(const uint8_t *at, size_t left)
-{
-	static const uint8_t ip_bytes[] = { 0, 2, 4, 6, 6, 0, 8, 0 };
-	size_t size = 1;
-
-	if ((at[0] & 3) == 3) { /* CYC */
-		for (bool more = at[0] & 4; more && size < left; size++)
-			more = at[size] & 1;
-		return size;
-	}
-	if ((at[0] & 0x1f) == 0x1d) /* FUP */
-		return size + ip_bytes[at[0] >> 5];
-	if (at[0] == 0x59 || at[0] == 0x99) /* MTC, MODE */
-		return 2;
-	if (at[0] != 2)
-		return at[0] == 0; /* PAD */
-	switch (at[1]) {
-	case 0x03: /* CBR */
-		return 4;
-	case 0x43: /* PIP */
-		return 8;
-	case 0x73: /* TMA */
-	case 0xc8: /* VMCS */
-		return 7;
-	default:
-		return 0;
-	}
-}
-
-uint64_t ptk_pt_psb_tsc(const char *bytes, size_t size, uint64_t reference)
-{
-	const uint8_t *at = (const uint8_t *)bytes;
-
-	for (size_t i = PSB_SIZE, step = 1; step && i + 8 <= size; i += step) {
-		if (at[i] == 0x19) {
-			uint64_t ahead = (ptk_le(at + i + 1, 7) - reference)
-					 << 8;
-
-			return reference + (uint64_t)((int64_t)ahead >> 8);
-		}
-		step = status_size(at + i, size - i);
-	}
-	return 0;
 }

@@ -19,10 +19,4 @@ void ptk_pt_sync_often(struct perf_event_attr *attr);
 /* Appends the INFO keys that a decoder needs. */
 void ptk_pt_describe(const struct perf_event_attr *attr, struct ptk_buf *info);
 
-/* The offset of the first PSB that starts at or after from, or size. */
-size_t ptk_pt_find_psb(const char *bytes, size_t size, size_t from);
-/* The TSC that follows the PSB at bytes, with the top byte that puts it
- * nearest to reference. 0 if there is none. */
-uint64_t ptk_pt_psb_tsc(const char *bytes, size_t size, uint64_t reference);
-
 #endif

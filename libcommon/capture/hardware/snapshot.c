@@ -1,7 +1,7 @@
 /* snapshot.c - read an AUX buffer that the CPU keeps overwriting. */
 #include "capture/hardware/stream.h"
 
-#include "capture/hardware/pt.h"
+#include "chunk/pt-packet.h"
 
 /* Enough to hold a PSB, whose TSC no other lap has. */
 #define COMPARED ((size_t)64 << 10)
@@ -97,11 +97,12 @@ int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
 	size_t start;
 
 	copy_new(s, ring);
-	start = ptk_pt_find_psb(s->bytes.data, s->bytes.len, 0);
+	start = ptk_packet_find_psb(s->bytes.data, s->bytes.len, 0, false);
 	/* Without its switches, a CPU's trace belongs to no known thread. */
 	while (start < s->bytes.len && s->next.cpu >= 0 &&
 	       ptk_stream_psb_time(s, start) < s->switches_from)
-		start = ptk_pt_find_psb(s->bytes.data, s->bytes.len, start + 1);
+		start = ptk_packet_find_psb(s->bytes.data, s->bytes.len,
+					    start + 1, false);
 	ptk_buf_drop(&s->bytes, start);
 	if (write_switches(s,
 			   s->bytes.len ? ptk_stream_psb_time(s, 0) :

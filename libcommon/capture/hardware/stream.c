@@ -1,6 +1,7 @@
 #include "capture/hardware/stream.h"
 
-#include "capture/hardware/pt.h"
+#include "capture/hardware/kernel.h"
+#include "chunk/pt-packet.h"
 
 #include <stdlib.h>
 
@@ -39,8 +40,9 @@ void ptk_stream_free(struct ptk_aux_stream *s)
 
 uint64_t ptk_stream_psb_time(const struct ptk_aux_stream *s, size_t offset)
 {
-	uint64_t tsc = ptk_pt_psb_tsc(s->bytes.data + offset,
-				      s->bytes.len - offset, ptk_kernel_tsc());
+	uint64_t tsc =
+		ptk_packet_psb_tsc(s->bytes.data + offset,
+				   s->bytes.len - offset, ptk_kernel_tsc());
 
 	return tsc ? ptk_clock_from_tsc(s->clock, tsc) : PTK_NO_TIME;
 }
@@ -82,11 +84,12 @@ int ptk_stream_write(struct ptk_aux_stream *s, enum ptk_stream_write how,
 		return put(s, 0, 0, PTK_CHUNK_LAST, false, err);
 	while (start < size && !rc) {
 		size_t limit = PTK_MIN(size, start + LONGEST_CHUNK);
-		size_t end = ptk_pt_find_psb(bytes, limit, start);
+		size_t end = ptk_packet_find_psb(bytes, limit, start, false);
 		unsigned flags = end == start ? PTK_CHUNK_SYNCED : 0;
 
 		if (flags)
-			end = ptk_pt_find_psb(bytes, limit, start + CHUNK_SIZE);
+			end = ptk_packet_find_psb(bytes, limit,
+						  start + CHUNK_SIZE, false);
 		if (end == size && how == PTK_STREAM_FULL_CHUNKS)
 			break;
 		if (end == size && last)

@@ -2,7 +2,7 @@
 #include "edit/cut/redact-pt.h"
 
 #include "x86/pebs/record.h"
-#include "x86/pt/packet.h"
+#include "chunk/pt-packet.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,7 @@
 
 #include "edit/export/export-binaries.h"
 #include "file/perfdata/auxinfo.h"
-#include "file/perfdata/psb.h"
+#include "chunk/pt-packet.h"
 #include "perf/sample.h"
 
 #include <inttypes.h>
@@ -181,13 +181,11 @@ static void begin_stretch(struct exporter *x, struct ring *ring,
 /* How many bytes can be written: up to the last PSB, from an offset on. */
 static size_t last_cut(const struct ptk_buf *pending, size_t from)
 {
-	struct ptk_cursor bytes = { (const uint8_t *)pending->data,
-				    pending->len, false };
-	uint64_t cut = pending->len > PTK_CHUNK_MAX ? pending->len : 0;
+	size_t cut = pending->len > PTK_CHUNK_MAX ? pending->len : 0;
 
-	/* At the very end, the first 16 bytes of a longer run look like one. */
-	for (uint64_t at = from; (at = ptk_psb_find(bytes, at)) != PTK_NO_PSB &&
-				 at + 2 * PTK_PSB_SIZE <= bytes.left;
+	for (size_t at = from;
+	     (at = ptk_packet_find_psb(pending->data, pending->len, at,
+				       false)) < pending->len;
 	     at += PTK_PSB_SIZE)
 		cut = at;
 	return cut;
@@ -195,11 +193,10 @@ static size_t last_cut(const struct ptk_buf *pending, size_t from)
 
 static bool starts_with_tsc(const struct ptk_chunk *chunk)
 {
-	struct ptk_cursor bytes = { chunk->data, chunk->size, false };
-	uint64_t psb = ptk_psb_find(bytes, 0);
+	size_t psb = ptk_packet_find_psb(chunk->data, chunk->size, 0, true);
 
-	return psb != PTK_NO_PSB && ptk_cursor_take(&bytes, psb) &&
-	       ptk_psb_tsc(bytes, 0);
+	return psb < chunk->size &&
+	       ptk_packet_psb_tsc(chunk->data + psb, chunk->size - psb, 0);
 }
 
 static void put_trace(struct exporter *x, const struct ptk_chunk *chunk)

@@ -1,25 +1,18 @@
 /* import-pt.c - raw Intel PT to a container. */
 #include "edit/import/import.h"
 
+#include "chunk/pt-packet.h"
+
 #define CHUNK_LEAST ((size_t)128 << 10)
 #define CHUNK_MOST ((size_t)1 << 20)
-#define PSB_SIZE 16
 
 /* The offset of the first PSB that starts in [from, to), or to. */
 static size_t find_psb(const struct ptk_import *imp, size_t from, size_t to)
 {
-	static const char psb[] = "\x02\x82\x02\x82\x02\x82\x02\x82"
-				  "\x02\x82\x02\x82\x02\x82\x02\x82";
-	const uint8_t *end = imp->data + imp->size, *at;
+	size_t size = PTK_MIN(imp->size, to + 2 * PTK_PSB_SIZE);
+	size_t at = ptk_packet_find_psb(imp->data, size, from, true);
 
-	at = memmem(imp->data + from, PTK_MIN(imp->size, to + PSB_SIZE) - from,
-		    psb, PSB_SIZE);
-	/* The packet before it may end in the same two bytes. */
-	for (int slid = 0; at && slid < 4 && end - at >= PSB_SIZE + 2 &&
-			   memcmp(at + PSB_SIZE, psb, 2) == 0;
-	     slid++)
-		at += 2;
-	return at ? PTK_MIN((size_t)(at - imp->data), to) : to;
+	return PTK_MIN(at, to);
 }
 
 static int put_chunks(struct ptk_import *imp, struct ptk_error *err)

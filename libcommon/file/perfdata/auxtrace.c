@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/table.h"
-#include "file/perfdata/psb.h"
+#include "chunk/pt-packet.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@
 #define SEARCH_STEP ((size_t)1 << 20)
 #define MOST_PADDING 7
 #define MOST_RINGS 65536
-#define NOT_FOUND PTK_NO_PSB
+#define NOT_FOUND UINT64_MAX
 
 /* What one AUXTRACE record holds and has not been taken. */
 struct buffer {
@@ -149,7 +149,7 @@ static void drop_front(struct buffer *b, uint64_t count)
 	b->size -= count;
 }
 
-/* Where in a buffer some bytes first are, or NOT_FOUND. */
+/* Where in a buffer some bytes first are, or with NULL a PSB; or NOT_FOUND. */
 static uint64_t search(struct ptk_perf_aux *aux, const struct buffer *b,
 		       const void *bytes, size_t size)
 {
@@ -157,18 +157,21 @@ static uint64_t search(struct ptk_perf_aux *aux, const struct buffer *b,
 		struct ptk_cursor in =
 			peek(aux, b->at + from,
 			     PTK_MIN(b->size - from, SEARCH_STEP + size));
-		const uint8_t *found = memmem(in.at, in.left, bytes, size);
+		const uint8_t *found =
+			bytes ? memmem(in.at, in.left, bytes, size) :
+				in.at + ptk_packet_find_psb(in.at, in.left, 0,
+							    true);
 
-		if (found)
+		if (found && found < in.at + in.left)
 			return from + (uint64_t)(found - in.at);
 	}
 	return NOT_FOUND;
 }
 
 /* Whether the bytes from a PSB on would not also match at any other PSB. */
-static bool is_distinctive(struct ptk_cursor tail)
+static bool is_distinctive(const uint8_t *psb, size_t size)
 {
-	return tail.left >= PSB_PLUS_MOST || ptk_psb_tsc(tail, 0);
+	return size >= PSB_PLUS_MOST || ptk_packet_psb_tsc(psb, size, 0);
 }
 
 /* A snapshot repeats the end of the one before unless the ring has gone round
@@ -183,10 +186,10 @@ static bool remove_overlap(struct ptk_perf_aux *aux, struct buffer *a,
 	size_t padding = 0;
 	void *tail;
 
-	for (uint64_t at = 0; (at = ptk_psb_find(end, at)) != NOT_FOUND;
+	for (uint64_t at = 0;
+	     (at = ptk_packet_find_psb(end.at, end.left, at, true)) < end.left;
 	     at += PTK_PSB_SIZE)
-		if (is_distinctive((struct ptk_cursor){ end.at + at,
-							end.left - at, false }))
+		if (is_distinctive(end.at + at, end.left - at))
 			last = at;
 	if (last == NOT_FOUND)
 		return false;
@@ -221,7 +224,7 @@ static void join_snapshots(struct ptk_perf_aux *aux, struct ring *ring)
 			}
 			a->size -= PTK_MIN(a->size, before - whole.size);
 			a->last = false;
-		} else if ((psb = search(aux, &b, PTK_PSB, PTK_PSB_SIZE)) !=
+		} else if ((psb = search(aux, &b, NULL, PTK_PSB_SIZE)) !=
 			   NOT_FOUND) {
 			drop_front(&b, psb);
 		} else {
@@ -277,9 +280,9 @@ static void settle(struct ptk_perf_aux *aux, struct ring *ring)
 	}
 	b = &ring->buffers.at[ring->next];
 	in = peek(aux, b->at, PTK_MIN(b->size, PSB_PLUS_MOST));
-	ring->synced = ptk_psb_find(in, 0) == 0;
+	ring->synced = in.left && !ptk_packet_find_psb(in.at, in.left, 0, true);
 	if (ring->synced) {
-		uint64_t tsc = ptk_psb_tsc(in, b->reference);
+		uint64_t tsc = ptk_packet_psb_tsc(in.at, in.left, b->reference);
 		uint64_t time =
 			tsc ? ptk_perf_pt_time(&aux->pt, tsc) : PTK_NO_TIME;
 
@@ -374,7 +377,8 @@ int ptk_perf_aux_take(struct ptk_perf_aux *aux, struct ptk_perf_queue *queue,
 	struct ptk_cursor in = peek(aux, b->at, size);
 	/* Only a PSB tells the time, so a piece without one ends at the first.
 	 */
-	uint64_t cut = ptk_psb_find(in, ring->synced ? PIECE_LEAST : 0);
+	uint64_t cut = ptk_packet_find_psb(
+		in.at, in.left, ring->synced ? PIECE_LEAST : 0, true);
 	struct ptk_chunk *chunk;
 
 	if (in.left < size)

@@ -6,7 +6,7 @@
 #ifndef PTK_X86_PT_CLOCK_H
 #define PTK_X86_PT_CLOCK_H
 
-#include "x86/pt/packet.h"
+#include "chunk/pt-packet.h"
 #include "x86/pt/setup.h"
 
 /* Set setup and ceiling; the rest starts as zero. */

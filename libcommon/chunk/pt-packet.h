@@ -1,10 +1,10 @@
-/* packet.h - split Intel PT bytes into packets. */
-#ifndef PTK_X86_PT_PACKET_H
-#define PTK_X86_PT_PACKET_H
+/* pt-packet.h - split Intel PT bytes into packets. */
+#ifndef PTK_CHUNK_PT_PACKET_H
+#define PTK_CHUNK_PT_PACKET_H
 
 #include "base/buf.h"
 
-#define PTK_PSB_SIZE 16
+#define PTK_PSB_SIZE ((size_t)16)
 
 /* After each type: what value and extra hold. */
 enum ptk_packet_type {
@@ -92,8 +92,13 @@ static inline unsigned ptk_packet_ip_size(unsigned form)
 
 /* The offset of the first PSB at or after from, or size if there is none.
  * Unless final, one that later bytes might shift does not count. */
-size_t ptk_packet_find_psb(const uint8_t *data, size_t size, size_t from,
+size_t ptk_packet_find_psb(const void *bytes, size_t size, size_t from,
 			   bool final);
+
+/* The TSC among the status packets of the PSB that the bytes start with, or 0.
+ * The packet lacks the top byte, so it gets the one that brings it nearest to
+ * reference. */
+uint64_t ptk_packet_psb_tsc(const void *bytes, size_t size, uint64_t reference);
 
 /* In lower case. */
 const char *ptk_packet_name(enum ptk_packet_type type);

@@ -1,5 +1,5 @@
-/* packet.c - split Intel PT bytes into packets. */
-#include "x86/pt/packet.h"
+/* pt-packet.c - split Intel PT bytes into packets. */
+#include "chunk/pt-packet.h"
 
 #define EXTENDED 0x02
 
@@ -55,21 +55,22 @@ const char *ptk_packet_name(enum ptk_packet_type type)
 	return names[type];
 }
 
-size_t ptk_packet_find_psb(const uint8_t *data, size_t size, size_t from,
+size_t ptk_packet_find_psb(const void *bytes, size_t size, size_t from,
 			   bool final)
 {
-	const uint8_t *end = data + size, *at;
+	const uint8_t *data = bytes, *at;
+	size_t left;
 
 	if (from >= size ||
 	    !(at = memmem(data + from, size - from, psb, sizeof(psb))))
 		return size;
 	/* The packet before may end in the same two bytes, but no packet after
 	 * starts with them. So the PSB is the end of the run. */
-	while (end - at >= PTK_PSB_SIZE + 2 &&
-	       memcmp(at + PTK_PSB_SIZE, psb, 2) == 0)
-		at += 2;
-	return final || end - at >= PTK_PSB_SIZE + 2 ? (size_t)(at - data) :
-						       size;
+	for (left = size - (size_t)(at - data); left >= PTK_PSB_SIZE + 2;
+	     left -= 2)
+		if (memcmp(data + size - left + PTK_PSB_SIZE, psb, 2) != 0)
+			return size - left;
+	return final ? size - left : size;
 }
 
 static enum ptk_packet_result take(const struct ptk_packets *p,
@@ -303,4 +304,32 @@ enum ptk_packet_result ptk_packets_next(struct ptk_packets *p,
 			p->item_size = 0;
 	}
 	return result;
+}
+
+static bool is_status(enum ptk_packet_type type)
+{
+	return ptk_packet_is_timing(type) || type == PTK_PACKET_FUP ||
+	       type == PTK_PACKET_MODE_EXEC || type == PTK_PACKET_MODE_TSX ||
+	       type == PTK_PACKET_PIP || type == PTK_PACKET_VMCS ||
+	       type == PTK_PACKET_MNT;
+}
+
+uint64_t ptk_packet_psb_tsc(const void *bytes, size_t size, uint64_t reference)
+{
+	const uint64_t lap = (uint64_t)1 << 56;
+	struct ptk_packets p = { .at = bytes };
+	struct ptk_packet packet;
+
+	if (size < PTK_PSB_SIZE)
+		return 0;
+	p.end = p.at + size;
+	p.at += PTK_PSB_SIZE;
+	while (ptk_packets_next(&p, &packet) == PTK_PACKET_READ &&
+	       is_status(packet.type))
+		if (packet.type == PTK_PACKET_TSC)
+			return packet.value +
+			       (PTK_MAX(reference, packet.value) -
+				packet.value + lap / 2) /
+				       lap * lap;
+	return 0;
 }
