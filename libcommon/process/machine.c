@@ -2,7 +2,6 @@
 #include "process/machine.h"
 
 #include "base/table.h"
-#include "process/address-space.h"
 
 #include <stdlib.h>
 
@@ -307,7 +306,7 @@ bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,
 	const struct process *p = find(&m->processes, pid);
 
 	return p && give(ptk_space_find_file(&p->space, or_latest(time), path,
-					     offset),
+					     offset, ptk_module_path),
 			 found);
 }
 

@@ -8,7 +8,8 @@
 #ifndef PTK_PROCESS_MACHINE_H
 #define PTK_PROCESS_MACHINE_H
 
-#include "process/mapping.h"
+#include "module/modules.h"
+#include "perf/address-space.h"
 #include "text/put.h"
 
 struct ptk_machine;

@@ -5,6 +5,8 @@
  */
 #include "file/container/checkpoint.h"
 
+#include "perf/address-space.h"
+
 #include <stdlib.h>
 
 /* Past these, we stop following until the next watermark. */
@@ -14,7 +16,7 @@
 #define BYTES_PER_RECORD 24 /* once compressed */
 
 struct process {
-	PTK_VEC(struct ptk_mmap) mappings; /* by address, without overlap */
+	struct ptk_space space; /* always at time 0, so it keeps no history */
 	size_t threads;
 };
 
@@ -33,6 +35,7 @@ struct ptk_checkpoint {
 	struct ptk_events *events;
 	const struct ptk_event *dated; /* one whose records carry a time */
 	struct ptk_table texts;
+	struct ptk_table files; /* struct ptk_mmap; see file_of() */
 	struct ptk_map processes, threads;
 	size_t mapping_count;
 	PTK_VEC(struct ahead) ahead;
@@ -52,7 +55,7 @@ static void free_process(void *value)
 {
 	struct process *p = value;
 
-	free(p->mappings.at);
+	ptk_space_clear(&p->space);
 	free(p);
 }
 
@@ -70,6 +73,7 @@ void ptk_checkpoint_free(struct ptk_checkpoint *r)
 	forget_all(r);
 	free(r->ahead.at);
 	ptk_table_clear(&r->texts);
+	ptk_table_clear(&r->files);
 	ptk_events_free(r->events);
 	free(r);
 }
@@ -85,10 +89,13 @@ static struct process *process_of(struct ptk_checkpoint *r, int32_t pid)
 	return p;
 }
 
-static void unmap_all(struct ptk_checkpoint *r, struct process *p)
+/* Gives p the mappings of parent, or none if that is NULL. */
+static void reset(struct ptk_checkpoint *r, struct process *p,
+		  const struct process *parent)
 {
-	r->mapping_count -= p->mappings.count;
-	p->mappings.count = 0;
+	r->mapping_count -= p->space.live.count;
+	ptk_space_reset(&p->space, parent ? &parent->space : NULL, 0, 0);
+	r->mapping_count += p->space.live.count;
 }
 
 static void end_thread(struct ptk_checkpoint *r, int32_t tid)
@@ -100,7 +107,7 @@ static void end_thread(struct ptk_checkpoint *r, int32_t tid)
 		return;
 	p = process_of(r, t->pid);
 	if (!--p->threads) {
-		unmap_all(r, p);
+		reset(r, p, NULL);
 		free_process(ptk_map_remove(&r->processes, (uint32_t)t->pid));
 	}
 	free(t);
@@ -120,92 +127,57 @@ static void name_thread(struct ptk_checkpoint *r, int32_t pid, int32_t tid,
 	*t = (struct thread){ pid, name };
 }
 
-static uint64_t end_of(const struct ptk_mmap *map)
+/* One shared copy of a record, for all mappings of the same file. */
+static const struct ptk_mmap *file_of(struct ptk_checkpoint *r,
+				      const struct ptk_mmap *map)
 {
-	return map->start + map->size;
+	const uint64_t key[] = { (uintptr_t)map->path, map->inode,
+				 map->executable, map->kernel ? map->start : 0,
+				 ptk_hash(map->build_id.bytes,
+					  map->build_id.size) };
+
+	return memcpy(
+		ptk_table_put(&r->files, key, sizeof(key), sizeof(*map), NULL),
+		map, sizeof(*map));
 }
 
-/* The index of the first mapping that ends after address. */
-static size_t first_after(const struct process *p, uint64_t address)
+static void add_mapping(struct ptk_checkpoint *r, const struct ptk_mmap *map)
 {
-	size_t low = 0, high = p->mappings.count;
+	struct ptk_space *space = &process_of(r, map->pid)->space;
+	struct ptk_mapping mapping = {
+		.start = map->start,
+		.end = map->start + PTK_MIN(map->size, UINT64_MAX - map->start),
+		.offset = map->offset,
+		.record = file_of(r, map)
+	};
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (end_of(&p->mappings.at[middle]) > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-static void add_mapping(struct ptk_checkpoint *r, struct ptk_mmap map)
-{
-	struct process *p = process_of(r, map.pid);
-	size_t from = first_after(p, map.start), to = from, count = 0;
-	struct ptk_mmap pieces[3], *at = p->mappings.at;
-
-	map.size = PTK_MIN(map.size, UINT64_MAX - map.start);
-	while (to < p->mappings.count && at[to].start < end_of(&map))
-		to++;
-	if (from < to && at[from].start < map.start) {
-		pieces[count] = at[from];
-		pieces[count++].size = map.start - at[from].start;
-	}
-	pieces[count++] = map;
-	/* A kernel mapping's offset does not follow its start. */
-	if (from < to && end_of(&at[to - 1]) > end_of(&map) && !map.kernel) {
-		struct ptk_mmap *tail = &pieces[count++];
-		uint64_t covered = end_of(&map) - at[to - 1].start;
-
-		*tail = at[to - 1];
-		tail->start += covered;
-		tail->offset += covered;
-		tail->size -= covered;
-	}
-	PTK_RESERVE(p->mappings, p->mappings.count + count);
-	at = p->mappings.at;
-	memmove(at + from + count, at + to,
-		(p->mappings.count - to) * sizeof(*at));
-	memcpy(at + from, pieces, count * sizeof(*at));
-	p->mappings.count += count - (to - from);
-	r->mapping_count += count - (to - from);
+	r->mapping_count -= space->live.count;
+	ptk_space_map(space, &mapping, 0, 0);
+	r->mapping_count += space->live.count;
 }
 
 static void apply_fork(struct ptk_checkpoint *r, const struct ptk_record *rec)
 {
 	struct thread *t =
 		ptk_map_get(&r->threads, (uint32_t)rec->task.parent_tid);
-	struct process *child, *parent;
+	const struct process *parent;
 
 	name_thread(r, rec->task.pid, rec->task.tid, t ? t->name : NULL);
-	if (rec->task.pid == rec->task.parent_pid)
-		return;
-	child = process_of(r, rec->task.pid);
 	parent = ptk_map_get(&r->processes, (uint32_t)rec->task.parent_pid);
-	unmap_all(r, child);
 	/* perf marks the forks that it makes up for running processes. */
-	if (!parent || rec->misc & PERF_RECORD_MISC_FORK_EXEC)
-		return;
-	for (size_t i = 0; i < parent->mappings.count; i++) {
-		struct ptk_mmap *map = PTK_PUSH(child->mappings);
-
-		*map = parent->mappings.at[i];
-		map->pid = map->tid = rec->task.pid;
-	}
-	r->mapping_count += child->mappings.count;
+	if (rec->task.pid != rec->task.parent_pid)
+		reset(r, process_of(r, rec->task.pid),
+		      rec->misc & PERF_RECORD_MISC_FORK_EXEC ? NULL : parent);
 }
 
 static void apply(struct ptk_checkpoint *r, const struct ptk_record *rec)
 {
 	if (rec->type == PERF_RECORD_MMAP2) {
 		if (rec->mmap.size)
-			add_mapping(r, rec->mmap);
+			add_mapping(r, &rec->mmap);
 	} else if (rec->type == PERF_RECORD_COMM) {
 		if (rec->comm.exec)
-			unmap_all(r, process_of(r, rec->comm.pid));
+			reset(r, process_of(r, rec->comm.pid), NULL);
 		name_thread(r, rec->comm.pid, rec->comm.tid, rec->comm.name);
 	} else if (rec->type == PERF_RECORD_FORK) {
 		apply_fork(r, rec);
@@ -315,13 +287,23 @@ static void put_thread(const struct ptk_checkpoint *r,
 	put_dated(r, &rec, rec.comm.pid, rec.comm.tid, out);
 }
 
-static void put_process(const struct ptk_checkpoint *r, const struct process *p,
-			struct ptk_buf *out)
+static void put_process(const struct ptk_checkpoint *r,
+			const struct ptk_map_slot *slot, struct ptk_buf *out)
 {
-	for (size_t i = 0; p && i < p->mappings.count; i++) {
+	const struct process *p = slot->value;
+
+	for (size_t i = 0; p && i < p->space.live.count; i++) {
+		const struct ptk_mapping *map = &p->space.live.at[i].map;
 		struct ptk_record rec = { .type = PERF_RECORD_MMAP2 };
 
-		rec.mmap = p->mappings.at[i];
+		rec.mmap = *map->record;
+		/* A kernel mapping's offset does not follow its start. */
+		if (rec.mmap.kernel && rec.mmap.start != map->start)
+			continue;
+		rec.mmap.pid = rec.mmap.tid = (int32_t)slot->key;
+		rec.mmap.start = map->start;
+		rec.mmap.size = map->end - map->start;
+		rec.mmap.offset = map->offset;
 		put_dated(r, &rec, rec.mmap.pid, rec.mmap.tid, out);
 	}
 }
@@ -338,7 +320,7 @@ static bool put_item(const struct ptk_checkpoint *r, size_t i,
 	}
 	i -= r->threads.room;
 	if (i < r->processes.room) {
-		put_process(r, r->processes.slots[i].value, out);
+		put_process(r, &r->processes.slots[i], out);
 		return true;
 	}
 	i -= r->processes.room;

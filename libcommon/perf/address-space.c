@@ -1,5 +1,5 @@
 /* address-space.c - one address space through time. */
-#include "process/address-space.h"
+#include "perf/address-space.h"
 
 #include <stdlib.h>
 
@@ -81,7 +81,7 @@ static struct ptk_region part_of(struct ptk_region r, uint64_t start,
 	return r;
 }
 
-static void bury(struct ptk_space *s, struct ptk_region r, uint64_t time)
+static void end_region(struct ptk_space *s, struct ptk_region r, uint64_t time)
 {
 	r.life.end = time;
 	if (r.life.begin < time)
@@ -102,9 +102,10 @@ void ptk_space_map(struct ptk_space *s, const struct ptk_mapping *map,
 		if (same_bytes(old, map) &&
 		    old->executable == map->executable &&
 		    old->start <= map->start && old->end >= map->end)
-			return; /* restated */
+			return; /* the table has it already */
 		replaced |= old->executable && !same_bytes(old, map);
-		bury(s, part_of(s->live.at[last], map->start, map->end), time);
+		end_region(s, part_of(s->live.at[last], map->start, map->end),
+			   time);
 	}
 	if (first < last && s->live.at[first].map.start < map->start)
 		parts[count++] = part_of(s->live.at[first], 0, map->start);
@@ -127,7 +128,7 @@ void ptk_space_reset(struct ptk_space *s, const struct ptk_space *parent,
 		     uint64_t time, uint64_t serial)
 {
 	for (size_t i = 0; i < s->live.count; i++)
-		bury(s, s->live.at[i], time);
+		end_region(s, s->live.at[i], time);
 	s->live.count = 0;
 	for (size_t i = 0; parent && i < parent->live.count; i++)
 		*PTK_PUSH(s->live) =
@@ -177,16 +178,15 @@ const struct ptk_mapping *ptk_space_locate(const struct ptk_space *s,
 
 	if (i < s->live.count && holds(&s->live.at[i], time, address))
 		return &s->live.at[i].map;
-	/* The dead are in the order in which they died. */
 	for (i = s->dead.count; i-- && s->dead.at[i].life.end > time;)
 		if (holds(&s->dead.at[i], time, address))
 			return &s->dead.at[i].map;
 	return NULL;
 }
 
-const struct ptk_mapping *ptk_space_find_file(const struct ptk_space *s,
-					      uint64_t time, const char *path,
-					      uint64_t offset)
+const struct ptk_mapping *ptk_space_find_file(
+	const struct ptk_space *s, uint64_t time, const char *path,
+	uint64_t offset, const char *(*path_of)(const struct ptk_module *))
 {
 	for (size_t i = 0; i < s->live.count + s->dead.count; i++) {
 		const struct ptk_region *r =
@@ -195,7 +195,7 @@ const struct ptk_mapping *ptk_space_find_file(const struct ptk_space *s,
 
 		if (r->map.executable && alive(r, time) &&
 		    offset - r->map.offset < r->map.end - r->map.start &&
-		    strcmp(ptk_module_path(r->map.module), path) == 0)
+		    strcmp(path_of(r->map.module), path) == 0)
 			return &r->map;
 	}
 	return NULL;

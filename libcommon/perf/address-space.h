@@ -1,8 +1,21 @@
-/* address-space.h - one address space through time. For process/machine.c. */
-#ifndef PTK_PROCESS_ADDRESS_SPACE_H
-#define PTK_PROCESS_ADDRESS_SPACE_H
+/* address-space.h - one address space's mappings through time. */
+#ifndef PTK_PERF_ADDRESS_SPACE_H
+#define PTK_PERF_ADDRESS_SPACE_H
 
-#include "process/mapping.h"
+#include "base/alloc.h"
+#include "chunk/chunk.h"
+
+/* A range of addresses that shows part of a file. The table only compares the
+ * pointer to the file: the decoder uses a module, and a writer a record. */
+struct ptk_mapping {
+	uint64_t start, end;
+	uint64_t offset; /* in the file, at start */
+	union {
+		struct ptk_module *module;
+		const struct ptk_mmap *record;
+	};
+	bool executable;
+};
 
 struct ptk_change {
 	uint64_t time, value;
@@ -27,7 +40,7 @@ struct ptk_region {
 /* All zero is empty. A serial is a number that no change has had before. */
 struct ptk_space {
 	PTK_VEC(struct ptk_region) live; /* by address, with no overlap */
-	PTK_VEC(struct ptk_region) dead;
+	PTK_VEC(struct ptk_region) dead; /* in the order in which they ended */
 	struct ptk_history epoch, version;
 };
 
@@ -42,8 +55,8 @@ void ptk_space_clear(struct ptk_space *s);
 /* Each returns NULL if there is no such mapping at that time. */
 const struct ptk_mapping *ptk_space_locate(const struct ptk_space *s,
 					   uint64_t time, uint64_t address);
-const struct ptk_mapping *ptk_space_find_file(const struct ptk_space *s,
-					      uint64_t time, const char *path,
-					      uint64_t offset);
+const struct ptk_mapping *ptk_space_find_file(
+	const struct ptk_space *s, uint64_t time, const char *path,
+	uint64_t offset, const char *(*path_of)(const struct ptk_module *));
 
 #endif
