@@ -179,9 +179,9 @@ finding() {
 	machine skylake
 	probe=$DOUBLE/ptk-probe
 	export DOUBLE_AT DOUBLE_PLAY=$PWD/routine.ptk DOUBLE_SAMPLES=40 DOUBLE_INSTRUCTIONS=350900000
-	DOUBLE_AT=$(objdump -dF --disassemble=ptk_routine_run "$probe" |
-		sed -n 's/^0.*<ptk_routine_run> (File Offset: \(.*\)):/\1/p')
-	ptk-capture -o routine.ptk --backend software --only ptk-probe:ptk_routine_run -- \
+	DOUBLE_AT=$(objdump -dF --disassemble=ptk_workload_run "$probe" |
+		sed -n 's/^0.*<ptk_workload_run> (File Offset: \(.*\)):/\1/p')
+	ptk-capture -o routine.ptk --backend software --only ptk-probe:ptk_workload_run -- \
 		"$probe" --routine pt:"$DOUBLE_AT" 2>/dev/null
 	run -0 "$probe" --selftest --tsv --require pt --require pebs --require lbr --require counters
 	equal "$(cut -f2 <<<"$output" | xargs)" 'state passed passed passed passed'

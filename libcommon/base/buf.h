@@ -17,6 +17,9 @@ struct ptk_str {
 	size_t len;
 };
 
+/* The arguments for "%.*s". */
+#define PTK_STR_ARGS(s) (int)(s).len, (s).at
+
 static inline struct ptk_str ptk_str_of(const char *text)
 {
 	return (struct ptk_str){ text, strlen(text) };

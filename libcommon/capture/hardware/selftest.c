@@ -6,6 +6,7 @@
 #include "capture/hardware/selftest-workload.h"
 #include "chunk/payload.h"
 #include "file/source.h"
+#include "text/line.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,16 +25,6 @@
 #define OUTSIDE UINT64_MAX
 #define MOST_ARGUMENTS 16
 
-enum column {
-	KIND,
-	WHAT = 5,
-	PLACE = 7,
-	TARGET_PLACE = 9,
-	TAGS,
-	COLUMNS
-};
-
-/* What the lines have shown so far. */
 struct tally {
 	const char *module;
 	uint64_t offset;
@@ -43,55 +34,45 @@ struct tally {
 };
 
 /* Each returns 0 or -1. A line's fault and the end's verdict go in err. */
-typedef int line_fn(struct tally *t, char **line, struct ptk_error *err);
+typedef int line_fn(struct tally *t, const struct ptk_line *line,
+		    struct ptk_error *err);
 typedef int end_fn(struct tally *t, struct ptk_error *err);
 
-/* From a place to its offset in the routine, or OUTSIDE. */
-static uint64_t locate(const struct tally *t, const char *place)
+/* From a place to its offset in the workload, or OUTSIDE. */
+static uint64_t locate(const struct tally *t, struct ptk_str text)
 {
-	const char *plus = strrchr(place, '+');
-	uint64_t offset;
+	struct ptk_place_text place;
 
-	if (!plus ||
-	    !ptk_str_is((struct ptk_str){ place, (size_t)(plus - place) },
-			t->module) ||
-	    !ptk_parse_hex(ptk_str_of(plus + 1), &offset) ||
-	    offset - t->offset >= PTK_ROUTINE_SIZE)
+	if (!ptk_place_parse(text, &place) ||
+	    !ptk_str_is(place.module, t->module) ||
+	    place.offset - t->offset >= PTK_ROUTINE_SIZE)
 		return OUTSIDE;
-	return offset - t->offset;
+	return place.offset - t->offset;
 }
 
-/* The rest of the line from a tag's value on, or NULL. */
-static char *tag(char **line, const char *key)
+static int take_branch(struct tally *t, const struct ptk_line *line,
+		       struct ptk_error *err)
 {
-	for (char *at = line[TAGS]; at; at = strchr(at + 1, '\t')) {
-		at += *at == '\t';
-		if (strncmp(at, key, strlen(key)) == 0)
-			return at + strlen(key);
-	}
-	return NULL;
-}
-
-static int take_branch(struct tally *t, char **line, struct ptk_error *err)
-{
-	uint64_t from = locate(t, line[PLACE]),
-		 to = locate(t, line[TARGET_PLACE]);
+	uint64_t from = locate(t, line->col[PTK_COL_PLACE]),
+		 to = locate(t, line->col[PTK_COL_TARGET_PLACE]);
 	const struct ptk_workload_branch *known;
 
 	/* An interrupt leaves the routine, and comes back from nowhere. */
-	if (strcmp(line[KIND], "branch") != 0 || from == OUTSIDE ||
+	if (!ptk_str_is(line->col[PTK_COL_KIND], "branch") || from == OUTSIDE ||
 	    to == OUTSIDE)
 		return 0;
 	known = ptk_workload_next(&t->walk);
 	t->all++;
 	if (known && known->from == from && known->to == to &&
-	    strcmp(known->what, line[WHAT]) == 0)
+	    ptk_str_is(line->col[PTK_COL_WHAT], known->what))
 		return 0;
 	return ptk_error_set(err,
-			     "branch %" PRIu64 " is a %s from %s to %s, which "
+			     "branch %" PRIu64
+			     " is a %.*s from %.*s to %.*s, which "
 			     "the routine did not take there",
-			     t->all, line[WHAT], line[PLACE],
-			     line[TARGET_PLACE]);
+			     t->all, PTK_STR_ARGS(line->col[PTK_COL_WHAT]),
+			     PTK_STR_ARGS(line->col[PTK_COL_PLACE]),
+			     PTK_STR_ARGS(line->col[PTK_COL_TARGET_PLACE]));
 }
 
 static int judge_flow(struct tally *t, struct ptk_error *err)
@@ -106,40 +87,44 @@ static int judge_flow(struct tally *t, struct ptk_error *err)
 	return 0;
 }
 
-static int take_lbr(struct tally *t, char *list, struct ptk_error *err)
+static int take_lbr(struct tally *t, struct ptk_str list, struct ptk_error *err)
 {
-	*strchrnul(list, '\t') = '\0';
-	for (const char *source; (source = strsep(&list, ";")) && list;) {
-		const char *target = strsep(&list, ";");
+	struct ptk_str source, target;
+
+	while (ptk_parse_field(&list, ';', &source) &&
+	       ptk_parse_field(&list, ';', &target)) {
 		uint64_t from = locate(t, source), to = locate(t, target);
 
 		if (from == OUTSIDE || to == OUTSIDE)
 			continue;
 		if (!ptk_workload_has_branch(from, to))
 			return ptk_error_set(
-				err, "the routine has no branch from %s to %s",
-				source, target);
+				err,
+				"the routine has no branch from %.*s to %.*s",
+				PTK_STR_ARGS(source), PTK_STR_ARGS(target));
 		t->pairs++;
 	}
 	return 0;
 }
 
-static int take_sample(struct tally *t, char **line, struct ptk_error *err)
+static int take_sample(struct tally *t, const struct ptk_line *line,
+		       struct ptk_error *err)
 {
-	uint64_t at = locate(t, line[PLACE]);
-	char *lbr = tag(line, "lbr=");
+	uint64_t at = locate(t, line->col[PTK_COL_PLACE]);
+	struct ptk_str value;
 
-	if (strcmp(line[KIND], "sample") != 0)
+	if (!ptk_str_is(line->col[PTK_COL_KIND], "sample"))
 		return 0;
 	t->all++;
 	if (at == OUTSIDE)
 		return 0;
 	if (!ptk_workload_has_instruction(at))
-		return ptk_error_set(err, "no instruction starts at %s",
-				     line[PLACE]);
+		return ptk_error_set(err, "no instruction starts at %.*s",
+				     PTK_STR_ARGS(line->col[PTK_COL_PLACE]));
 	t->inside++;
-	t->exact += tag(line, "exact=1") != NULL;
-	return lbr ? take_lbr(t, lbr, err) : 0;
+	t->exact +=
+		ptk_line_tag(line, "exact", &value) && ptk_str_is(value, "1");
+	return ptk_line_tag(line, "lbr", &value) ? take_lbr(t, value, err) : 0;
 }
 
 static int judge_samples(struct tally *t, struct ptk_error *err)
@@ -174,13 +159,15 @@ static int judge_lbr(struct tally *t, struct ptk_error *err)
 }
 
 /* A hybrid CPU has a line for each kind of core, and they add up. */
-static int take_counter(struct tally *t, char **line, struct ptk_error *err)
+static int take_counter(struct tally *t, const struct ptk_line *line,
+			struct ptk_error *err)
 {
-	const char *value = tag(line, "value=");
+	struct ptk_str value;
 
 	(void)err;
-	if (strcmp(line[KIND], "counter") == 0 && value)
-		t->instructions += strtod(value, NULL);
+	if (ptk_str_is(line->col[PTK_COL_KIND], "counter") &&
+	    ptk_line_tag(line, "value", &value))
+		t->instructions += strtod(value.at, NULL);
 	return 0;
 }
 
@@ -296,32 +283,29 @@ static int start_child(struct child *c, const char **argv,
 			     strerror(code ? code : ENOMEM));
 }
 
-/* Cuts a record into its columns; the last holds all the tags, or is NULL. */
-static bool split(char *text, char **line)
-{
-	for (size_t i = 0; i < TAGS; i++)
-		if (!(line[i] = strsep(&text, "\t")))
-			return false;
-	line[TAGS] = text;
-	return true;
-}
-
 /* Gives the child's records to take, unless that is NULL, and waits for it. */
 static int read_child(struct child *c, line_fn *take, struct tally *t,
 		      struct ptk_error *err)
 {
-	char *text = NULL, *line[COLUMNS];
-	struct ptk_error last_word;
+	char *text = NULL;
+	struct ptk_line line;
+	struct ptk_error last_word, not_a_record;
 	size_t room = 0;
 	int rc = 0, status = 0;
 
 	ptk_error_set(&last_word, "%s failed", c->name);
 	while (getline(&text, &room, c->output) > 0) {
-		*strchrnul(text, '\n') = '\0';
+		size_t len = strcspn(text, "\n");
+
+		room = len + PTK_SCAN_SLACK + 1;
+		text = ptk_realloc(text, room, 1);
+		memset(text + len, 0, room - len);
 		if (strncmp(text, c->name, strlen(c->name)) == 0)
 			ptk_error_set(&last_word, "%s", text);
-		else if (take && !rc && split(text, line))
-			rc = take(t, line, err);
+		else if (take && !rc && len &&
+			 !ptk_line_parse(&line, text, len, ptk_scanner_get(0),
+					 &not_a_record))
+			rc = take(t, &line, err);
 	}
 	free(text);
 	fclose(c->output);
