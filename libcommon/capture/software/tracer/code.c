@@ -16,7 +16,18 @@ enum origin {
 	PATCHABLE, /* a module that has been writable */
 };
 
-static RangeMap *origins, *selected, *triggers;
+/* The ELF file that was last mapped at an address. The decoder goes on seeing
+ * it there until it is sent other code, whatever the program maps over it. */
+struct last_file {
+	NSegment segment;
+	HChar path[];
+};
+
+/* This many bytes around an instruction must equal that file's, so that no
+ * generated code passes for a copy of it by chance. */
+#define PROOF_SIZE 64
+
+static RangeMap *origins, *selected, *triggers, *last_files;
 
 enum byte_state {
 	NOT_SENT,
@@ -44,6 +55,7 @@ void code_init(void)
 	origins = new_map();
 	selected = new_map();
 	triggers = new_map();
+	last_files = new_map();
 	sent_pages = VG_(HT_construct)("ptk.pages");
 }
 
@@ -69,16 +81,6 @@ static UWord value_at(const RangeMap *map, Addr address)
 	return look_up(map, address, &last);
 }
 
-Bool code_is_selected(Addr address)
-{
-	return !config.filtered || value_at(selected, address);
-}
-
-Bool code_is_trigger(Addr address)
-{
-	return value_at(triggers, address) != 0;
-}
-
 Bool code_may_change(Addr start, SizeT size)
 {
 	Addr last;
@@ -96,9 +98,8 @@ static Bool is_file_of(const NSegment *segment, Int fd)
 }
 
 /* The path may lead to another file by now. Returns a descriptor, or -1. */
-static Int open_file_of(const NSegment *segment)
+static Int open_path_of(const NSegment *segment, const HChar *path)
 {
-	const HChar *path = VG_(am_get_filename)(segment);
 	Int fd = path ? VG_(fd_open)(path, VKI_O_RDONLY | VKI_O_NONBLOCK, 0) :
 			-1;
 
@@ -109,9 +110,92 @@ static Int open_file_of(const NSegment *segment)
 	return -1;
 }
 
+static Int open_file_of(const NSegment *segment)
+{
+	return open_path_of(segment, VG_(am_get_filename)(segment));
+}
+
 static ULong file_offset(const NSegment *segment, Addr address)
 {
 	return (ULong)segment->offset + (address - segment->start);
+}
+
+/* The file's bytes for the page at an address and for the next, or NULL. */
+static const UChar *file_pages(const struct last_file *file, Addr page)
+{
+	static const struct last_file *cached_file;
+	static UChar bytes[2 * VKI_PAGE_SIZE];
+	static Addr cached_page;
+	static Bool readable;
+	Int fd;
+
+	if (file == cached_file && page == cached_page)
+		return readable ? bytes : NULL;
+	cached_file = file;
+	cached_page = page;
+	fd = open_path_of(&file->segment, file->path);
+	VG_(memset)(bytes, 0, sizeof(bytes));
+	readable = fd >= 0 &&
+		   (Word)raw_syscall(__NR_pread64, (UWord)fd, (UWord)bytes,
+				     sizeof(bytes),
+				     file_offset(&file->segment, page)) > 0;
+	if (fd >= 0)
+		VG_(close)(fd);
+	return readable ? bytes : NULL;
+}
+
+/* Whether the program has put a copy of a file's code where the file was
+ * mapped, as is done to get that code onto huge pages. */
+static Bool is_copy_of_file(Addr address, UInt length)
+{
+	Addr page = VG_PGROUNDDN(address), last;
+	Addr start = VG_MAX(address + length, page + PROOF_SIZE) - PROOF_SIZE;
+	const struct last_file *file =
+		(const void *)look_up(last_files, address, &last);
+	const UChar *bytes;
+
+	if (!file || start + PROOF_SIZE - 1 > last ||
+	    !VG_(am_is_valid_for_client)(start, PROOF_SIZE, VKI_PROT_EXEC))
+		return False;
+	bytes = file_pages(file, page);
+	return bytes && VG_(memcmp)(bytes + (start - page), guest_memory(start),
+				    PROOF_SIZE) == 0;
+}
+
+static Bool is_mapped_from_file(Addr address)
+{
+	enum origin origin = value_at(origins, address);
+
+	return origin == MODULE || origin == PATCHABLE;
+}
+
+static Bool is_in_ranges(const RangeMap *ranges, Addr address)
+{
+	return value_at(ranges, address) &&
+	       (is_mapped_from_file(address) || is_copy_of_file(address, 1));
+}
+
+Bool code_is_selected(Addr address)
+{
+	return !config.filtered || is_in_ranges(selected, address);
+}
+
+Bool code_is_trigger(Addr address)
+{
+	return is_in_ranges(triggers, address);
+}
+
+static void set_last_file(const NSegment *segment, Addr start, SizeT size,
+			  const HChar *path)
+{
+	struct last_file *file =
+		VG_(malloc)("ptk.file", sizeof(*file) + VG_(strlen)(path) + 1);
+
+	file->segment = *segment;
+	VG_(strcpy)(file->path, path);
+	bind(last_files, start, size, (UWord)file);
+	bind(selected, start, size, 0);
+	bind(triggers, start, size, 0);
 }
 
 static void forget_sent(Addr start, SizeT size)
@@ -138,6 +222,7 @@ static void send_module(const NSegment *segment, Addr start, SizeT size, Int fd,
 		return;
 	forget_sent(start, size);
 	bind(origins, start, size, origin);
+	set_last_file(segment, start, size, request.text);
 	for (UInt i = 0; i < reply->count; i++)
 		bind(reply->ranges[i].is_trigger ? triggers : selected,
 		     reply->ranges[i].start, reply->ranges[i].size, 1);
@@ -165,8 +250,6 @@ static void replace(Addr start, SizeT size, Int fd, enum origin was)
 	const NSegment *segment = VG_(am_find_nsegment)(start);
 
 	bind(origins, start, size, was == SHARED ? SHARED : GENERATED);
-	bind(selected, start, size, 0);
-	bind(triggers, start, size, 0);
 	if (segment && segment->hasX && was != SHARED)
 		add_module(start, size, fd, segment->hasW ? PATCHABLE : was);
 }
@@ -240,7 +323,6 @@ static Bool is_known(Addr address, UInt length)
 {
 	const UChar *bytes = guest_memory(address);
 	UInt sent = 0;
-	enum origin origin;
 
 	for (UInt i = 0; i < length; i++) {
 		const struct sent_page *page = page_of(address + i, False);
@@ -255,14 +337,13 @@ static Bool is_known(Addr address, UInt length)
 	}
 	if (sent)
 		return sent == length;
-	origin = value_at(origins, address);
-	return (origin == MODULE || origin == PATCHABLE) &&
-	       equals_file(address, length);
+	return is_mapped_from_file(address) ? equals_file(address, length) :
+					      is_copy_of_file(address, length);
 }
 
 static void remember(Addr start, Addr end)
 {
-	Bool replaces = value_at(origins, start) == PATCHABLE;
+	Bool replaces = value_at(last_files, start) != 0;
 	struct sent_page *page;
 
 	for (Addr address = start; address < end; address++) {

@@ -1,0 +1,33 @@
+#!/usr/bin/env bats
+# Code that a program copies over its own file's mapping keeps its names, if
+# and only if its bytes are the file's.
+
+load capture
+
+setup_file() {
+	common_setup
+	need gcc
+	compile remap remap-text.c
+}
+
+@test "flow through a copy of the program's code has the program's names" {
+	for how in move refill; do
+		capture -- remap $how 77
+		decode
+		equal "$(calls hot)" 77
+		lacks "$(cat lines)" '[jit]'
+	done
+}
+
+@test "--only selects a function in the copy" {
+	capture --only remap:hot -- remap refill 77
+	decode
+	equal "$(grep -c $'\tremap!hot+0x0$' lines)" 77
+}
+
+@test "a copy that differs from the file is generated code" {
+	capture -- remap patch 77
+	decode
+	equal "$(calls hot)" ''
+	equal "$(records branch 6,10 <lines | grep -c $'^call\t.jit.+')" 77
+}
