@@ -106,14 +106,14 @@ repetitive() {
 @test "lines that arrive in pieces are read the same" {
 	repetitive 300 >in
 	driver parse <in >whole
-	dd bs=7 status=none <in | driver memo 1000000 2>/dev/null | cmp - whole
+	dd bs=7 status=none <in | driver cache 1000000 2>/dev/null | cmp - whole
 }
 
-@test "a memo of any size gives what parsing gives" {
+@test "a line cache of any size gives what parsing gives" {
 	repetitive 60000 >in
 	driver parse <in >parsed
 	for size in 20000 300000 50000000; do
-		driver memo $size <in 2>hits | cmp - parsed
+		driver cache $size <in 2>hits | cmp - parsed
 	done
 	[ "$(cut -d' ' -f1 hits)" -gt 25000 ]
 }
@@ -124,7 +124,7 @@ repetitive() {
 		for _ in {1..500}; do echo "$good"; done
 		echo "${good/700/7o0}"
 	} >in
-	run -1 --separate-stderr driver memo 1000000 <in
+	run -1 --separate-stderr driver cache 1000000 <in
 	contains "$stderr" '499 hits'
 	contains "$stderr" "line 501: column 4 (pid) is '7o0'"
 }

@@ -22,5 +22,5 @@ agrees() {
 }
 
 @test "a remembered instruction is what Zydis makes of its bytes" {
-	agrees shapes 10000
+	agrees insn-cache 10000
 }

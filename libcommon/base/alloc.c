@@ -13,8 +13,7 @@
 #include <unistd.h>
 
 #define SMALLEST_PAGE ((size_t)4 << 10)
-#define HUGE_PAGE ((size_t)2 << 20)
-#define LARGEST_PAGE (4 * HUGE_PAGE)
+#define LARGEST_PAGE (4 * PTK_HUGE_PAGE)
 
 struct ptk_arena_page {
 	struct ptk_arena_page *next;
@@ -39,7 +38,7 @@ static void *advised(void *memory, size_t size)
 {
 	size_t offset = (uintptr_t)checked(memory) % SMALLEST_PAGE;
 
-	if (size >= 2 * HUGE_PAGE)
+	if (size >= 2 * PTK_HUGE_PAGE)
 		madvise((char *)memory - offset, size + offset, MADV_HUGEPAGE);
 	return memory;
 }
@@ -60,10 +59,10 @@ void *ptk_alloc_dense(size_t size)
 {
 	void *block;
 
-	if (size < HUGE_PAGE / 2)
+	if (size < PTK_HUGE_PAGE / 2)
 		return ptk_realloc(NULL, size, 1);
-	size += HUGE_PAGE - 1 - (size - 1) % HUGE_PAGE;
-	block = checked(aligned_alloc(HUGE_PAGE, size));
+	size += PTK_HUGE_PAGE - 1 - (size - 1) % PTK_HUGE_PAGE;
+	block = checked(aligned_alloc(PTK_HUGE_PAGE, size));
 	madvise(block, size, MADV_HUGEPAGE);
 	return block;
 }

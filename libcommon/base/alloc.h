@@ -11,6 +11,7 @@
 #include <stddef.h>
 
 #define PTK_NONNULL __attribute__((returns_nonnull))
+#define PTK_HUGE_PAGE ((size_t)2 << 20)
 
 /* Says so and ends the command: the one place where the library does. */
 _Noreturn void ptk_out_of_memory(void);

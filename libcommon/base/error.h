@@ -3,6 +3,7 @@
 #define PTK_BASE_ERROR_H
 
 #define PTK_PRINTF(f, a) __attribute__((format(printf, f, a)))
+#define PTK_INLINE static inline __attribute__((always_inline))
 #define PTK_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PTK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PTK_MAX(a, b) ((a) > (b) ? (a) : (b))

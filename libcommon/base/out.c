@@ -8,6 +8,8 @@
  */
 #include "base/out.h"
 
+#include "base/alloc.h"
+
 #include "base/file.h"
 
 #include <errno.h>
@@ -16,7 +18,6 @@
 #include <sys/uio.h>
 #include <time.h>
 
-#define HUGE_PAGE ((size_t)2 << 20)
 #define SMALL_PAGE ((size_t)4 << 10)
 #define BULK ((uint64_t)4 << 20)
 #define PIPE_SIZE (1 << 20)
@@ -25,7 +26,7 @@
 
 static char *page_of(const struct ptk_out *out)
 {
-	return out->region + (-(uintptr_t)out->region & (HUGE_PAGE - 1));
+	return out->region + (-(uintptr_t)out->region & (PTK_HUGE_PAGE - 1));
 }
 
 static void stop_lending(struct ptk_out *out)
@@ -33,7 +34,7 @@ static void stop_lending(struct ptk_out *out)
 	if (out->buf.lent)
 		ptk_buf_free(&out->buf);
 	if (out->region)
-		munmap(out->region, 2 * HUGE_PAGE);
+		munmap(out->region, 2 * PTK_HUGE_PAGE);
 	out->region = NULL;
 }
 
@@ -43,14 +44,15 @@ static void turn_page(struct ptk_out *out)
 	char *page = page_of(out);
 	unsigned char resident = 0;
 
-	if (madvise(page, HUGE_PAGE, MADV_DONTNEED) == 0) {
+	if (madvise(page, PTK_HUGE_PAGE, MADV_DONTNEED) == 0) {
 		*page = 0;
-		mincore(page + HUGE_PAGE - SMALL_PAGE, SMALL_PAGE, &resident);
+		mincore(page + PTK_HUGE_PAGE - SMALL_PAGE, SMALL_PAGE,
+			&resident);
 	}
 	if (resident & 1) {
 		ptk_buf_free(&out->buf);
 		out->buf = (struct ptk_buf){ .data = page,
-					     .room = HUGE_PAGE,
+					     .room = PTK_HUGE_PAGE,
 					     .lent = true };
 	} else {
 		stop_lending(out);
@@ -63,11 +65,11 @@ static void start_lending(struct ptk_out *out)
 
 	if (fcntl(out->fd, F_GETPIPE_SZ) < 0)
 		return;
-	region = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
+	region = mmap(NULL, 2 * PTK_HUGE_PAGE, PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (region == MAP_FAILED)
 		return;
-	madvise(region, 2 * HUGE_PAGE, MADV_HUGEPAGE);
+	madvise(region, 2 * PTK_HUGE_PAGE, MADV_HUGEPAGE);
 	out->region = region;
 }
 

@@ -389,7 +389,7 @@ static bool accept_sender(struct ptk_mark_listener *l)
 	return true;
 }
 
-/* A sender that gave up has told its user that there is no mark. */
+/* A sender that has hung up has told its user that no mark was made. */
 static bool has_hung_up(int fd)
 {
 	struct pollfd state = { .fd = fd };

@@ -50,8 +50,9 @@ enum ptk_chunk_type {
 enum ptk_chunk_flag {
 	/* A reader that does not know the type must refuse the file. */
 	PTK_CHUNK_REQUIRED = 1 << 0,
-	/* Repeats what earlier chunks said, for a reader that lost those. On
-	 * DAMAGE: it was copied from the file that this one was made from. */
+	/* Part of a checkpoint: it repeats what earlier chunks said, for a
+	 * reader that lost those. On DAMAGE: it was copied from the file that
+	 * this one was made from. */
 	PTK_CHUNK_RESTATED = 1 << 1,
 	/* PT: the bytes start with a PSB. */
 	PTK_CHUNK_SYNCED = 1 << 2,
@@ -60,12 +61,12 @@ enum ptk_chunk_flag {
 	 * implied: a LOSS chunk or a PERF_RECORD_AUX reports one. */
 	PTK_CHUNK_LAST = 1 << 3,
 	/* DAMAGE, LOSS: sideband may be missing, so no mapping made before the
-	 * next watermark can be trusted until it is restated. */
+	 * next watermark can be trusted until a checkpoint repeats it. */
 	PTK_CHUNK_LOST_SIDEBAND = 1 << 4,
 	/* DAMAGE: the input ends here, early. */
 	PTK_CHUNK_TRUNCATED = 1 << 5,
-	/* The writer's own restatement. A source yields it only after a loss.
-	 */
+	/* A checkpoint that this file's writer made, and did not copy. A source
+	 * yields it only after a loss. */
 	PTK_CHUNK_SPARE = 1 << 6,
 };
 

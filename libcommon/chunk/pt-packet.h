@@ -91,7 +91,8 @@ static inline unsigned ptk_packet_ip_size(unsigned form)
 }
 
 /* The offset of the first PSB at or after from, or size if there is none.
- * Unless final, one that later bytes might shift does not count. */
+ * Unless final says that no bytes will follow, a PSB at the very end does not
+ * count: it may be the start of a longer run of the same two bytes. */
 size_t ptk_packet_find_psb(const void *bytes, size_t size, size_t from,
 			   bool final);
 

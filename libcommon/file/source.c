@@ -13,7 +13,6 @@
 
 struct ptk_kept {
 	const struct ptk_source *src;
-	size_t slot; /* in src->kept */
 	struct ptk_chunk_frame frame;
 	uint64_t offset; /* of the header */
 	void *bytes; /* NULL if they can be read from the file again */
@@ -181,7 +180,6 @@ struct ptk_kept *ptk_source_keep(struct ptk_source *src,
 	struct ptk_reader *r = src->reader;
 
 	kept->src = src;
-	kept->slot = src->kept.count;
 	*PTK_PUSH(src->kept) = kept;
 	if (!r || chunk->type == PTK_CHUNK_DAMAGE) {
 		kept->frame.chunk = *chunk;
@@ -198,16 +196,6 @@ struct ptk_kept *ptk_source_keep(struct ptk_source *src,
 		kept->bytes = ptk_memdup(c.at, r->frame.packed);
 	}
 	return kept;
-}
-
-void ptk_source_drop(struct ptk_source *src, struct ptk_kept *kept)
-{
-	if (!kept)
-		return;
-	src->kept.at[kept->slot] = src->kept.at[--src->kept.count];
-	src->kept.at[kept->slot]->slot = kept->slot;
-	free(kept->bytes);
-	free(kept);
 }
 
 int ptk_kept_load(const struct ptk_kept *kept, void *data,

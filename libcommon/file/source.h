@@ -32,8 +32,6 @@ int ptk_source_load(struct ptk_source *src, struct ptk_chunk *chunk,
  * or the compressed bytes of a pipe, and lives until the source closes. */
 struct ptk_kept *ptk_source_keep(struct ptk_source *src,
 				 const struct ptk_chunk *chunk);
-/* Frees a handle early; in the thread that reads the source. */
-void ptk_source_drop(struct ptk_source *src, struct ptk_kept *kept);
 /* Writes the kept payload (chunk->size bytes) to data. Safe in any thread.
  * Returns 0, or -1 if it is damaged: err is then a DAMAGE chunk's sentence,
  * which does not name the file. */

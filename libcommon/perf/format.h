@@ -11,6 +11,12 @@
  * hold what the file layout keeps in sections. */
 #define PTK_PERF_PIPE_HEADER_SIZE 16
 
+#define PTK_RECORD_HEADER_SIZE sizeof(struct perf_event_header)
+/* Newer than some of the kernel headers that we build with. */
+#define PTK_RECORD_AUX_OUTPUT_HW_ID 21
+/* In a mask of sampled registers. */
+#define PTK_FIRST_XMM_BIT 32
+
 struct ptk_perf_section {
 	uint64_t offset, size;
 };

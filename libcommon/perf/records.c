@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#define HEADER_SIZE sizeof(struct perf_event_header)
 /* The fields that sample_id_all appends to a record. */
 #define TRAILER_FIELDS                                                         \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |                 \
@@ -157,14 +156,15 @@ static void take_body(struct ptk_cursor *in, struct ptk_record *rec)
 int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 		    struct ptk_record *rec, struct ptk_error *err)
 {
-	size_t size =
-		payload->left < HEADER_SIZE ? 0 : ptk_le(payload->at + 6, 2);
+	size_t size = payload->left < PTK_RECORD_HEADER_SIZE ?
+			      0 :
+			      ptk_le(payload->at + 6, 2);
 	const struct perf_event_attr *attr;
 	struct ptk_cursor body;
 
 	if (!payload->left)
 		return 0;
-	if (size < HEADER_SIZE || size > payload->left) {
+	if (size < PTK_RECORD_HEADER_SIZE || size > payload->left) {
 		size_t left = payload->left;
 
 		ptk_cursor_take(payload, left);
@@ -186,8 +186,8 @@ int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 		return 1;
 
 	rec->event = ptk_events_owner(events, rec->raw, size, &attr);
-	body = (struct ptk_cursor){ rec->raw + HEADER_SIZE, size - HEADER_SIZE,
-				    false };
+	body = (struct ptk_cursor){ rec->raw + PTK_RECORD_HEADER_SIZE,
+				    size - PTK_RECORD_HEADER_SIZE, false };
 	if (rec->type != PERF_RECORD_SAMPLE) {
 		if (attr && attr->sample_id_all)
 			take_trailer(&body, attr->sample_type & TRAILER_FIELDS,
@@ -318,12 +318,12 @@ void ptk_record_put(struct ptk_buf *out, const struct ptk_record *rec)
 	uint64_t id = event->id_count ? event->ids[0] : 0;
 	size_t start = out->len;
 
-	ptk_buf_zeros(out, HEADER_SIZE);
+	ptk_buf_zeros(out, PTK_RECORD_HEADER_SIZE);
 	put_body(out, rec, id, &header);
 	if (event->attr.sample_id_all)
 		put_trailer(out, rec, id, event->attr.sample_type);
 	header.size = (uint16_t)(out->len - start);
-	memcpy(out->data + start, &header, HEADER_SIZE);
+	memcpy(out->data + start, &header, PTK_RECORD_HEADER_SIZE);
 }
 
 bool ptk_record_put_for(struct ptk_buf *out, const struct ptk_record *rec,

@@ -4,8 +4,7 @@
 #define PTK_PERF_RECORDS_H
 
 #include "chunk/payload.h"
-
-#include <linux/perf_event.h>
+#include "perf/format.h"
 
 /* The payload of an EVENT chunk: the attr's size and the number of ids, 32
  * bits each; the attr; the ids, 64 bits each; name and asked, with NULs. */

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#define FIRST_XMM_BIT 32
-
 /* The fields of perf_mem_data_src, spelt out because kernel headers differ in
  * how many of them they have. */
 struct data_source {
@@ -147,10 +145,10 @@ void ptk_put_registers(struct ptk_buf *buf, const struct ptk_sample_regs *regs,
 
 		ptk_buf_char(buf, '\t');
 		ptk_buf_text(buf, prefix);
-		if (arch == PTK_ARCH_X86 && bit >= FIRST_XMM_BIT &&
+		if (arch == PTK_ARCH_X86 && bit >= PTK_FIRST_XMM_BIT &&
 		    bit % 2 == 0 && mask >> bit & 2) {
 			ptk_buf_printf(buf, "xmm%u=0x%016" PRIx64 "%016" PRIx64,
-				       (bit - FIRST_XMM_BIT) / 2,
+				       (bit - PTK_FIRST_XMM_BIT) / 2,
 				       ptk_word(regs->values, ++i), value);
 			mask &= mask - 1;
 			continue;

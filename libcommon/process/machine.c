@@ -152,7 +152,7 @@ static void apply_fork(struct ptk_machine *m, const struct ptk_record *rec)
 	const struct process *from = find(&m->processes, rec->task.parent_pid);
 
 	t->exited = PTK_NO_TIME;
-	/* perf makes these up for tasks that were running already. */
+	/* perf makes up FORK records for tasks that were running already. */
 	if (rec->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return;
 	if (parent)
@@ -202,9 +202,9 @@ void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec)
 			    rec->itrace_start.tid);
 		break;
 	case PERF_RECORD_SWITCH:
-		/* A task's own switch-out names no successor. Its trace runs on
-		 * for a moment, so it keeps the CPU until the next switch-in.
-		 */
+		/* A per-task switch-out record does not name the next task. The
+		 * trace runs on for a moment after it, so the task keeps the
+		 * CPU until the next switch-in. */
 		if (rec->context_switch.out)
 			set_running(m, rec, rec->context_switch.other_pid,
 				    rec->context_switch.other_tid);

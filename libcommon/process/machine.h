@@ -53,7 +53,7 @@ int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 void ptk_machine_fill_stamp(const struct ptk_machine *m,
 			    struct ptk_stamp *stamp);
 
-/* Numbers that tell whether what was learnt about a process still holds. */
+/* Numbers that tell whether what was cached about a process is still valid. */
 struct ptk_revision {
 	uint64_t epoch; /* changes when executable code is replaced */
 	uint64_t version; /* changes with every mapping */

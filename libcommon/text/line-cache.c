@@ -12,17 +12,16 @@
 
 #include <stdlib.h>
 
-#define INLINE static inline __attribute__((always_inline))
-
 #define CHUNK sizeof(ptk_block)
 #define TAIL_MAX 1024
-/* A longer tail seldom comes again, nor does a sample's. Those get memory only
- * when they do. */
+/* Longer tails, and those of samples, seldom repeat. They are cached only when
+ * seen a second time. */
 #define LIKELY_TAIL_MAX 128
 #define SIGHTINGS 16384
 #define KIND_MAX 8
 #define FIRST_SLOTS 4096
-/* Lines that were made to collide stay out, rather than slow the rest. */
+/* Bounds a lookup, so that lines crafted to collide are not cached and cannot
+ * slow the rest. */
 #define PROBES_MAX 16
 #define CACHE_LINE 64
 /* How many lines are hashed while a slot is on its way. */
@@ -56,8 +55,8 @@ struct slot {
 };
 
 struct head {
-	ptk_block text[PTK_MEMO_HEAD_MAX / CHUNK],
-		mask[PTK_MEMO_HEAD_MAX / CHUNK];
+	ptk_block text[PTK_LINE_CACHE_HEAD_MAX / CHUNK],
+		mask[PTK_LINE_CACHE_HEAD_MAX / CHUNK];
 	size_t len; /* 0 if there is none */
 };
 
@@ -71,7 +70,7 @@ struct stretch {
 
 struct key {
 	const char *tail;
-	uint32_t len; /* 0 if the line cannot be in the memo */
+	uint32_t len; /* 0 if the line cannot be in the cache */
 	uint32_t hash;
 };
 
@@ -86,48 +85,49 @@ struct ptk_line_cache {
 	/* The batch: lines of the reader's window, from first on. */
 	uint64_t window;
 	size_t first, lines;
-	struct key keys[PTK_MEMO_RUN_MAX];
-	struct stretch stretches[PTK_MEMO_RUN_MAX + 1], *stretch, *last;
+	struct key keys[PTK_LINE_CACHE_RUN_MAX];
+	struct stretch stretches[PTK_LINE_CACHE_RUN_MAX + 1], *stretch, *last;
 	struct head head; /* that of the last stretch */
-	void *values[PTK_MEMO_RUN_MAX];
+	void *values[PTK_LINE_CACHE_RUN_MAX];
 };
 
 struct ptk_line_cache *ptk_line_cache_new(size_t limit)
 {
-	struct ptk_line_cache *memo = PTK_NEW(struct ptk_line_cache);
+	struct ptk_line_cache *cache = PTK_NEW(struct ptk_line_cache);
 
-	memo->limit = limit;
-	memo->entries = ptk_alloc_dense(limit + CACHE_LINE + PTK_MEMO_SLACK);
-	memo->last = memo->stretches;
-	ptk_line_cache_clear(memo);
-	return memo;
+	cache->limit = limit;
+	cache->entries =
+		ptk_alloc_dense(limit + CACHE_LINE + PTK_LINE_CACHE_SLACK);
+	cache->last = cache->stretches;
+	ptk_line_cache_clear(cache);
+	return cache;
 }
 
-void ptk_line_cache_free(struct ptk_line_cache *memo)
+void ptk_line_cache_free(struct ptk_line_cache *cache)
 {
-	if (!memo)
+	if (!cache)
 		return;
-	free(memo->entries);
-	free(memo->slots);
-	free(memo);
+	free(cache->entries);
+	free(cache->slots);
+	free(cache);
 }
 
-void ptk_line_cache_clear(struct ptk_line_cache *memo)
+void ptk_line_cache_clear(struct ptk_line_cache *cache)
 {
-	free(memo->slots);
-	memo->slots = ptk_alloc(FIRST_SLOTS, sizeof(*memo->slots));
-	memo->mask = FIRST_SLOTS - 1;
-	memo->count = 0;
-	memo->used = CACHE_LINE - (uintptr_t)memo->entries % CACHE_LINE;
-	memo->full = false;
+	free(cache->slots);
+	cache->slots = ptk_alloc(FIRST_SLOTS, sizeof(*cache->slots));
+	cache->mask = FIRST_SLOTS - 1;
+	cache->count = 0;
+	cache->used = CACHE_LINE - (uintptr_t)cache->entries % CACHE_LINE;
+	cache->full = false;
 }
 
-bool ptk_line_cache_full(const struct ptk_line_cache *memo)
+bool ptk_line_cache_full(const struct ptk_line_cache *cache)
 {
-	return memo->full;
+	return cache->full;
 }
 
-INLINE bool is_zero(const ptk_block *chunk)
+PTK_INLINE bool is_zero(const ptk_block *chunk)
 {
 	union halves u = { *chunk };
 
@@ -136,7 +136,7 @@ INLINE bool is_zero(const ptk_block *chunk)
 }
 
 /* Eight hashes side by side, each with an odd multiplier of its own. */
-INLINE void mix(ptk_block *lanes, const char *chunk)
+PTK_INLINE void mix(ptk_block *lanes, const char *chunk)
 {
 	const ptk_block odd = {
 		0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f,
@@ -147,11 +147,11 @@ INLINE void mix(ptk_block *lanes, const char *chunk)
 	*lanes ^= *lanes >> 15;
 }
 
-/* The next two take a text's first, middle and last chunks, which may overlap,
- * and only then any that those leave out. */
+/* The next two functions read a text's first, middle and last 32 bytes, which
+ * may overlap, with no branch. Only a text over 96 bytes needs their loop. */
 
-INLINE struct key key_of(const char *tail, size_t len,
-			 const struct prefix *prefix)
+PTK_INLINE struct key key_of(const char *tail, size_t len,
+			     const struct prefix *prefix)
 {
 	size_t last = len - CHUNK;
 	union halves u = { { 0 } };
@@ -172,7 +172,7 @@ INLINE struct key key_of(const char *tail, size_t len,
 			     (uint32_t)(sum * 0x9e3779b97f4a7c15ULL >> 32) };
 }
 
-INLINE bool same_text(const char *a, const char *b, size_t len)
+PTK_INLINE bool same_text(const char *a, const char *b, size_t len)
 {
 	size_t last = len - CHUNK;
 	ptk_block differ = (CHUNK_AT(a) ^ CHUNK_AT(b)) |
@@ -184,29 +184,31 @@ INLINE bool same_text(const char *a, const char *b, size_t len)
 	return is_zero(&differ);
 }
 
-INLINE size_t round_up(size_t size, size_t unit)
+PTK_INLINE size_t round_up(size_t size, size_t unit)
 {
 	return (size + unit - 1) / unit * unit;
 }
 
-INLINE void *value_of(struct entry *entry)
+PTK_INLINE void *value_of(struct entry *entry)
 {
 	return (char *)(entry + 1) + round_up(entry->len, 8);
 }
 
 /* The key's slot, or the empty one where it would go; or NULL. */
-INLINE struct slot *probe(const struct ptk_line_cache *memo,
-			  const struct key *key, const struct prefix *prefix)
+PTK_INLINE struct slot *probe(const struct ptk_line_cache *cache,
+			      const struct key *key,
+			      const struct prefix *prefix)
 {
 	for (uint32_t i = 0; i < PROBES_MAX; i++) {
-		struct slot *slot = &memo->slots[(key->hash + i) & memo->mask];
+		struct slot *slot =
+			&cache->slots[(key->hash + i) & cache->mask];
 		const struct entry *entry;
 
 		if (!slot->entry)
 			return slot;
 		if (slot->hash != key->hash)
 			continue;
-		entry = (const void *)(memo->entries + slot->entry);
+		entry = (const void *)(cache->entries + slot->entry);
 		if (entry->len == key->len && entry->kind == prefix->kind &&
 		    entry->pid == prefix->pid &&
 		    same_text((const char *)(entry + 1), key->tail, key->len))
@@ -215,29 +217,29 @@ INLINE struct slot *probe(const struct ptk_line_cache *memo,
 	return NULL;
 }
 
-static void grow_slots(struct ptk_line_cache *memo)
+static void grow_slots(struct ptk_line_cache *cache)
 {
-	struct slot *old = memo->slots;
-	size_t old_count = memo->mask + 1;
+	struct slot *old = cache->slots;
+	size_t old_count = cache->mask + 1;
 
-	memo->slots = ptk_alloc_table(2 * old_count, sizeof(*old));
-	memo->mask = 2 * old_count - 1;
+	cache->slots = ptk_alloc_table(2 * old_count, sizeof(*old));
+	cache->mask = 2 * old_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
 		size_t at = old[i].hash;
 
 		if (!old[i].entry)
 			continue;
-		while (memo->slots[at & memo->mask].entry)
+		while (cache->slots[at & cache->mask].entry)
 			at++;
-		memo->slots[at & memo->mask] = old[i];
+		cache->slots[at & cache->mask] = old[i];
 	}
 	free(old);
 }
 
-static bool is_worth_keeping(struct ptk_line_cache *memo, const struct key *key,
-			     struct ptk_str kind)
+static bool is_worth_keeping(struct ptk_line_cache *cache,
+			     const struct key *key, struct ptk_str kind)
 {
-	uint32_t *sighting = &memo->sightings[key->hash % SIGHTINGS];
+	uint32_t *sighting = &cache->sightings[key->hash % SIGHTINGS];
 
 	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample")) ||
 	    *sighting == key->hash)
@@ -246,7 +248,7 @@ static bool is_worth_keeping(struct ptk_line_cache *memo, const struct key *key,
 	return false;
 }
 
-void *ptk_line_cache_add(struct ptk_line_cache *memo,
+void *ptk_line_cache_add(struct ptk_line_cache *cache,
 			 const struct ptk_line *line, size_t size)
 {
 	struct ptk_str kind = line->col[PTK_COL_KIND];
@@ -257,33 +259,34 @@ void *ptk_line_cache_add(struct ptk_line_cache *memo,
 	struct key key;
 	size_t whole;
 
-	if (line->note || kind.len > KIND_MAX || size > memo->limit / 16)
+	if (line->note || kind.len > KIND_MAX || size > cache->limit / 16)
 		return NULL;
 	prefix.kind = ptk_le(kind.at, kind.len);
 	key = key_of(tail, (size_t)(line->text.at + line->text.len - tail),
 		     &prefix);
-	slot = is_worth_keeping(memo, &key, kind) ? probe(memo, &key, &prefix) :
-						    NULL;
+	slot = is_worth_keeping(cache, &key, kind) ?
+		       probe(cache, &key, &prefix) :
+		       NULL;
 	if (!slot || slot->entry)
 		return NULL;
 	whole = round_up(sizeof(*entry) + round_up(key.len, 8) + size,
 			 CACHE_LINE);
-	if (memo->used + whole > memo->limit) {
-		memo->full = true;
+	if (cache->used + whole > cache->limit) {
+		cache->full = true;
 		return NULL;
 	}
-	*slot = (struct slot){ key.hash, (uint32_t)memo->used };
-	entry = (void *)(memo->entries + memo->used);
+	*slot = (struct slot){ key.hash, (uint32_t)cache->used };
+	entry = (void *)(cache->entries + cache->used);
 	*entry = (struct entry){ prefix.kind, prefix.pid, key.len };
 	memcpy(entry + 1, tail, key.len);
-	memo->used += whole;
+	cache->used += whole;
 	/* A sparse index keeps most lookups to one probe. */
-	if (++memo->count > memo->mask / 4)
-		grow_slots(memo);
+	if (++cache->count > cache->mask / 4)
+		grow_slots(cache);
 	return memset(value_of(entry), 0, size);
 }
 
-INLINE bool same_head(const struct head *head, const char *text)
+PTK_INLINE bool same_head(const struct head *head, const char *text)
 {
 	ptk_block differ =
 		((CHUNK_AT(text) ^ head->text[0]) & head->mask[0]) |
@@ -300,7 +303,7 @@ static void take_head(struct head *head, struct stretch *stretch,
 	struct ptk_str kind = { 0 };
 	size_t len = ptk_line_parse_head(text, &kind, &stretch->stamp);
 
-	if (len > PTK_MEMO_HEAD_MAX || kind.len > KIND_MAX)
+	if (len > PTK_LINE_CACHE_HEAD_MAX || kind.len > KIND_MAX)
 		len = 0;
 	stretch->head_len = len;
 	stretch->kind_len = kind.len;
@@ -318,31 +321,31 @@ static void take_head(struct head *head, struct stretch *stretch,
 }
 
 /* Fetches the key of the entry that a line is likely to have. */
-INLINE void fetch_entry(const struct ptk_line_cache *memo,
-			const struct key *key)
+PTK_INLINE void fetch_entry(const struct ptk_line_cache *cache,
+			    const struct key *key)
 {
 	const char *entry =
-		memo->entries + memo->slots[key->hash & memo->mask].entry;
+		cache->entries + cache->slots[key->hash & cache->mask].entry;
 
 	__builtin_prefetch(entry);
 	__builtin_prefetch(entry + CACHE_LINE);
 }
 
-static PTK_VECTORISED void hash_batch(struct ptk_line_cache *memo,
+static PTK_VECTORISED void hash_batch(struct ptk_line_cache *cache,
 				      const struct ptk_line_input *in)
 {
-	const uint32_t *ends = in->ends + memo->first;
-	struct stretch *stretch = memo->stretches;
+	const uint32_t *ends = in->ends + cache->first;
+	struct stretch *stretch = cache->stretches;
 	const char *text = in->data + in->at;
 
-	*stretch = *memo->last;
-	for (size_t i = 0; i < memo->lines; i++) {
+	*stretch = *cache->last;
+	for (size_t i = 0; i < cache->lines; i++) {
 		const char *end = in->data + ends[i];
 		struct key key = { 0 };
 
-		if (__builtin_expect(!same_head(&memo->head, text), 0)) {
+		if (__builtin_expect(!same_head(&cache->head, text), 0)) {
 			stretch->end = i;
-			take_head(&memo->head, ++stretch, text);
+			take_head(&cache->head, ++stretch, text);
 		}
 		if (stretch->head_len) {
 			const char *tail = text + stretch->head_len;
@@ -351,74 +354,74 @@ static PTK_VECTORISED void hash_batch(struct ptk_line_cache *memo,
 				     (size_t)(end - tail) - (end[-1] == '\r'),
 				     &stretch->prefix);
 		}
-		__builtin_prefetch(&memo->slots[key.hash & memo->mask]);
-		memo->keys[i] = key;
+		__builtin_prefetch(&cache->slots[key.hash & cache->mask]);
+		cache->keys[i] = key;
 		if (i >= SLOT_LEAD)
-			fetch_entry(memo, &memo->keys[i - SLOT_LEAD]);
+			fetch_entry(cache, &cache->keys[i - SLOT_LEAD]);
 		text = end + 1;
 	}
-	stretch->end = memo->lines;
-	memo->last = stretch;
-	memo->stretch = memo->stretches;
+	stretch->end = cache->lines;
+	cache->last = stretch;
+	cache->stretch = cache->stretches;
 }
 
-static void start_batch(struct ptk_line_cache *memo,
+static void start_batch(struct ptk_line_cache *cache,
 			const struct ptk_line_input *in)
 {
-	memo->window = in->windows;
-	memo->first = in->next;
-	memo->lines = PTK_MIN(in->count - in->next, PTK_MEMO_RUN_MAX);
-	hash_batch(memo, in);
-	for (size_t i = memo->lines - PTK_MIN(memo->lines, SLOT_LEAD);
-	     i < memo->lines; i++)
-		fetch_entry(memo, &memo->keys[i]);
+	cache->window = in->windows;
+	cache->first = in->next;
+	cache->lines = PTK_MIN(in->count - in->next, PTK_LINE_CACHE_RUN_MAX);
+	hash_batch(cache, in);
+	for (size_t i = cache->lines - PTK_MIN(cache->lines, SLOT_LEAD);
+	     i < cache->lines; i++)
+		fetch_entry(cache, &cache->keys[i]);
 }
 
 /* Looks up the batch's lines from first on, up to a miss or a new head. */
-static PTK_VECTORISED size_t take_known(struct ptk_line_cache *memo,
+static PTK_VECTORISED size_t take_known(struct ptk_line_cache *cache,
 					size_t first)
 {
-	const struct stretch *stretch = memo->stretch;
+	const struct stretch *stretch = cache->stretch;
 	size_t count = 0;
 
-	for (size_t i = first; i < stretch->end && memo->keys[i].len; i++) {
+	for (size_t i = first; i < stretch->end && cache->keys[i].len; i++) {
 		const struct slot *slot =
-			probe(memo, &memo->keys[i], &stretch->prefix);
+			probe(cache, &cache->keys[i], &stretch->prefix);
 		char *entry;
 
 		if (!slot || !slot->entry)
 			break;
-		entry = memo->entries + slot->entry;
+		entry = cache->entries + slot->entry;
 		__builtin_prefetch(entry + 2 * CACHE_LINE);
 		__builtin_prefetch(entry + 3 * CACHE_LINE);
-		memo->values[count++] = value_of((void *)entry);
+		cache->values[count++] = value_of((void *)entry);
 	}
 	return count;
 }
 
-bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *memo,
+bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *cache,
 		  struct ptk_text_run *run)
 {
 	struct ptk_line_input *in = &r->in;
 	const char *text;
 	size_t first;
 
-	if (!memo->count || !ptk_input_ready(in))
+	if (!cache->count || !ptk_input_ready(in))
 		return false;
-	if (memo->window != in->windows ||
-	    in->next >= memo->first + memo->lines)
-		start_batch(memo, in);
-	first = in->next - memo->first;
-	while (memo->stretch->end <= first)
-		memo->stretch++;
-	run->count = take_known(memo, first);
+	if (cache->window != in->windows ||
+	    in->next >= cache->first + cache->lines)
+		start_batch(cache, in);
+	first = in->next - cache->first;
+	while (cache->stretch->end <= first)
+		cache->stretch++;
+	run->count = take_known(cache, first);
 	if (!run->count)
 		return false;
 	text = in->data + in->at;
-	run->head = (struct ptk_str){ text, memo->stretch->head_len };
-	run->kind = (struct ptk_str){ text, memo->stretch->kind_len };
-	run->stamp = memo->stretch->stamp;
-	run->values = memo->values;
+	run->head = (struct ptk_str){ text, cache->stretch->head_len };
+	run->kind = (struct ptk_str){ text, cache->stretch->kind_len };
+	run->stamp = cache->stretch->stamp;
+	run->values = cache->values;
 	r->number += run->count;
 	in->next += run->count;
 	in->at = in->ends[in->next - 1] + 1;

@@ -1,16 +1,15 @@
 /* line-cache.h - skip the parsing of records that were seen before.
  *
  * A trace repeats the same few branches, and only their heads (columns 1 to 5)
- * change. A memo maps a record's kind, pid and tail (all from column 6 on) to
+ * change. A cache maps a record's kind, pid and tail (all from column 6 on) to
  * whatever the caller worked out from them:
  *
  *	for (;;) {
- *		while (ptk_text_run(r, memo, &run))
+ *		while (ptk_text_run(r, cache, &run))
  *			... use run.values[0] to [run.count - 1] ...
  *		if (ptk_text_next(r, &line, err) <= 0)
  *			break;
- *		... use the line; fill in ptk_line_cache_add(memo, &line, size)
- *...
+ *		... use the line, and fill in ptk_line_cache_add(...) ...
  *	}
  */
 #ifndef PTK_TEXT_LINE_CACHE_H
@@ -19,29 +18,29 @@
 #include "text/reader.h"
 
 /* The longest head in a run. This many bytes can be read from its start. */
-#define PTK_MEMO_HEAD_MAX 64
+#define PTK_LINE_CACHE_HEAD_MAX 64
 /* The most lines in a run. */
-#define PTK_MEMO_RUN_MAX 128
+#define PTK_LINE_CACHE_RUN_MAX 128
 /* This many bytes can be read past any value. */
-#define PTK_MEMO_SLACK 256
+#define PTK_LINE_CACHE_SLACK 256
 
 struct ptk_line_cache;
 
-/* A memo serves one reader. Its entries take up to limit bytes, below 4 GiB,
+/* A cache serves one reader. Its entries take up to limit bytes, below 4 GiB,
  * and their index up to about half as much again. */
 struct ptk_line_cache *ptk_line_cache_new(size_t limit);
-void ptk_line_cache_free(struct ptk_line_cache *memo);
+void ptk_line_cache_free(struct ptk_line_cache *cache);
 
 /* Remembers a line, and returns size bytes, zeroed and aligned to 8, for its
  * value. NULL if the line is there already or is a "#" line, if its tail is
- * under 32 bytes, over 1024, or new and unlikely to come again, or if the memo
+ * under 32 bytes, over 1024, or new and unlikely to come again, or if the cache
  * is full. */
-void *ptk_line_cache_add(struct ptk_line_cache *memo,
+void *ptk_line_cache_add(struct ptk_line_cache *cache,
 			 const struct ptk_line *line, size_t size);
 /* Whether a line was turned away for lack of room. */
-bool ptk_line_cache_full(const struct ptk_line_cache *memo);
+bool ptk_line_cache_full(const struct ptk_line_cache *cache);
 /* Forgets every line. Values keep their addresses until then. */
-void ptk_line_cache_clear(struct ptk_line_cache *memo);
+void ptk_line_cache_clear(struct ptk_line_cache *cache);
 
 /* Consecutive records with one head. Borrowed until the next call. */
 struct ptk_text_run {
@@ -52,9 +51,9 @@ struct ptk_text_run {
 	void *const *values;
 };
 
-/* Takes the next lines, as long as the memo knows them. Returns false if the
+/* Takes the next lines, as long as the cache knows them. Returns false if the
  * next line is one for ptk_text_next(). It never reads, and never fails. */
-bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *memo,
+bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *cache,
 		  struct ptk_text_run *run);
 
 #endif

@@ -4,8 +4,6 @@
 #include "base/digits.h"
 #include "base/escape.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* How much of a bad value a message quotes. */
 #define QUOTED 60
 
@@ -146,7 +144,7 @@ static struct suffix any_hex_suffix(struct ptk_str text)
 }
 
 /* The same, and quick for what the commands write. */
-INLINE struct suffix hex_suffix(struct ptk_str text)
+PTK_INLINE struct suffix hex_suffix(struct ptk_str text)
 {
 	const char *end = text.at + text.len;
 	uint64_t value, high;
@@ -170,7 +168,7 @@ INLINE struct suffix hex_suffix(struct ptk_str text)
 }
 
 /* The offset of a place, or none if the text is not one. */
-INLINE struct suffix place_suffix(struct ptk_str text)
+PTK_INLINE struct suffix place_suffix(struct ptk_str text)
 {
 	struct suffix hex = hex_suffix(text);
 	const char *plus = text.at + text.len - hex.len;
@@ -214,7 +212,7 @@ static bool check_address(struct ptk_str text)
 	return true;
 }
 
-INLINE bool check_place(struct ptk_str text)
+PTK_INLINE bool check_place(struct ptk_str text)
 {
 	struct suffix hex = place_suffix(text);
 

@@ -12,24 +12,22 @@
 #endif
 
 #define BLOCK 64
-#define INLINE static inline __attribute__((always_inline))
-
 /* Bit n is set if byte n is c; or is neither TAB nor printable ASCII. */
 typedef uint64_t equal_fn(const char *block, char c);
 typedef uint64_t unusual_fn(const char *block);
 
-INLINE uint64_t first_bits(size_t count)
+PTK_INLINE uint64_t first_bits(size_t count)
 {
 	return count < BLOCK ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
-INLINE uint32_t lowest_bit(uint64_t mask)
+PTK_INLINE uint32_t lowest_bit(uint64_t mask)
 {
 	return (uint32_t)__builtin_ctzll(mask | (uint64_t)1 << 63);
 }
 
-INLINE size_t find_newlines(const char *data, size_t from, size_t to,
-			    uint32_t *found, equal_fn *equal)
+PTK_INLINE size_t find_newlines(const char *data, size_t from, size_t to,
+				uint32_t *found, equal_fn *equal)
 {
 	size_t count = 0;
 
@@ -49,8 +47,8 @@ INLINE size_t find_newlines(const char *data, size_t from, size_t to,
 	return count;
 }
 
-INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
-			bool *plain, equal_fn *equal, unusual_fn *unusual)
+PTK_INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
+			    bool *plain, equal_fn *equal, unusual_fn *unusual)
 {
 	uint64_t others = 0;
 	size_t count = 0;
@@ -68,12 +66,12 @@ INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
 }
 
 /* Gathers the top bits of a word's bytes into its lowest byte. */
-INLINE uint64_t top_bits(uint64_t word)
+PTK_INLINE uint64_t top_bits(uint64_t word)
 {
 	return ((word & PTK_EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
 }
 
-INLINE uint64_t equal_portable(const char *block, char c)
+PTK_INLINE uint64_t equal_portable(const char *block, char c)
 {
 	uint64_t mask = 0;
 
@@ -87,7 +85,7 @@ INLINE uint64_t equal_portable(const char *block, char c)
 	return mask;
 }
 
-INLINE uint64_t unusual_portable(const char *block)
+PTK_INLINE uint64_t unusual_portable(const char *block)
 {
 	uint64_t mask = 0;
 
@@ -118,18 +116,18 @@ static size_t tabs_portable(struct ptk_str line, uint32_t *found, size_t most,
 #ifdef __x86_64__
 #define AVX2 __attribute__((target("avx2,bmi,bmi2")))
 
-INLINE AVX2 uint64_t join_avx2(__m256i low, __m256i high)
+PTK_INLINE AVX2 uint64_t join_avx2(__m256i low, __m256i high)
 {
 	return (uint32_t)_mm256_movemask_epi8(low) |
 	       (uint64_t)(uint32_t)_mm256_movemask_epi8(high) << 32;
 }
 
-INLINE AVX2 __m256i load_avx2(const char *at)
+PTK_INLINE AVX2 __m256i load_avx2(const char *at)
 {
 	return _mm256_loadu_si256((const void *)at);
 }
 
-INLINE AVX2 uint64_t equal_avx2(const char *block, char c)
+PTK_INLINE AVX2 uint64_t equal_avx2(const char *block, char c)
 {
 	__m256i all = _mm256_set1_epi8(c);
 
@@ -137,7 +135,7 @@ INLINE AVX2 uint64_t equal_avx2(const char *block, char c)
 			 _mm256_cmpeq_epi8(load_avx2(block + 32), all));
 }
 
-INLINE AVX2 uint64_t unusual_avx2(const char *block)
+PTK_INLINE AVX2 uint64_t unusual_avx2(const char *block)
 {
 	/* The comparison is signed, so bytes from 0x80 up are below too. */
 	__m256i space = _mm256_set1_epi8(' ');

@@ -3,7 +3,7 @@
  *   lines scanners    compare every scanner with a byte-by-byte search
  *   lines copy        a filter that changes nothing
  *   lines parse       print each record's parsed head and tail
- *   lines memo BYTES  the same through a memo; the hits go to stderr
+ *   lines cache BYTES  the same through a cache; the hits go to stderr
  *   lines put TEXT    write TEXT as a field, a module, a symbol and a tag
  */
 #include "random.h"
@@ -111,7 +111,7 @@ static void put_parsed(struct ptk_buf *buf, struct ptk_str kind,
 
 /* The value repeats the kind and the pid, to show a hit on the wrong key. */
 static void take_record(const struct ptk_line *line,
-			struct ptk_line_cache *memo, struct ptk_buf *buf)
+			struct ptk_line_cache *cache, struct ptk_buf *buf)
 {
 	const char *tail = line->col[PTK_COL_WHAT].at;
 	struct ptk_str kind = line->col[PTK_COL_KIND];
@@ -122,20 +122,20 @@ static void take_record(const struct ptk_line *line,
 		       line->stamp.pid,
 		       (int)(line->text.at + line->text.len - tail), tail);
 	put_parsed(buf, kind, &line->stamp, ptk_buf_cstr(&rest));
-	if (memo && ptk_line_cache_full(memo))
-		ptk_line_cache_clear(memo);
-	value = memo ? ptk_line_cache_add(memo, line, rest.len + 1) : NULL;
+	if (cache && ptk_line_cache_full(cache))
+		ptk_line_cache_clear(cache);
+	value = cache ? ptk_line_cache_add(cache, line, rest.len + 1) : NULL;
 	if (value)
 		memcpy(value, rest.data, rest.len);
 	ptk_buf_free(&rest);
 }
 
 static int parse(struct ptk_text_reader *in, struct ptk_out *out,
-		 const char *memo_size)
+		 const char *cache_size)
 {
-	struct ptk_line_cache *memo =
-		memo_size ? ptk_line_cache_new(strtoul(memo_size, NULL, 10)) :
-			    NULL;
+	struct ptk_line_cache *cache =
+		cache_size ? ptk_line_cache_new(strtoul(cache_size, NULL, 10)) :
+			     NULL;
 	struct ptk_text_run run;
 	struct ptk_error err;
 	struct ptk_line line;
@@ -143,17 +143,18 @@ static int parse(struct ptk_text_reader *in, struct ptk_out *out,
 	int rc;
 
 	do {
-		for (; memo && ptk_text_run(in, memo, &run); hits += run.count)
+		for (; cache && ptk_text_run(in, cache, &run);
+		     hits += run.count)
 			for (size_t i = 0; i < run.count; i++)
 				put_parsed(&out->buf, run.kind, &run.stamp,
 					   run.values[i]);
 		rc = ptk_text_next(in, &line, &err);
 		if (rc > 0 && !line.note)
-			take_record(&line, memo, &out->buf);
+			take_record(&line, cache, &out->buf);
 	} while (rc > 0 && ptk_out_tick(out));
-	if (memo)
+	if (cache)
 		fprintf(stderr, "%zu hits\n", hits);
-	ptk_line_cache_free(memo);
+	ptk_line_cache_free(cache);
 	return rc < 0 ? ptk_cli_fail(&err) : ptk_text_status(in, ptk_cli_warn);
 }
 

@@ -1,6 +1,6 @@
 /* shortcuts.c - compare each quick way with the plain one that it stands for.
  *
- *   shortcuts numbers|places|sort|shapes
+ *   shortcuts numbers|places|sort|insn-cache
  *
  * It prints how many cases were of the kind that matters, or the first that
  * differs.
@@ -158,9 +158,9 @@ static bool lists_target(const struct ptk_insn_decoder *d, const uint8_t *bytes,
 }
 
 /* Returns whether the bytes are a direct branch. */
-static bool check_shape(struct ptk_insn_cache *shapes,
-			const struct ptk_insn_decoder *d, enum ptk_mode mode,
-			const uint8_t *bytes, size_t size)
+static bool check_insn(struct ptk_insn_cache *cache,
+		       const struct ptk_insn_decoder *d, enum ptk_mode mode,
+		       const uint8_t *bytes, size_t size)
 {
 	const uint64_t ip = 0x7f0012345678;
 	struct ptk_insn got = { 0 }, want = { 0 };
@@ -168,7 +168,7 @@ static bool check_shape(struct ptk_insn_cache *shapes,
 	bool direct;
 
 	ptk_buf_hex_bytes(&text, bytes, size);
-	expect(ptk_insn_cache_decode(shapes, mode, bytes, size, ip, &got) ==
+	expect(ptk_insn_cache_decode(cache, mode, bytes, size, ip, &got) ==
 			       ptk_insn_decode(d, mode, bytes, size, ip,
 					       &want) &&
 		       got.len == want.len && got.exit == want.exit &&
@@ -182,9 +182,9 @@ static bool check_shape(struct ptk_insn_cache *shapes,
 	return direct;
 }
 
-/* Each case is the one before with a byte changed, so most start with a shape
+/* Each case is the one before with a byte changed, so most start with bytes
  * that is known. */
-static size_t check_shapes(void)
+static size_t check_insn_cache(void)
 {
 	static const uint8_t common[] = { 0x0f, 0x66, 0x67, 0xf3, 0x48, 0xff,
 					  0xe8, 0x74, 0x84, 0xc7, 0xc5 };
@@ -193,18 +193,18 @@ static size_t check_shapes(void)
 	size_t direct = 0;
 
 	for (int mode = 0; mode < PTK_MODES; mode++) {
-		struct ptk_insn_cache *shapes = ptk_insn_cache_new();
+		struct ptk_insn_cache *cache = ptk_insn_cache_new();
 
 		for (size_t i = 0; i < CASES; i++) {
 			bytes[below(1 + below(sizeof(bytes)))] =
 				below(2) ? common[below(sizeof(common))] :
 					   (uint8_t)below(256);
-			direct += check_shape(shapes, decoder,
-					      (enum ptk_mode)mode, bytes,
-					      below(4) ? sizeof(bytes) :
-							 below(sizeof(bytes)));
+			direct += check_insn(cache, decoder,
+					     (enum ptk_mode)mode, bytes,
+					     below(4) ? sizeof(bytes) :
+							below(sizeof(bytes)));
 		}
-		ptk_insn_cache_free(shapes);
+		ptk_insn_cache_free(cache);
 	}
 	ptk_insn_decoder_free(decoder);
 	return direct;
@@ -218,7 +218,7 @@ int main(int argc, char **argv)
 	} checks[] = { { "numbers", check_numbers },
 		       { "places", check_places },
 		       { "sort", check_sort },
-		       { "shapes", check_shapes } };
+		       { "insn-cache", check_insn_cache } };
 
 	for (size_t i = 0; argc == 2 && i < PTK_COUNT(checks); i++)
 		if (strcmp(argv[1], checks[i].name) == 0)

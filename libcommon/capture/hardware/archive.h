@@ -1,7 +1,7 @@
 /* archive.h - a thread that embeds modules, so that the rings never wait.
  *
- * Each request comes with a hold: a time that the watermark has not passed,
- * and may not pass until the request is done.
+ * Each request comes with a time, its hold. The watermark must stay before that
+ * time until the request is done.
  */
 #ifndef PTK_CAPTURE_HARDWARE_ARCHIVE_H
 #define PTK_CAPTURE_HARDWARE_ARCHIVE_H
@@ -24,9 +24,9 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold);
 /* Writes those mappings again, if it has written them. */
 void ptk_archive_kernel_again(struct ptk_archive *a, uint64_t hold);
-/* Embeds what the processes that generate code have added to their maps.
- * Once there is such a process, the hold stays at the last call that is done.
- */
+/* Embeds the new lines of the perf-PID.map of each process that generates code.
+ * Once there is such a process, the watermark is held at the time of the last
+ * call that has been completed. */
 void ptk_archive_jit_maps(struct ptk_archive *a, uint64_t now);
 
 /* The earliest hold of the open requests, or PTK_END_OF_TIME. */

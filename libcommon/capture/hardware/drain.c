@@ -391,8 +391,8 @@ static int take_sample(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 	return keep(s, header, header->size, buffer->latest);
 }
 
-/* Reports what the buffer has lost beyond what was told, since its last
- * record. After lost sideband, says again what is mapped. */
+/* Reports the losses since the buffer's last record that the kernel has not
+ * reported yet. After lost sideband, writes the present mappings again. */
 static int tell_loss(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		     uint64_t lost)
 {

@@ -21,8 +21,9 @@ void ptk_filter_free(struct ptk_address_filter *f);
 /* For PERF_EVENT_IOC_SET_FILTER; valid until the next mapping is shown. */
 const char *ptk_filter_text(const struct ptk_address_filter *f);
 
-/* Shows it a mapping of code, whose file is open at fd, and writes the facts
- * of the ranges in that file. Returns 1 if the text has changed, 0, or -1. */
+/* Takes a mapping of code, whose file is open at fd, and writes the facts of
+ * the filter ranges in that file. Returns 1 if the filter's text has changed,
+ * 0, or -1. */
 int ptk_filter_show(struct ptk_address_filter *f, struct ptk_capture *cap,
 		    int fd, const char *path, struct ptk_error *err);
 

@@ -114,9 +114,10 @@ static void restart_here(void *arg)
 	r->disturbed = own_switches() != before;
 }
 
-/* Makes the kernel show what a CPU has written. Turning PT off and on would
- * lose some; taking the CPU from the thread for a moment loses none. A whole
- * CPU's event does have to be turned off, but then only we run untraced. */
+/* Makes the kernel publish the trace that a CPU has written. Turning PT off and
+ * on would lose some; running on that CPU for a moment, which switches the
+ * thread out, loses none. A whole CPU's event does have to be turned off, but
+ * then only this thread runs untraced. */
 static int show_hidden(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		       uint64_t now)
 {
@@ -141,7 +142,8 @@ static int show_hidden(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		0, "PT was off for a moment, to empty its buffer");
 }
 
-/* Brings in what the CPUs hold back, and lowers *safe to what they still do. */
+/* Collects the trace that the CPUs have not published yet, and lowers *safe to
+ * the time of the earliest that is still unpublished. */
 static int collect(struct ptk_capture_session *s, uint64_t now, uint64_t *safe)
 {
 	for (size_t i = 0; i < s->buffers.all.count; i++) {
@@ -217,8 +219,8 @@ static void watch(struct loop *l, int fd)
 	*PTK_PUSH(l->fds) = (struct pollfd){ .fd = fd, .events = POLLIN };
 }
 
-/* Any of a ring's events wakes us for all of them, but one whose threads have
- * gone would do so without end. */
+/* Polling any event of a ring reports data from all of them. But an event whose
+ * threads have gone is always ready, so it must not be polled. */
 static int wait_for_work(struct ptk_capture_session *s, struct loop *l)
 {
 	uint64_t now = ptk_session_now(s);

@@ -133,8 +133,8 @@ static bool is_mapped_file(int fd, const struct ptk_mmap *map)
 	return same;
 }
 
-/* The kernel's own link to the file. It needs no inode to agree, which on an
- * overlay may be another layer's. Frees link. */
+/* Opens a mapped file through the kernel's link to it in /proc. No inode is
+ * compared, since on an overlay it may be that of another layer. Frees link. */
 static int open_link(char *link, const struct ptk_mmap *map)
 {
 	char *path = ptk_kernel_path(link), target[PATH_MAX];

@@ -60,8 +60,9 @@ const struct perf_event_header *ptk_ring_next(struct ptk_ring *ring)
 		(const void *)(ring->data + offset);
 	uint64_t left = ring->head - ring->tail;
 
-	/* The record before this one is done with. Giving room back in steps
-	 * spares the cache line, which the kernel reads for every record. */
+	/* The record before this one is no longer needed. The tail moves in
+	 * large steps, since the kernel reads its cache line for every record.
+	 */
 	if (!left || ring->tail - ring->page->data_tail >= ring->size / 8)
 		__atomic_store_n(&ring->page->data_tail, ring->tail,
 				 __ATOMIC_RELEASE);

@@ -71,8 +71,8 @@ static void set_rate(struct request *r)
 					    r->opt->frequency :
 					    PTK_MIN(most, USUAL_FREQUENCY);
 	}
-	/* With this bit the kernel would sample every software event, whatever
-	 * the period; and a fixed one is in the attr. */
+	/* With PERF_SAMPLE_PERIOD the kernel would sample every software event,
+	 * whatever the period. A fixed period is known from the attr anyway. */
 	if (attr->freq)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (is_timer(attr) && !attr->freq &&

@@ -1,4 +1,4 @@
-/* selftest-workload.h - the routine that the self-test records, and its known
+/* selftest-workload.h - the workload that the self-test records, and its known
  * answers.
  *
  * It is written in assembly, so that every build has the same bytes, and one
@@ -10,15 +10,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PTK_ROUTINE_SIZE 0x22
-#define PTK_ROUTINE_INSTRUCTIONS 7 /* in each round */
+#define PTK_WORKLOAD_SIZE 0x22
+#define PTK_WORKLOAD_INSTRUCTIONS 7 /* in each round */
 
 /* rounds is at least 1. */
 void ptk_workload_run(uint64_t rounds);
 /* Where it is in this program's file; 0 if this is no x86-64 program. */
 uint64_t ptk_workload_offset(void);
 
-/* Offsets below count from the routine's start. */
+/* Offsets below count from the workload's start. */
 
 struct ptk_workload_branch {
 	const char *what;
@@ -31,7 +31,7 @@ struct ptk_workload_walk {
 	unsigned step;
 };
 
-/* The next taken branch that stays inside the routine, or NULL at the end. */
+/* The next taken branch that stays inside the workload, or NULL at the end. */
 const struct ptk_workload_branch *ptk_workload_next(
 	struct ptk_workload_walk *walk);
 

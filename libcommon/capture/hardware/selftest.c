@@ -1,4 +1,4 @@
-/* selftest.c - record the known routine with the installed commands, and hold
+/* selftest.c - record the known workload with the installed commands, and hold
  * the decoded lines against its known answers. */
 #include "capture/hardware/probe.h"
 
@@ -45,7 +45,7 @@ static uint64_t locate(const struct tally *t, struct ptk_str text)
 
 	if (!ptk_place_parse(text, &place) ||
 	    !ptk_str_is(place.module, t->module) ||
-	    place.offset - t->offset >= PTK_ROUTINE_SIZE)
+	    place.offset - t->offset >= PTK_WORKLOAD_SIZE)
 		return OUTSIDE;
 	return place.offset - t->offset;
 }
@@ -57,7 +57,7 @@ static int take_branch(struct tally *t, const struct ptk_line *line,
 		 to = locate(t, line->col[PTK_COL_TARGET_PLACE]);
 	const struct ptk_workload_branch *known;
 
-	/* An interrupt leaves the routine, and comes back from nowhere. */
+	/* An interrupt leaves the workload, and comes back from nowhere. */
 	if (!ptk_str_is(line->col[PTK_COL_KIND], "branch") || from == OUTSIDE ||
 	    to == OUTSIDE)
 		return 0;
@@ -173,7 +173,7 @@ static int take_counter(struct tally *t, const struct ptk_line *line,
 
 static int judge_counter(struct tally *t, struct ptk_error *err)
 {
-	double known = (double)SAMPLED_ROUNDS * PTK_ROUTINE_INSTRUCTIONS;
+	double known = (double)SAMPLED_ROUNDS * PTK_WORKLOAD_INSTRUCTIONS;
 
 	ptk_error_set(err, "%.0f instructions, of which the routine has %.0f",
 		      t->instructions, known);
@@ -210,7 +210,7 @@ bool ptk_selftest_exists(enum ptk_way way)
 	return tests[way].take && ptk_workload_offset();
 }
 
-static enum ptk_way parse_routine(const char *value, uint64_t *offset)
+static enum ptk_way parse_option(const char *value, uint64_t *offset)
 {
 	struct ptk_str rest = ptk_str_of(value), name = { 0 };
 
@@ -225,7 +225,7 @@ static enum ptk_way parse_routine(const char *value, uint64_t *offset)
 bool ptk_selftest_workload(const char *value)
 {
 	uint64_t offset;
-	enum ptk_way way = parse_routine(value, &offset);
+	enum ptk_way way = parse_option(value, &offset);
 
 	if (way != PTK_WAYS)
 		ptk_workload_run(tests[way].take == take_branch ?
@@ -370,7 +370,7 @@ int ptk_selftest_check(const char *path, enum ptk_way *way,
 	struct child c = { 0 };
 	int rc = -1;
 
-	*way = option ? parse_routine(option + sizeof(OPTION) + 1, &t.offset) :
+	*way = option ? parse_option(option + sizeof(OPTION) + 1, &t.offset) :
 			PTK_WAYS;
 	if (option && *way != PTK_WAYS) {
 		/* A path with a space in it was quoted. */

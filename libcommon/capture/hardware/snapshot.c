@@ -67,8 +67,9 @@ static void copy_before(const struct ptk_ring *ring, uint64_t head, size_t size,
 			  head + ring->aux_size, out);
 }
 
-/* Copies what is new. The head is only an offset, with no count of laps; but
- * the bytes just before the old head are the last that a lap overwrites. */
+/* Copies the bytes that are new since the last snapshot. The head is an offset,
+ * which does not tell how often the ring has wrapped. The bytes just before the
+ * old head do: they are the last that a wrap overwrites. */
 static void copy_new(struct ptk_aux_stream *s, const struct ptk_ring *ring)
 {
 	size_t mask = ring->aux_size - 1;

@@ -11,9 +11,9 @@ struct ptk_trigger *ptk_trigger_new(const char *text, const char *command_path);
 /* Only after the buffers are closed. */
 void ptk_trigger_free(struct ptk_trigger *t);
 
-/* Shows it a mapping of code, whose file is open at fd, and opens breakpoints
- * there, disabled. Each hit is a sample in a PTK_RING_TRIGGER. Returns 0, or
- * -1 if the kernel refused one. */
+/* Takes a mapping of code, whose file is open at fd, and opens breakpoints
+ * there, disabled. Each hit is a sample in a PTK_RING_TRIGGER. Returns 0, or -1
+ * if the kernel refused one. */
 int ptk_trigger_show(struct ptk_trigger *t, struct ptk_buffers *b,
 		     const ptk_numbers *cpus, int fd,
 		     const struct ptk_mmap *map, struct ptk_error *err);

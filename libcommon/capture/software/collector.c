@@ -12,7 +12,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#define DEFAULT_BACKLOG ((uint64_t)4 << 20)
+#define DEFAULT_RING_SIZE ((uint64_t)4 << 20)
 /* pt, tsc and branch, as the intel_pt event spells them. */
 #define PT_CONFIG 0x2401
 
@@ -35,7 +35,7 @@ struct ptk_collector {
 	struct ptk_capture *cap;
 	struct ptk_tracer_config config;
 	struct ptk_output *out;
-	struct ptk_snapshot_ring *backlog; /* NULL without --snapshot */
+	struct ptk_snapshot_ring *ring; /* NULL without --snapshot */
 	struct ptk_files *files;
 
 	int epoll;
@@ -95,7 +95,7 @@ static int describe_trace(struct ptk_collector *c, struct ptk_error *err)
 	ptk_info_put(&info, "tsc-zero", "0");
 	ptk_info_put(&info, "tsc-reference", "%" PRIu64, now(c));
 	ptk_info_put(&info, "pt-config", "%#x", PT_CONFIG);
-	if (c->backlog)
+	if (c->ring)
 		ptk_info_put(&info, "pt-snapshot", "1");
 	ptk_info_put(&info, "note",
 		     "traced in software: user mode only, one thread at a "
@@ -124,8 +124,9 @@ struct ptk_collector *ptk_collector_new(struct ptk_capture *cap, int socket,
 	c->out = ptk_output_new(cap);
 	c->files = ptk_files_new(cap);
 	if (opt->snapshot)
-		c->backlog = ptk_snapshot_ring_new(
-			opt->buffer_size ? opt->buffer_size : DEFAULT_BACKLOG);
+		c->ring = ptk_snapshot_ring_new(opt->buffer_size ?
+							opt->buffer_size :
+							DEFAULT_RING_SIZE);
 	c->epoll = epoll_create1(EPOLL_CLOEXEC);
 	add_process(c, socket);
 	if (ptk_collector_check(c, err) == 0 && describe_trace(c, err) == 0)
@@ -144,7 +145,7 @@ void ptk_collector_free(struct ptk_collector *c)
 	if (c->epoll >= 0)
 		close(c->epoll);
 	ptk_table_clear(&c->untraced);
-	ptk_snapshot_ring_free(c->backlog);
+	ptk_snapshot_ring_free(c->ring);
 	ptk_files_free(c->files);
 	ptk_output_free(c->out);
 	free(c);
@@ -181,8 +182,8 @@ static struct ptk_sideband sideband_of(const struct process *p, uint32_t type,
 
 static void put_sideband(struct ptk_collector *c, const struct ptk_sideband *s)
 {
-	if (c->backlog)
-		ptk_snapshot_ring_sideband(c->backlog, s);
+	if (c->ring)
+		ptk_snapshot_ring_sideband(c->ring, s);
 	else
 		ptk_output_sideband(c->out, s);
 }
@@ -253,12 +254,12 @@ static void take_piece(struct ptk_collector *c, struct process *p,
 
 	thread_of(p, m->tid)->on = m->flags & PTK_MESSAGE_ON;
 	c->any_trace = true;
-	if (!c->backlog) {
+	if (!c->ring) {
 		ptk_output_piece(c->out, &piece);
 		return;
 	}
-	ptk_snapshot_ring_piece(c->backlog, &piece);
-	if (ptk_snapshot_ring_wants_psbs(c->backlog))
+	ptk_snapshot_ring_piece(c->ring, &piece);
+	if (ptk_snapshot_ring_wants_psbs(c->ring))
 		resync_all(c);
 }
 
@@ -359,7 +360,7 @@ void ptk_collector_flush(struct ptk_collector *c)
 {
 	uint64_t until = drain_all(c);
 
-	if (!c->backlog)
+	if (!c->ring)
 		ptk_output_flush(c->out, until);
 }
 
@@ -377,7 +378,7 @@ void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
 	drain_all(c);
 	time = now(c);
 	until = drain_all(c);
-	ptk_snapshot_ring_save(c->backlog, c->out);
+	ptk_snapshot_ring_save(c->ring, c->out);
 	ptk_output_mark(c->out, time, true, text);
 	ptk_output_flush(c->out, until);
 	c->cap->snapshots++;
@@ -405,8 +406,8 @@ static void end_image(struct ptk_collector *c, struct process *p,
 			end_thread(c, p, t->tid, now(c));
 	}
 	ptk_map_clear(&p->threads, free);
-	if (c->backlog)
-		ptk_snapshot_ring_end_image(c->backlog, p->image);
+	if (c->ring)
+		ptk_snapshot_ring_end_image(c->ring, p->image);
 }
 
 static void end_process(struct ptk_collector *c, struct process *p)
@@ -418,7 +419,7 @@ static void end_process(struct ptk_collector *c, struct process *p)
 	crashed = p->crashed;
 	snprintf(text, sizeof(text), "fatal signal in process %d", p->pid);
 	remove_process(c, p);
-	if (crashed && c->backlog)
+	if (crashed && c->ring)
 		ptk_collector_snapshot(c, text);
 }
 
@@ -454,8 +455,8 @@ static void expect_child(struct ptk_collector *c, const struct process *p,
 	child->parent_pid = p->pid;
 	child->parent_tid = c->request.tid;
 	child->fork_time = now(c);
-	if (c->backlog)
-		ptk_snapshot_ring_fork(c->backlog, p->image, child->image,
+	if (c->ring)
+		ptk_snapshot_ring_fork(c->ring, p->image, child->image,
 				       child->fork_time);
 }
 
@@ -504,7 +505,7 @@ static void answer(struct ptk_collector *c, struct process *p, int fd)
 		expect_child(c, p, fd);
 	else if (type == PTK_REQUEST_MAP)
 		map_file(c, p, fd);
-	else if (type == PTK_REQUEST_TRIGGER && c->backlog)
+	else if (type == PTK_REQUEST_TRIGGER && c->ring)
 		take_trigger(c);
 	if (type != PTK_REQUEST_WAKE && type != PTK_REQUEST_EXEC &&
 	    type != PTK_REQUEST_CHILD)
@@ -552,8 +553,8 @@ void ptk_collector_finish(struct ptk_collector *c)
 	size_t left = count_survivors(c);
 
 	drain_all(c);
-	if (c->backlog &&
-	    (!c->cap->snapshots || ptk_snapshot_ring_has_trace(c->backlog)))
+	if (c->ring &&
+	    (!c->cap->snapshots || ptk_snapshot_ring_has_trace(c->ring)))
 		ptk_collector_snapshot(c, "exit");
 	ptk_output_end_all(c->out);
 	if (left)

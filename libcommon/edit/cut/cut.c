@@ -1,7 +1,7 @@
 /* cut.c - make a smaller container of another.
  *
- * There are up to three passes: a survey of modules and mappings; a decode,
- * which finds what --minimal must keep; and the copy.
+ * There are up to three passes: one that lists the modules and mappings; a
+ * decode, which finds what --minimal must keep; and the copy.
  */
 #include "edit/cut/cut.h"
 
@@ -325,7 +325,8 @@ static int copy_chunk(struct cut *cut, struct ptk_chunk *chunk,
 	}
 }
 
-/* Once the events are known, which is before the first sideband. */
+/* Lets the source skip the chunks outside the span. Call it once the events are
+ * known, which is before the first sideband chunk. */
 static void narrow(struct cut *cut)
 {
 	struct ptk_span span = cut->opt->span;

@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 #define RECORD_TEXT_POKE 20
-#define RECORD_AUX_OUTPUT_HW_ID 21
 
 /* A record about the machine, or with no bytes, a loss of them. */
 struct change {
@@ -373,7 +372,7 @@ bool ptk_redact_record(struct ptk_redactor *r, const struct ptk_record *rec,
 	case PERF_RECORD_READ:
 	case PERF_RECORD_KSYMBOL:
 	case RECORD_TEXT_POKE:
-	case RECORD_AUX_OUTPUT_HW_ID:
+	case PTK_RECORD_AUX_OUTPUT_HW_ID:
 		ptk_buf_add(out, rec->raw, rec->size);
 		break;
 	default:

@@ -9,9 +9,9 @@ struct ptk_redactor;
 struct ptk_redactor *ptk_redactor_new(const struct ptk_search *search);
 void ptk_redactor_free(struct ptk_redactor *r);
 
-/* The first pass, which learns the names to remove and what is mapped where,
- * for unwinding. It takes every chunk that src yields, not loaded, and then
- * _ready follows. src must outlive the redactor. Returns 0 or -1. */
+/* The first pass, which collects the names to remove and, for unwinding, the
+ * mappings. It takes every chunk that src yields, not loaded, and then _ready
+ * follows. src must outlive the redactor. Returns 0 or -1. */
 int ptk_redactor_study(struct ptk_redactor *r, struct ptk_source *src,
 		       struct ptk_chunk *chunk, struct ptk_error *err);
 void ptk_redactor_ready(struct ptk_redactor *r);

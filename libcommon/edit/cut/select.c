@@ -103,7 +103,8 @@ bool ptk_select_sideband(const struct ptk_cut_options *opt,
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_AUX:
-		/* The trace runs on for a moment after a record about it. */
+		/* Keep a margin, since the trace runs on for a moment after a
+		 * sideband record. */
 		return rec->time <= opt->span.end ||
 		       rec->time - opt->span.end < PTK_SECOND / 100;
 	default:

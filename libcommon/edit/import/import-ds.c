@@ -70,7 +70,7 @@ static int check_pointers(const struct dump *d, const struct buffer *b,
 	return 0;
 }
 
-/* The records are good all the same, but may not be all that there were. */
+/* A warning only: the records are good, but some may be missing. */
 static void remark_on(const struct dump *d, const struct buffer *b)
 {
 	size_t least = b->record_size ? b->record_size : ADAPTIVE_LEAST;

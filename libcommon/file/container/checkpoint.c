@@ -1,6 +1,7 @@
-/* checkpoint.c - follow the sideband that a writer writes, to say it again.
+/* checkpoint.c - track the threads and mappings in the sideband that a writer
+ * writes, so that it can repeat them for a reader that lost some.
  *
- * Whatever is in doubt is dropped: a restatement may lack a mapping, which
+ * Whatever is in doubt is dropped: a checkpoint may lack a mapping, which
  * leaves a place unknown, but never holds one that is gone.
  */
 #include "file/container/checkpoint.h"
@@ -9,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* Past these, we stop following until the next watermark. */
+/* Past these limits, nothing is tracked until the next watermark. */
 #define MOST_MAPPINGS ((size_t)1 << 19)
 #define MOST_AHEAD ((size_t)1 << 18)
 #define PART_SIZE ((size_t)1 << 20)
@@ -308,7 +309,8 @@ static void put_process(const struct ptk_checkpoint *r,
 	}
 }
 
-/* Records that are ahead are said again too: they may have been lost. */
+/* Appends thread, process or record number i. Records later than the watermark
+ * are repeated too, since their chunk may have been lost. */
 static bool put_item(const struct ptk_checkpoint *r, size_t i,
 		     struct ptk_buf *out)
 {

@@ -1,4 +1,5 @@
-/* checkpoint.h - follow the sideband that a writer writes, to say it again. */
+/* checkpoint.h - repeat the present threads and mappings from time to time, for
+ * a reader that lost the chunks that gave them. */
 #ifndef PTK_FILE_CONTAINER_CHECKPOINT_H
 #define PTK_FILE_CONTAINER_CHECKPOINT_H
 
@@ -14,11 +15,11 @@ void ptk_checkpoint_free(struct ptk_checkpoint *r);
 void ptk_checkpoint_take(struct ptk_checkpoint *r,
 			 const struct ptk_chunk *chunk);
 
-/* Takes a watermark. Returns about how many bytes a restatement would take in
+/* Takes a watermark. Returns about how many bytes a checkpoint would take in
  * the file. */
 size_t ptk_checkpoint_advance(struct ptk_checkpoint *r, uint64_t time);
 
-/* Makes the next SIDEBAND chunk of a restatement as of the last watermark, in
+/* Makes the next SIDEBAND chunk of a checkpoint as of the last watermark, in
  * records. *at starts at 0. Returns false when there is no more. */
 bool ptk_checkpoint_next(struct ptk_checkpoint *r, size_t *at,
 			 struct ptk_buf *records, struct ptk_chunk *chunk);

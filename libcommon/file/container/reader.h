@@ -25,7 +25,7 @@ struct ptk_reader {
 
 	struct ptk_buf defined; /* a bit for each definition read */
 	uint32_t defined_through; /* all below this one were read */
-	bool withholding; /* data is passed over, for want of a definition */
+	bool withholding; /* data is skipped, since a definition was lost */
 	bool needs_spares; /* sideband has been lost */
 };
 

@@ -15,8 +15,8 @@
 #define FAST_SAMPLES_LEVEL 5
 #define BATCH_SIZE ((size_t)4 << 20)
 #define INDEX_PART_SIZE (16384 * PTK_INDEX_ENTRY_SIZE)
-/* Restatements take one byte in this many, at most. */
-#define RESTATE_RATIO 64
+/* Checkpoints take one byte in this many, at most. */
+#define CHECKPOINT_RATIO 64
 
 /* Turns a chunk into the bytes of its frame; one for each busy thread. */
 struct packer {
@@ -57,8 +57,8 @@ struct ptk_writer {
 	PTK_VEC(struct definition) definitions;
 	size_t spared; /* how many of them have been written twice */
 	uint64_t definition_bytes;
-	struct ptk_checkpoint *restater;
-	uint64_t bulk_bytes; /* since the last restatement */
+	struct ptk_checkpoint *checkpoint;
+	uint64_t bulk_bytes; /* since the last checkpoint */
 
 	uint64_t watermark, latest;
 	unsigned idle_watermarks; /* in a row, with no other chunk between */
@@ -219,7 +219,7 @@ static void write_batch(struct ptk_writer *w, struct batch *b)
 		chunk.time_last = b->time_last;
 	}
 	write_spares(w);
-	ptk_checkpoint_take(w->restater, &chunk);
+	ptk_checkpoint_take(w->checkpoint, &chunk);
 	pack_and_emit(w, &chunk);
 	b->records.len = 0;
 }
@@ -258,7 +258,7 @@ static void write_packed(struct ptk_writer *w, struct packer *p,
 			 const struct ptk_chunk *chunk)
 {
 	if (ptk_frame_defines(chunk)) {
-		ptk_checkpoint_take(w->restater, chunk);
+		ptk_checkpoint_take(w->checkpoint, chunk);
 		define(w, p);
 		return;
 	}
@@ -266,7 +266,7 @@ static void write_packed(struct ptk_writer *w, struct packer *p,
 		write_batch(w, &w->sideband);
 	if (ptk_frame_depends(chunk))
 		write_spares(w);
-	ptk_checkpoint_take(w->restater, chunk);
+	ptk_checkpoint_take(w->checkpoint, chunk);
 	/* A copied spare is one that its reader needed. */
 	p->frame.chunk.flags &= ~(unsigned)PTK_CHUNK_SPARE;
 	emit(w, p->frame, p->bytes.data);
@@ -297,7 +297,7 @@ struct ptk_writer *ptk_writer_open(int fd, const char *name, int level,
 							  name);
 	w->sideband.type = PTK_CHUNK_SIDEBAND;
 	w->samples.type = PTK_CHUNK_SAMPLES;
-	w->restater = ptk_checkpoint_new();
+	w->checkpoint = ptk_checkpoint_new();
 	pack_and_emit(w, &start);
 	if (!w->failed)
 		return w;
@@ -353,19 +353,19 @@ int ptk_writer_record(struct ptk_writer *w, const void *record, uint64_t time,
 	return unlock(w, err);
 }
 
-static void restate(struct ptk_writer *w, uint64_t time)
+static void write_checkpoint(struct ptk_writer *w, uint64_t time)
 {
 	struct ptk_buf records = { 0 };
 	struct ptk_chunk chunk;
-	size_t cost = ptk_checkpoint_advance(w->restater, time);
+	size_t cost = ptk_checkpoint_advance(w->checkpoint, time);
 
-	if (w->bulk_bytes / RESTATE_RATIO < w->definition_bytes + cost)
+	if (w->bulk_bytes / CHECKPOINT_RATIO < w->definition_bytes + cost)
 		return;
 	w->bulk_bytes = 0;
 	w->spared = 0;
 	write_spares(w);
 	for (size_t at = 0;
-	     ptk_checkpoint_next(w->restater, &at, &records, &chunk);)
+	     ptk_checkpoint_next(w->checkpoint, &at, &records, &chunk);)
 		pack_and_emit(w, &chunk);
 	ptk_buf_free(&records);
 }
@@ -383,7 +383,7 @@ int ptk_writer_watermark(struct ptk_writer *w, uint64_t time,
 		w->idle_watermarks++;
 		w->watermark = time;
 		pack_and_emit(w, &chunk);
-		restate(w, time);
+		write_checkpoint(w, time);
 	}
 	return unlock(w, err);
 }
@@ -439,7 +439,7 @@ void ptk_writer_close(struct ptk_writer *w)
 		free(w->definitions.at[i].bytes);
 	free(w->idle.at);
 	free(w->definitions.at);
-	ptk_checkpoint_free(w->restater);
+	ptk_checkpoint_free(w->checkpoint);
 	ptk_buf_free(&w->sideband.records);
 	ptk_buf_free(&w->samples.records);
 	ptk_buf_free(&w->index);

@@ -358,7 +358,8 @@ uint64_t ptk_perf_aux_time(const struct ptk_perf_aux *aux)
 	return aux && aux->earliest ? aux->earliest->time : PTK_END_OF_TIME;
 }
 
-/* How many bytes there are up to the next place where the ring was full. */
+/* How many bytes there are up to the next place where the ring was full, or
+ * NOT_FOUND. */
 static uint64_t until_break(struct ring *ring, uint64_t position)
 {
 	for (; ring->next_break < ring->breaks.count; ring->next_break++)
@@ -375,8 +376,8 @@ int ptk_perf_aux_take(struct ptk_perf_aux *aux, struct ptk_perf_queue *queue,
 	uint64_t unbroken = until_break(ring, b->position);
 	size_t size = PTK_MIN(PTK_MIN(b->size, unbroken), PIECE_MOST);
 	struct ptk_cursor in = peek(aux, b->at, size);
-	/* Only a PSB tells the time, so a piece without one ends at the first.
-	 */
+	/* Only a PSB gives a time, so a chunk that does not start with one ends
+	 * at the first. */
 	uint64_t cut = ptk_packet_find_psb(
 		in.at, in.left, ring->synced ? PIECE_LEAST : 0, true);
 	struct ptk_chunk *chunk;

@@ -21,8 +21,8 @@ struct ptk_perf_aux *ptk_perf_aux_new(const struct ptk_perf_stream *records,
 				      struct ptk_buf *facts);
 void ptk_perf_aux_free(struct ptk_perf_aux *aux);
 
-/* No bytes that are left are from before this time. It is PTK_END_OF_TIME when
- * there are none, or aux is NULL. */
+/* A lower bound on the time of the trace that has not been taken. It is
+ * PTK_END_OF_TIME when none is left, or aux is NULL. */
 uint64_t ptk_perf_aux_time(const struct ptk_perf_aux *aux);
 
 /* Queues the earliest piece. Returns 0 or -1. */

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#define HEADER_SIZE sizeof(struct perf_event_header)
 #define MOST_SECTION_BYTES ((uint64_t)256 << 20)
 #define MOST_ATTR_BYTES 4096
 #define MOST_IDS (PTK_CHUNK_MAX / 16)
@@ -233,10 +232,11 @@ static uint8_t build_id_size(const uint8_t *field, uint64_t misc)
 static void take_build_id(struct ptk_perf_meta *m, struct ptk_cursor *in)
 {
 	struct ptk_module_desc desc = { .kind = PTK_MODULE_FILE };
-	uint64_t header = ptk_cursor_le(in, HEADER_SIZE);
+	uint64_t header = ptk_cursor_le(in, PTK_RECORD_HEADER_SIZE);
 	uint64_t misc = header >> 32 & UINT16_MAX;
 	uint64_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	struct ptk_cursor body = { .left = (header >> 48) - HEADER_SIZE };
+	struct ptk_cursor body = { .left = (header >> 48) -
+					   PTK_RECORD_HEADER_SIZE };
 	const uint8_t *field;
 
 	body.at = ptk_cursor_take(in, body.left);
@@ -319,7 +319,7 @@ bool ptk_perf_meta_take(struct ptk_perf_meta *m, struct ptk_cursor record)
 	uint64_t type = ptk_le(record.at, 4);
 
 	if (type != PTK_PERF_BUILD_ID)
-		ptk_cursor_take(&record, HEADER_SIZE);
+		ptk_cursor_take(&record, PTK_RECORD_HEADER_SIZE);
 	switch (type) {
 	case PTK_PERF_ATTR:
 		return take_attr(m, record);

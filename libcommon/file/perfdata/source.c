@@ -22,8 +22,8 @@ struct part {
 	struct ptk_perf_stream stream;
 	uint64_t start; /* of its records */
 	uint64_t count; /* of those read */
-	struct ptk_time_index survey;
-	uint64_t settled; /* no record that it has left is earlier */
+	struct ptk_time_index index;
+	uint64_t settled; /* a lower bound on the times of its unread records */
 };
 
 /* Records on their way into one chunk. */
@@ -139,11 +139,11 @@ static void take_kernel_record(struct source *s, struct ptk_cursor record)
 		flush(s);
 }
 
-/* perf has now read every ring again, so whatever was in one when it finished
- * the round before is in the file. */
+/* At a FINISHED_ROUND perf has read every ring once more. So every record that
+ * existed at the end of the round before is now in the file. */
 static void finish_round(struct source *s)
 {
-	if (s->parts.count > 1 || s->part->survey.floors.count)
+	if (s->parts.count > 1 || s->part->index.floors.count)
 		return;
 	s->part->settled = PTK_MIN(s->newest_before_round, PTK_END_OF_TIME - 1);
 	s->newest_before_round = s->newest;
@@ -226,22 +226,22 @@ static void choose_part(struct source *s)
 	offer_watermark(s);
 }
 
-/* Where rounds are missing or long, a survey takes their place. */
+/* Where rounds are missing or long, a time index takes their place. */
 static void count_record(struct source *s)
 {
 	struct part *part = s->part;
 
-	if (++part->count % PTK_PERF_SURVEY_STEP)
+	if (++part->count % PTK_TIME_INDEX_STEP)
 		return;
-	if (!part->survey.floors.count) {
+	if (!part->index.floors.count) {
 		if (!s->in.seekable || (s->parts.count == 1 &&
 					s->bytes_read - s->bytes_before_round <
 						MOST_BYTES_IN_A_ROUND))
 			return;
-		ptk_time_index_make(&part->survey, &part->stream, part->start,
+		ptk_time_index_make(&part->index, &part->stream, part->start,
 				    s->meta.events);
 	}
-	part->settled = ptk_time_index_floor(&part->survey, part->count);
+	part->settled = ptk_time_index_floor(&part->index, part->count);
 	choose_part(s);
 }
 
@@ -391,7 +391,7 @@ static void source_close(void *state)
 		if (part->stream.fd != s->in.fd)
 			close(part->stream.fd);
 		ptk_perf_stream_clear(&part->stream);
-		free(part->survey.floors.at);
+		free(part->index.floors.at);
 	}
 	free(s->parts.at);
 	ptk_perf_meta_clear(&s->meta);

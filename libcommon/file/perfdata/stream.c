@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define HEADER_SIZE sizeof(struct perf_event_header)
 #define READ_SIZE ((size_t)128 << 10)
 /* Above today's types, with room for new ones. */
 #define LAST_KERNEL_TYPE 40
@@ -90,7 +89,7 @@ static size_t record_size(const uint8_t *header)
 		(type && type <= LAST_KERNEL_TYPE) ||
 		(type >= PTK_PERF_FIRST_TOOL_TYPE && type <= LAST_TOOL_TYPE);
 
-	return known && size >= HEADER_SIZE ? size : 0;
+	return known && size >= PTK_RECORD_HEADER_SIZE ? size : 0;
 }
 
 static bool at_records(struct ptk_perf_stream *s)
@@ -98,9 +97,9 @@ static bool at_records(struct ptk_perf_stream *s)
 	size_t at = 0;
 
 	for (int i = 0; i < HEADERS_TO_TRUST; i++) {
-		size_t have = fill(s, at + HEADER_SIZE), size;
+		size_t have = fill(s, at + PTK_RECORD_HEADER_SIZE), size;
 
-		if (have < at + HEADER_SIZE)
+		if (have < at + PTK_RECORD_HEADER_SIZE)
 			return at && have == at;
 		size = record_size(here(s) + at);
 		if (ptk_le(here(s) + at, 4) == PTK_PERF_AUXTRACE)
@@ -161,7 +160,8 @@ static enum ptk_perf_step finish(struct ptk_perf_stream *s, bool whole,
 /* Two types have bytes after them that their size leaves out. */
 static uint64_t trailing_bytes(struct ptk_cursor record)
 {
-	uint64_t type = ptk_le(ptk_cursor_take(&record, HEADER_SIZE), 4);
+	uint64_t type =
+		ptk_le(ptk_cursor_take(&record, PTK_RECORD_HEADER_SIZE), 4);
 
 	if (type == PTK_PERF_AUXTRACE)
 		return ptk_cursor_le(&record, 8);
@@ -178,8 +178,8 @@ static enum ptk_perf_step next_in_file(struct ptk_perf_stream *s,
 		return finish(s, false, err);
 	s->to_skip = 0;
 	do {
-		have = fill(s, HEADER_SIZE);
-		if (have < HEADER_SIZE)
+		have = fill(s, PTK_RECORD_HEADER_SIZE);
+		if (have < PTK_RECORD_HEADER_SIZE)
 			return finish(s, !have, err);
 		size = record_size(here(s));
 	} while (!size && skip_message(s));
@@ -215,7 +215,7 @@ static enum ptk_perf_step next_unpacked(struct ptk_perf_stream *s,
 		size_t have = s->plain.len - s->plain_used, rc;
 		ZSTD_outBuffer out = { .size = READ_SIZE };
 
-		if (have >= HEADER_SIZE) {
+		if (have >= PTK_RECORD_HEADER_SIZE) {
 			const uint8_t *at =
 				(const uint8_t *)s->plain.data + s->plain_used;
 			size_t size = record_size(at);
@@ -246,7 +246,8 @@ static enum ptk_perf_step next_unpacked(struct ptk_perf_stream *s,
 /* Returns false unless this is a compressed record. */
 static bool take_packed(struct ptk_perf_stream *s, struct ptk_cursor record)
 {
-	uint64_t type = ptk_le(ptk_cursor_take(&record, HEADER_SIZE), 4);
+	uint64_t type =
+		ptk_le(ptk_cursor_take(&record, PTK_RECORD_HEADER_SIZE), 4);
 	uint64_t size = record.left;
 
 	if (type != PTK_PERF_COMPRESSED && type != PTK_PERF_COMPRESSED2)

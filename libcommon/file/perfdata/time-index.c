@@ -11,7 +11,7 @@ static uint64_t due_time(const struct ptk_record *rec)
 	return PTK_END_OF_TIME - 1;
 }
 
-void ptk_time_index_make(struct ptk_time_index *survey,
+void ptk_time_index_make(struct ptk_time_index *index,
 			 const struct ptk_perf_stream *stream, uint64_t start,
 			 const struct ptk_events *events)
 {
@@ -24,23 +24,23 @@ void ptk_time_index_make(struct ptk_time_index *survey,
 	while (ptk_perf_stream_skim(&s, &record)) {
 		if (ptk_record_next(events, &record, &rec, &err) > 0)
 			floor = PTK_MIN(floor, due_time(&rec));
-		if (++count % PTK_PERF_SURVEY_STEP)
+		if (++count % PTK_TIME_INDEX_STEP)
 			continue;
-		*PTK_PUSH(survey->floors) = floor;
+		*PTK_PUSH(index->floors) = floor;
 		floor = PTK_END_OF_TIME - 1;
 	}
-	*PTK_PUSH(survey->floors) = floor;
-	for (size_t i = survey->floors.count; i--;)
-		survey->floors.at[i] = floor =
-			PTK_MIN(floor, survey->floors.at[i]);
+	*PTK_PUSH(index->floors) = floor;
+	for (size_t i = index->floors.count; i--;)
+		index->floors.at[i] = floor =
+			PTK_MIN(floor, index->floors.at[i]);
 	ptk_perf_stream_clear(&s);
 }
 
-uint64_t ptk_time_index_floor(const struct ptk_time_index *survey,
+uint64_t ptk_time_index_floor(const struct ptk_time_index *index,
 			      uint64_t count)
 {
-	if (!survey->floors.count)
+	if (!index->floors.count)
 		return PTK_NO_TIME;
-	return survey->floors.at[PTK_MIN(count / PTK_PERF_SURVEY_STEP,
-					 survey->floors.count - 1)];
+	return index->floors.at[PTK_MIN(count / PTK_TIME_INDEX_STEP,
+					index->floors.count - 1)];
 }

@@ -1,4 +1,4 @@
-/* time-index.h - how early the records that a stream has left can be.
+/* time-index.h - a lower bound on the times of a stream's unread records.
  *
  * Some files have no rounds to derive watermarks from. A pass over their
  * records beforehand gives exact ones, at 8 bytes for each thousand records.
@@ -9,21 +9,21 @@
 #include "file/perfdata/stream.h"
 #include "perf/records.h"
 
-#define PTK_PERF_SURVEY_STEP 1024 /* records */
+#define PTK_TIME_INDEX_STEP 1024 /* records */
 
-/* All zero is a survey not yet made. Free it with free(survey.floors.at). */
+/* All zero is an index not yet made. Free it with free(index.floors.at). */
 struct ptk_time_index {
 	PTK_VEC(uint64_t) floors;
 };
 
 /* Reads a seekable stream's file from start, the offset of its first record,
  * without moving the stream. */
-void ptk_time_index_make(struct ptk_time_index *survey,
+void ptk_time_index_make(struct ptk_time_index *index,
 			 const struct ptk_perf_stream *stream, uint64_t start,
 			 const struct ptk_events *events);
 
 /* No record after the first count is from before this time. */
-uint64_t ptk_time_index_floor(const struct ptk_time_index *survey,
+uint64_t ptk_time_index_floor(const struct ptk_time_index *index,
 			      uint64_t count);
 
 #endif

@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define HEADER_SIZE sizeof(struct perf_event_header)
 /* perf refuses an attr that is larger than its own. */
 #define ATTR_SIZE PTK_MIN(sizeof(struct perf_event_attr), (size_t)128)
 /* Room for the header and the largest AUXTRACE_INFO. */
 #define RECORDS_OFFSET ((uint64_t)36 << 10)
-#define MOST_IDS_IN_A_RECORD ((UINT16_MAX - HEADER_SIZE - ATTR_SIZE) / 8)
+#define MOST_IDS_IN_A_RECORD                                                   \
+	((UINT16_MAX - PTK_RECORD_HEADER_SIZE - ATTR_SIZE) / 8)
 #define TEXT_ALIGNMENT 64
 
 struct ptk_perf_writer {
@@ -112,8 +112,8 @@ void ptk_perf_writer_trace(struct ptk_perf_writer *w,
 static size_t begin_record(struct ptk_buf *out, uint32_t type, uint16_t misc)
 {
 	ptk_buf_add(out, &(struct perf_event_header){ type, misc, 0 },
-		    HEADER_SIZE);
-	return out->len - HEADER_SIZE;
+		    PTK_RECORD_HEADER_SIZE);
+	return out->len - PTK_RECORD_HEADER_SIZE;
 }
 
 static void end_record(struct ptk_buf *out, size_t start)
@@ -297,7 +297,8 @@ static int finish_file(struct ptk_perf_writer *w,
 	struct ptk_buf *out = &w->out.buf;
 
 	memcpy(header.magic, PTK_PERF_MAGIC, sizeof(header.magic));
-	/* It also keeps the size above 0, which means an unfinished file. */
+	/* This record also keeps the data's size above 0. To perf, a size
+	 * of 0 means an unfinished file. */
 	end_record(out, begin_record(out, PTK_PERF_FINISHED_ROUND, 0));
 	header.data.offset = RECORDS_OFFSET - sum->aux_info.len;
 	header.data.size = position(w) - header.data.offset;

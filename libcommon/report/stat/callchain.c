@@ -7,7 +7,8 @@
 /* The columns that a fork in a chain takes: "|--12.34%--". */
 #define STEP 11
 #define MARGIN "        "
-/* Forks stop moving right when less than this is left for the names. */
+/* Branches of the tree stop moving right when fewer columns than this are left
+ * for the names. */
 #define NAME_ROOM 24
 
 struct profile {

@@ -262,7 +262,7 @@ static void print_tsv(struct ptk_counter_rows *c, const char *time)
 	ptk_buf_free(&scaled);
 }
 
-/* A row that is too wide for the page goes on under its own beginning. */
+/* A row that is too wide for the page continues on the next line, indented. */
 static void print_fields(struct ptk_counter_rows *c, const char *first,
 			 bool titles)
 {
@@ -288,7 +288,8 @@ static void print_fields(struct ptk_counter_rows *c, const char *first,
 	ptk_buf_free(&line);
 }
 
-/* Widens what the row has outgrown. Returns whether anything was. */
+/* Widens the columns that are too narrow for this row. Returns whether any was.
+ */
 static bool widen(struct ptk_counter_rows *c, const char *time)
 {
 	bool grew = strlen(time) > c->time_width;
@@ -377,8 +378,9 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	return ptk_counters_take(scan->context, scan, item);
 }
 
-/* The next interval may be a long time coming. A pause may also fall among
- * the readings of one, so a row that is shorter than usual waits on. */
+/* The input has paused, so print the row now and do not wait for the next
+ * interval. But a pause may fall inside an interval, so a row with fewer
+ * readings than usual stays open. */
 static void pause_seen(struct ptk_scan *scan)
 {
 	struct ptk_counter_rows *c = scan->context;

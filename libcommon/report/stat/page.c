@@ -16,7 +16,7 @@
 #define SHORTEST_NAME 4
 /* Extra columns go before a name is cut to less than this. */
 #define READABLE_NAME 24
-/* Without a width, one long name is let to push its row out of line. */
+/* With no page width, a name longer than this does not widen its column. */
 #define WIDEST_PADDING 60
 #define PARAGRAPH_WIDTH 79
 
@@ -312,7 +312,8 @@ static size_t row_width(const struct ptk_grid *grid, size_t name_limit)
 	return width;
 }
 
-/* Hides what must go, and returns the longest name that then fits. */
+/* Hides the extra columns that do not fit, and returns the widest name that
+ * then does. */
 static size_t fit(struct ptk_grid *grid, size_t room)
 {
 	size_t limit = room;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* For remembered lines; when it is used up, they are forgotten. */
-#define MEMO_BYTES ((size_t)24 << 20)
+#define CACHE_BYTES ((size_t)24 << 20)
 #define LINES_BYTES ((size_t)48 << 20)
 #define QUIET_MS 50
 
@@ -194,7 +194,7 @@ static int weigh(struct ptk_scan *scan, struct ptk_item *item)
 	return 0;
 }
 
-/* Takes account of the repeats so far, and forgets their lines. */
+/* Adds the repeats so far to the totals, and empties the line cache. */
 static int settle_repeats(struct ptk_scan *scan)
 {
 	int rc = 0;
@@ -214,7 +214,7 @@ static int settle_repeats(struct ptk_scan *scan)
 			rc = scan->report->take(scan, &item);
 	}
 	scan->repeats.count = 0;
-	ptk_line_cache_clear(scan->memo);
+	ptk_line_cache_clear(scan->cache);
 	ptk_arena_clear(&scan->lines);
 	return rc;
 }
@@ -225,7 +225,7 @@ static int take_repeats(struct ptk_scan *scan)
 	struct ptk_item item = { .amount = { 1, 1 } };
 	struct ptk_text_run run;
 
-	while (ptk_text_run(scan->reader, scan->memo, &run)) {
+	while (ptk_text_run(scan->reader, scan->cache, &run)) {
 		for (size_t i = 0; i < run.count; i++)
 			((struct ptk_repeat *)run.values[i])->times++;
 		item.stamp = run.stamp;
@@ -263,7 +263,7 @@ static void *remember(struct ptk_scan *scan, const struct ptk_item *item)
 	struct ptk_repeat *r = NULL;
 
 	if (item->series->kind <= PTK_KIND_INSN && item->amount.count == 1)
-		r = ptk_line_cache_add(scan->memo, item->line,
+		r = ptk_line_cache_add(scan->cache, item->line,
 				       sizeof(*r) + size);
 	if (!r)
 		return memset(scan->spare_memo, 0, size);
@@ -289,7 +289,7 @@ static int take_record(struct ptk_scan *scan, const struct ptk_line *line)
 	if (item.series->kind == PTK_KIND_COUNTER && scan->report->pause &&
 	    !ptk_text_wait(scan->reader, QUIET_MS))
 		scan->report->pause(scan);
-	if (ptk_line_cache_full(scan->memo) || scan->lines.total > LINES_BYTES)
+	if (ptk_line_cache_full(scan->cache) || scan->lines.total > LINES_BYTES)
 		return settle_repeats(scan);
 	return 0;
 }
@@ -332,11 +332,11 @@ int ptk_scan_read(struct ptk_scan *scan, const char *path)
 		return -1;
 	if (scan->progress)
 		ptk_text_watch(scan->reader, scan->progress);
-	scan->memo = ptk_line_cache_new(MEMO_BYTES);
+	scan->cache = ptk_line_cache_new(CACHE_BYTES);
 	scan->spare_memo = ptk_alloc(1, scan->report->memo_size + 1);
 	rc = read_lines(scan);
 	free(scan->spare_memo);
-	ptk_line_cache_free(scan->memo);
+	ptk_line_cache_free(scan->cache);
 	ptk_text_close(scan->reader);
 	scan->reader = NULL;
 	PTK_SORT(scan->series, by_kind_and_name);

@@ -87,7 +87,7 @@ struct ptk_scan {
 	const char *name;
 	struct ptk_text_reader *reader;
 	struct ptk_table series_by_name;
-	struct ptk_line_cache *memo;
+	struct ptk_line_cache *cache;
 	PTK_VEC(struct ptk_repeat *) repeats;
 	struct ptk_arena lines;
 	void *spare_memo;

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define MEMO_LIMIT ((size_t)48 << 20)
+#define CACHE_LIMIT ((size_t)48 << 20)
 /* Most tails fit in this, and a copy of a fixed size needs no branch. */
 #define SHORT_TAIL (3 * sizeof(ptk_block))
 
@@ -25,7 +25,7 @@ struct symbolizer {
 	struct ptk_out *out;
 	struct ptk_symbol_cache *modules;
 	struct ptk_places *places;
-	struct ptk_line_cache *memo;
+	struct ptk_line_cache *cache;
 
 	/* Of the record at hand: the frames that resume= lists. */
 	PTK_VEC(struct resumed {
@@ -228,9 +228,9 @@ static int take_record(struct symbolizer *s, const struct ptk_line *line,
 	if (read_resumed(s, line, err) < 0)
 		return -1;
 	put_record(s, line, buf);
-	if (ptk_line_cache_full(s->memo))
-		ptk_line_cache_clear(s->memo);
-	tail = ptk_line_cache_add(s->memo, line,
+	if (ptk_line_cache_full(s->cache))
+		ptk_line_cache_clear(s->cache);
+	tail = ptk_line_cache_add(s->cache, line,
 				  sizeof(*tail) + buf->len - from);
 	if (tail) {
 		tail->len = (uint32_t)(buf->len - from);
@@ -243,13 +243,13 @@ static PTK_VECTORISED void put_run(struct ptk_buf *buf,
 				   const struct ptk_text_run *run)
 {
 	const size_t head_len = run->head.len, count = run->count;
-	const size_t usual = PTK_MEMO_HEAD_MAX + SHORT_TAIL;
+	const size_t usual = PTK_LINE_CACHE_HEAD_MAX + SHORT_TAIL;
 	void *const *tails = run->values;
 	char *at = ptk_buf_reserve(buf, count * usual);
 	const ptk_block *head = (const void *)run->head.at;
 	const ptk_block head_0 = head[0], head_1 = head[1];
 
-	_Static_assert(PTK_MEMO_HEAD_MAX == 2 * sizeof(ptk_block), "");
+	_Static_assert(PTK_LINE_CACHE_HEAD_MAX == 2 * sizeof(ptk_block), "");
 	for (size_t i = 0; i < count; i++) {
 		const struct tail *tail = tails[i];
 		const ptk_block *from = (const void *)tail->text;
@@ -286,7 +286,7 @@ static int copy_lines(struct symbolizer *s, struct ptk_error *err)
 		int rc;
 
 		while (ptk_out_tick(s->out) &&
-		       ptk_text_run(s->in, s->memo, &run))
+		       ptk_text_run(s->in, s->cache, &run))
 			put_run(&s->out->buf, &run);
 		rc = ptk_text_filter_next(s->in, &line, err);
 		if (rc <= 0)
@@ -296,7 +296,7 @@ static int copy_lines(struct symbolizer *s, struct ptk_error *err)
 		if (line.note &&
 		    ptk_symbol_cache_take_note(s->modules, &line)) {
 			ptk_places_forget(s->places);
-			ptk_line_cache_clear(s->memo);
+			ptk_line_cache_clear(s->cache);
 		}
 	}
 }
@@ -326,7 +326,7 @@ int ptk_symbolize(struct ptk_text_reader *in, struct ptk_out *out,
 
 	s.modules = ptk_symbol_cache_new(mods, opt);
 	s.places = ptk_places_new(s.modules, opt);
-	s.memo = ptk_line_cache_new(MEMO_LIMIT);
+	s.cache = ptk_line_cache_new(CACHE_LIMIT);
 	for (size_t i = 0; i < opt->trace_count && rc == 0; i++)
 		rc = ptk_modules_add_trace(mods, opt->traces[i], &err);
 	if (rc == 0)
@@ -340,7 +340,7 @@ int ptk_symbolize(struct ptk_text_reader *in, struct ptk_out *out,
 		rc = rc ? rc : PTK_DAMAGED;
 	}
 	free(s.resumed.at);
-	ptk_line_cache_free(s.memo);
+	ptk_line_cache_free(s.cache);
 	ptk_places_free(s.places);
 	ptk_symbol_cache_free(s.modules);
 	ptk_modules_free(mods);

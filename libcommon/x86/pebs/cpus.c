@@ -7,8 +7,8 @@
 
 #define CORE(name) (1 << PTK_CORE_##name)
 
-/* Formats 4 and 5 have the same records, so nothing hangs on which of them
- * Alder Lake and Sapphire Rapids have. */
+/* Formats 4 and 5 have the same records, so it does not matter which of the two
+ * Alder Lake and Sapphire Rapids use. */
 static const struct ptk_cpu cpus[] = {
 	{ "core2", 0, CORE(NO_MEMORY), { 0x0f, 0x16 } },
 	{ "penryn", 0, CORE(NO_MEMORY), { 0x17, 0x1d } },
@@ -58,11 +58,6 @@ static const struct ptk_cpu cpus[] = {
 	{ "lunar-lake", 6, CORE(LION_COVE) | CORE(CRESTMONT), { 0xbd } },
 	{ "arrow-lake", 6, CORE(LION_COVE) | CORE(CRESTMONT), { 0xc5, 0xc6 } },
 };
-
-const struct ptk_cpu *ptk_cpu_at(size_t index)
-{
-	return index < PTK_COUNT(cpus) ? &cpus[index] : NULL;
-}
 
 static bool same_name(const char *typed, const char *name)
 {

@@ -30,9 +30,8 @@ struct ptk_cpu {
 	uint8_t models[8]; /* of family 6, up to a zero */
 };
 
-/* Each returns NULL if there is none. */
-const struct ptk_cpu *ptk_cpu_at(size_t index);
-/* Case, spaces, "-" and "_" do not matter. */
+/* Each returns NULL if there is none. In a name, case, spaces, "-" and "_" do
+ * not matter. */
 const struct ptk_cpu *ptk_cpu_by_name(const char *name);
 const struct ptk_cpu *ptk_cpu_by_model(uint64_t family, uint64_t model);
 

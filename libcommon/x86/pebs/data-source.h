@@ -15,8 +15,9 @@ struct ptk_pebs_memory {
 	uint64_t latency, insn_latency; /* in cycles; 0: none */
 };
 
-/* Reads the two words, keeping only what holds on every core in the mask.
- * Where the event is not known, a latency shows that it gives a data source. */
+/* Decodes a record's data-source and latency words, keeping only what they mean
+ * on every core in the mask. If the event is unknown, a latency above 0 shows
+ * that the data source is valid. */
 struct ptk_pebs_memory ptk_pebs_memory(uint16_t cores, enum ptk_access access,
 				       uint64_t source, uint64_t latency);
 

@@ -8,7 +8,6 @@
 
 #define TSX_RTM (1 << 1)
 #define BTS_PREDICTED (1 << 4)
-#define FIRST_XMM_BIT 32
 
 struct printer {
 	const struct ptk_pebs_setup *setup;
@@ -175,7 +174,7 @@ static void put_registers(struct printer *p)
 	}
 	for (unsigned i = 0; i < PTK_PEBS_XMM_WORDS; i += 2) {
 		if ((rec->xmm_present >> i & 3) == 3) {
-			regs.mask |= (uint64_t)3 << (FIRST_XMM_BIT + i);
+			regs.mask |= (uint64_t)3 << (PTK_FIRST_XMM_BIT + i);
 			values[regs.values.count++] = rec->xmm[i];
 			values[regs.values.count++] = rec->xmm[i + 1];
 		}

@@ -11,13 +11,13 @@
 #define LBRS_IN_BLOCK 11
 #define FLAGS_OFFSET 5 /* in a chunk */
 
-/* A run of 64-bit words: where each goes in a record. */
+/* A sequence of 64-bit words in a raw record: the index of each in ours. */
 struct layout {
 	size_t count;
 	uint8_t words[FORMAT_3_WORDS];
 };
 
-/* Each of the fixed formats is the start of this. */
+/* Each fixed record format is a prefix of this list. */
 static const struct layout fixed = {
 	FORMAT_3_WORDS,
 	{ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12,

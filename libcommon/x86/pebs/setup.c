@@ -3,7 +3,6 @@
 
 #define FIXED_PART 8
 #define ANY_COUNTER 0xff
-#define RECORD_AUX_OUTPUT_HW_ID 21
 
 static void put_event(struct ptk_buf *payload, unsigned counter,
 		      const struct ptk_pebs_event *event)
@@ -104,7 +103,7 @@ void ptk_pebs_setup_apply(struct ptk_pebs_setup *setup,
 	const size_t body = sizeof(struct perf_event_header);
 	uint64_t counter;
 
-	if (rec->type != RECORD_AUX_OUTPUT_HW_ID || !rec->event ||
+	if (rec->type != PTK_RECORD_AUX_OUTPUT_HW_ID || !rec->event ||
 	    rec->size < body + sizeof(counter))
 		return;
 	counter = ptk_le(rec->raw + body, sizeof(counter));

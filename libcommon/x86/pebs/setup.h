@@ -32,7 +32,7 @@ struct ptk_pebs_event {
 	uint64_t period; /* 0 if unknown */
 };
 
-/* All zero knows nothing but that the format is 0. */
+/* All zero stands for format 0, with nothing else known. */
 struct ptk_pebs_setup {
 	uint8_t format;
 	uint8_t flags;

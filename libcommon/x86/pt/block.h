@@ -27,7 +27,7 @@ struct ptk_block {
 	uint16_t last; /* the last one's distance from ip */
 	uint8_t last_len;
 	uint8_t state, mode, exit, kind, traits;
-	uint32_t route_state; /* or 0 */
+	uint32_t cache_state; /* or 0 */
 };
 
 /* The first count instructions of a block ran, and then perhaps a branch. */

@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-/* With fewer states than this, the tables fit the cache. */
+/* With fewer states than this, the path cache fits the CPU's cache, and
+ * interleaving gains nothing. */
 #define INTERLEAVED_STATES 12000
 
 struct extent {
@@ -33,20 +34,20 @@ void ptk_flow_clear(struct ptk_flow *flow)
 	*flow = (struct ptk_flow){ 0 };
 }
 
-/* Starts a walk over the feed as it has been scanned. */
+/* Starts a walk over the packet queue as it has been scanned. */
 static void begin(struct ptk_walk *w)
 {
 	const struct ptk_psb *psb = &w->period->psb;
 
 	*w = (struct ptk_walk){
 		.engine = w->engine,
-		.feed = w->feed,
+		.queue = w->queue,
 		.setup = w->engine->opt.setup,
 		.period = w->period,
 		.stream = w->stream,
 		.flow = w->flow,
-		.item = w->feed->items.at,
-		.mark = w->feed->marks.at,
+		.item = w->queue->items.at,
+		.mark = w->queue->marks.at,
 		.stamp = { .cpu = w->stream->cpu },
 	};
 	ptk_walk_stamp(w, psb->tsc);
@@ -79,8 +80,9 @@ static void place_last_target(struct ptk_walk *w)
 	ptk_walk_retarget(w, target);
 }
 
-/* A period cannot know whether tracing was on just before its PSB, so it is
- * the one before that writes the "enter". */
+/* A period cannot know whether tracing was on just before its PSB. So when
+ * tracing is off at a period's end and on at the next PSB, the earlier period
+ * writes the "enter". */
 static void hand_over(struct ptk_walk *w)
 {
 	const struct ptk_psb *next = &w->period->next;
@@ -137,23 +139,23 @@ static bool needs_clock(const struct ptk_engine *e,
 			       .version;
 }
 
-static void keep_pebs(const struct ptk_packet_queue *feed, size_t resume,
+static void keep_pebs(const struct ptk_packet_queue *queue, size_t resume,
 		      struct ptk_flow *flow)
 {
-	for (size_t i = 0, first = 0; i < feed->pebs.count; i++)
-		for (; feed->pebs.at[i].last && first <= i; first++)
-			if (feed->pebs.at[i].end > resume)
-				*PTK_PUSH(flow->pebs) = feed->pebs.at[first];
+	for (size_t i = 0, first = 0; i < queue->pebs.count; i++)
+		for (; queue->pebs.at[i].last && first <= i; first++)
+			if (queue->pebs.at[i].end > resume)
+				*PTK_PUSH(flow->pebs) = queue->pebs.at[first];
 }
 
 static void walk_timed(struct ptk_walk *w, struct extent start)
 {
-	ptk_packet_queue_scan(w->feed, w->engine->opt.setup, w->period, true);
+	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, w->period, true);
 	if (!w->engine->opt.reference &&
-	    (!w->feed->peculiar || w->feed->foreign)) {
+	    (!w->queue->peculiar || w->queue->foreign)) {
 		begin(w);
 		ptk_walk_fast(w);
-		if (w->state == PTK_WALK_DONE || w->feed->foreign)
+		if (w->state == PTK_WALK_DONE || w->queue->foreign)
 			return;
 		truncate_flow(w->flow, start);
 	}
@@ -167,7 +169,7 @@ static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
 	const struct extent start = { flow->events.count, flow->threads.count,
 				      flow->gaps.count };
 	struct ptk_walk w = { .engine = e,
-			      .feed = &e->feed,
+			      .queue = &e->queue,
 			      .period = period,
 			      .stream = stream,
 			      .flow = flow };
@@ -180,18 +182,19 @@ static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
 		ptk_period_count(&e->opt, flow, start.events, 1);
 	} else {
 		ptk_period_publish(flow, start.events);
-		keep_pebs(&e->feed, period->resume, flow);
+		keep_pebs(&e->queue, period->resume, flow);
 	}
 }
 
-/* Where the time does not matter, a period is one thread's and in the span, and
- * can be counted as it is walked. Returns whether this one has been begun. */
+/* Starts a walk that counts steps and writes none. That is possible if the
+ * whole period is one thread's and inside the selected time span. Returns
+ * whether it started. */
 static bool begin_count(struct ptk_walk *w, const struct ptk_period *period)
 {
 	if (needs_clock(w->engine, w->stream, period))
 		return false;
-	ptk_packet_queue_scan(w->feed, w->engine->opt.setup, period, false);
-	if (w->feed->peculiar)
+	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, period, false);
+	if (w->queue->peculiar)
 		return false;
 	w->period = period;
 	begin(w);
@@ -217,8 +220,8 @@ static void finish_count(struct ptk_walk *w, struct ptk_flow *flow)
 	settle_count(w);
 	if (!spoilt)
 		return;
-	/* A gap needs its time. A second walk takes back what this one counted.
-	 */
+	/* A gap needs a timed walk, which counts again. So first walk once more
+	 * to subtract what this walk counted. */
 	begin(w);
 	w->weight = UINT64_MAX;
 	ptk_walk_fast(w);
@@ -226,8 +229,8 @@ static void finish_count(struct ptk_walk *w, struct ptk_flow *flow)
 	decode_timed(w->engine, w->stream, w->period, flow);
 }
 
-/* Whether these periods see the same code, and so much that it pays to walk
- * several at a time. */
+/* Whether these periods share one graph, and it is large enough that walking
+ * several at a time pays. */
 static bool goes_interleaved(struct ptk_engine *e,
 			     const struct ptk_stamp *stream,
 			     const struct ptk_period *periods, size_t count)
@@ -243,11 +246,12 @@ static bool goes_interleaved(struct ptk_engine *e,
 			    .version != version)
 			return false;
 	return e->opt.counts && count > 1 && e->graphs.count &&
-	       e->graphs.at[e->graphs.count - 1]->routes.blocks.count >
+	       e->graphs.at[e->graphs.count - 1]->cache.blocks.count >
 		       INTERLEAVED_STATES;
 }
 
-/* Walks until one of the counts is done, and moves that one to the end. */
+/* Runs the walks until one is done, and moves that one to the end of the array.
+ */
 static void finish_one(struct ptk_walk **walks, size_t count,
 		       struct ptk_flow *flow)
 {
@@ -273,7 +277,7 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 		struct ptk_counter *c = &e->counters[i];
 
 		c->walk.engine = e;
-		c->walk.feed = &c->feed;
+		c->walk.queue = &c->queue;
 		c->walk.flow = &c->flow;
 		c->walk.stream = stream;
 		walks[i] = &c->walk;

@@ -14,7 +14,7 @@ struct ptk_engine *ptk_engine_new(const struct ptk_engine_options *opt)
 	struct ptk_engine *e = PTK_NEW(struct ptk_engine);
 
 	e->opt = *opt;
-	e->shapes = ptk_insn_cache_new();
+	e->insn_cache = ptk_insn_cache_new();
 	return e;
 }
 
@@ -39,12 +39,12 @@ void ptk_engine_free(struct ptk_engine *e)
 		return;
 	drop_oldest(e, e->graphs.count);
 	free(e->graphs.at);
-	ptk_packet_queue_clear(&e->feed);
+	ptk_packet_queue_clear(&e->queue);
 	for (size_t i = 0; i < PTK_INTERLEAVED; i++) {
-		ptk_packet_queue_clear(&e->counters[i].feed);
+		ptk_packet_queue_clear(&e->counters[i].queue);
 		ptk_flow_clear(&e->counters[i].flow);
 	}
-	ptk_insn_cache_free(e->shapes);
+	ptk_insn_cache_free(e->insn_cache);
 	free(e);
 }
 
@@ -75,6 +75,6 @@ struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
 		g->revision = now;
 		return e->graphs.at[e->graphs.count - 1] = g;
 	}
-	g = ptk_graph_new(e->opt.machine, e->shapes, pid, now);
+	g = ptk_graph_new(e->opt.machine, e->insn_cache, pid, now);
 	return *PTK_PUSH(e->graphs) = g;
 }

@@ -2,8 +2,6 @@
  * happens but branches, and leave the rest to ptk_walk_step(). */
 #include "x86/pt/walk.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 #define RARE(condition) __builtin_expect(!!(condition), 0)
 
 #define ITEMS_AHEAD 3
@@ -21,11 +19,12 @@ static inline uint64_t pair_event(uint64_t from, uint64_t to)
 /* The hot loop is compiled once for each. */
 enum style {
 	WRITING,
-	/* Paths are added to their hits, and only PAIRs are written. The feed
-	 * has no times. */
+	/* A path's hit count is raised, and only PAIR events are written. The
+	 * packet queue has no times. */
 	COUNTING,
-	/* The same, but nothing is read in the turn that learns its address:
-	 * it is fetched while the other walks take theirs. */
+	/* As COUNTING, for several walks in turn. Each load is prefetched and
+	 * put off by one iteration, so that the other walks hide its latency.
+	 */
 	INTERLEAVED,
 };
 
@@ -45,29 +44,30 @@ struct runner {
 	uint64_t state, pattern;
 	size_t bit, depth;
 	int64_t limit;
-	/* INTERLEAVED: the last path, whose route has yet to be followed, and
-	 * the depth that it started at. */
-	size_t owed_number, owed_depth;
+	/* INTERLEAVED: the last path, for which apply_path() has been put off,
+	 * and the stack depth at its start. */
+	size_t pending_number, pending_depth;
 };
 
-/* The tables, which stay put for as long as only paths are taken. */
+/* The path cache's arrays, which move only when something is added. */
 struct tables {
 	const struct ptk_path_cache *m;
 	const struct ptk_slot *slots;
-	struct ptk_cached_path *routes;
+	struct ptk_cached_path *entries;
 };
 
-INLINE struct tables tables_of(const struct ptk_graph *g)
+PTK_INLINE struct tables tables_of(const struct ptk_graph *g)
 {
-	return (struct tables){ &g->routes, g->routes.slots,
-				g->routes.routes.at };
+	return (struct tables){ &g->cache, g->cache.slots,
+				g->cache.entries.at };
 }
 
-/* How far paths may take the bits. Anything but a TIP can strike right after
- * the bit before it, so that bit is not theirs. */
-INLINE int64_t path_limit(const struct ptk_walk *w,
-			  const struct ptk_queued_packet *item,
-			  enum style style)
+/* The number of the first TNT bit that a cached path must not consume. An event
+ * other than a TIP can come right after the bit before it, so that bit is left
+ * to the slow step. */
+PTK_INLINE int64_t path_limit(const struct ptk_walk *w,
+			      const struct ptk_queued_packet *item,
+			      enum style style)
 {
 	int64_t limit = (int64_t)item->bit - (item->type != PTK_ITEM_TIP);
 
@@ -75,18 +75,18 @@ INLINE int64_t path_limit(const struct ptk_walk *w,
 }
 
 /* Counts a path, and puts its open calls above that depth of the stack. */
-INLINE void follow_route(struct ptk_walk *w, struct ptk_cached_path *route,
-			 size_t depth, enum style style)
+PTK_INLINE void apply_path(struct ptk_walk *w, struct ptk_cached_path *entry,
+			   size_t depth, enum style style)
 {
 	if (style != WRITING)
-		route->hits += w->weight;
-	memcpy(w->returns + depth + 1, route->calls, sizeof(route->calls));
+		entry->hits += w->weight;
+	memcpy(w->returns + depth + 1, entry->calls, sizeof(entry->calls));
 }
 
-INLINE struct runner start_run(struct ptk_walk *w)
+PTK_INLINE struct runner start_run(struct ptk_walk *w)
 {
 	const struct ptk_queued_packet *last =
-		&w->feed->items.at[w->feed->items.count - 1];
+		&w->queue->items.at[w->queue->items.count - 1];
 	struct ptk_flow *flow = w->flow;
 
 	/* Each path takes a bit or an item, and writes at most two events. */
@@ -95,26 +95,26 @@ INLINE struct runner start_run(struct ptk_walk *w)
 					      (size_t)(last - w->item) + 2));
 	return (struct runner){
 		.w = w,
-		.bits = w->feed->bits.at,
+		.bits = w->queue->bits.at,
 		.item = w->item,
 		.out = flow->events.at + flow->events.count,
-		.state = w->block->route_state,
-		.pattern = ptk_packet_queue_peek(w->feed->bits.at, w->bit),
+		.state = w->block->cache_state,
+		.pattern = ptk_packet_queue_peek(w->queue->bits.at, w->bit),
 		.bit = w->bit,
 		.depth = w->depth,
 		.limit = path_limit(w, w->item, WRITING),
-		.owed_depth = w->depth,
+		.pending_depth = w->depth,
 	};
 }
 
-INLINE void end_run(const struct runner *r)
+PTK_INLINE void end_run(const struct runner *r)
 {
 	struct ptk_walk *w = r->w;
-	const struct ptk_path_cache *m = &w->graph->routes;
+	const struct ptk_path_cache *m = &w->graph->cache;
 
-	if (r->owed_number)
-		follow_route(w, &m->routes.at[r->owed_number], r->owed_depth,
-			     INTERLEAVED);
+	if (r->pending_number)
+		apply_path(w, &m->entries.at[r->pending_number],
+			   r->pending_depth, INTERLEAVED);
 	w->flow->events.count = (size_t)(r->out - w->flow->events.at);
 	if (r->item != w->item && ptk_flow_type(r->out[-1]) == PTK_FLOW_PAIR)
 		w->last_step = w->flow->events.count - 1;
@@ -125,15 +125,15 @@ INLINE void end_run(const struct runner *r)
 	w->bit = r->bit;
 }
 
-INLINE const struct ptk_slot *slot_of(const struct tables *t, uint64_t state,
-				      uint64_t pattern)
+PTK_INLINE const struct ptk_slot *slot_of(const struct tables *t,
+					  uint64_t state, uint64_t pattern)
 {
 	return &t->slots[state * PTK_STATE_STRIDE +
 			 (pattern >> (64 - PTK_PATH_BITS))];
 }
 
-INLINE enum stop take_tip(struct runner *r, const struct tables *t,
-			  uint64_t effect, enum style style)
+PTK_INLINE enum stop take_tip(struct runner *r, const struct tables *t,
+			      uint64_t effect, enum style style)
 {
 	const struct ptk_queued_packet *item = r->item;
 	const struct ptk_path_cache_target *target =
@@ -163,10 +163,11 @@ INLINE enum stop take_tip(struct runner *r, const struct tables *t,
 	return GOING;
 }
 
-/* A return whose call came before the PSB has a TIP in place of its bit. This
- * takes the path that it would have had with the bit, or else gives stop. */
-INLINE enum stop take_plain_return(struct runner *r, const struct tables *t,
-				   enum style style, enum stop stop)
+/* A return whose call came before the PSB is not compressed: it has a TIP in
+ * place of its TNT bit. Takes the path that the bit would have selected, or
+ * returns stop. */
+PTK_INLINE enum stop take_plain_return(struct runner *r, const struct tables *t,
+				       enum style style, enum stop stop)
 {
 	const size_t bits = r->item->bit - r->bit;
 	const struct ptk_slot *slot;
@@ -179,7 +180,7 @@ INLINE enum stop take_plain_return(struct runner *r, const struct tables *t,
 	if (style == WRITING)
 		*r->out++ = number_event(slot->number);
 	else
-		t->routes[slot->number].hits += r->w->weight;
+		t->entries[slot->number].hits += r->w->weight;
 	r->bit += bits;
 	r->pattern = ptk_packet_queue_peek(r->bits, r->bit);
 	r->state = slot->state;
@@ -187,8 +188,8 @@ INLINE enum stop take_plain_return(struct runner *r, const struct tables *t,
 }
 
 /* The body of the hot loop. It allocates nothing. */
-INLINE enum stop take_path(struct runner *r, const struct tables *t,
-			   enum style style)
+PTK_INLINE enum stop take_path(struct runner *r, const struct tables *t,
+			       enum style style)
 {
 	const struct ptk_slot *slot = slot_of(t, r->state, r->pattern);
 	const uint64_t bits = slot->bits, number = slot->number,
@@ -202,18 +203,18 @@ INLINE enum stop take_path(struct runner *r, const struct tables *t,
 		return take_plain_return(r, t, style,
 					 number ? SLOW_STEP : NO_PATH);
 	if (style == INTERLEAVED) {
-		follow_route(r->w, &t->routes[r->owed_number], r->owed_depth,
-			     style);
-		r->owed_number = number;
-		r->owed_depth = r->depth;
-		__builtin_prefetch(&t->routes[number]);
+		apply_path(r->w, &t->entries[r->pending_number],
+			   r->pending_depth, style);
+		r->pending_number = number;
+		r->pending_depth = r->depth;
+		__builtin_prefetch(&t->entries[number]);
 	}
 	/* Neither of these loads waits for the slot. */
 	r->pattern = ptk_packet_queue_peek(r->bits, r->bit) << bits;
 	popped = r->w->returns[r->depth];
 	r->bit += bits;
 	if (style != INTERLEAVED)
-		follow_route(r->w, &t->routes[number], r->depth, style);
+		apply_path(r->w, &t->entries[number], r->depth, style);
 	if (style == WRITING)
 		*r->out++ = number_event(number);
 	r->state = state;
@@ -226,7 +227,7 @@ INLINE enum stop take_path(struct runner *r, const struct tables *t,
 	return GOING;
 }
 
-INLINE enum stop run_alone(struct ptk_walk *w, enum style style)
+PTK_INLINE enum stop run_alone(struct ptk_walk *w, enum style style)
 {
 	const struct tables t = tables_of(w->graph);
 	struct runner r = start_run(w);
@@ -241,12 +242,12 @@ INLINE enum stop run_alone(struct ptk_walk *w, enum style style)
 
 static bool may_run(const struct ptk_walk *w)
 {
-	const struct ptk_path_cache *m = &w->graph->routes;
+	const struct ptk_path_cache *m = &w->graph->cache;
 
 	return w->block && !w->reached.count &&
 	       w->flow->events.count < PTK_EVENTS_MAX &&
 	       PTK_MAX(m->paths.count, m->blocks.count) <
-		       PTK_ROUTES_MAX - PTK_PATH_STEPS;
+		       PTK_PATH_CACHE_MAX - PTK_PATH_STEPS;
 }
 
 /* Gets past what stopped a run. Returns whether the walk can run on. */
@@ -258,7 +259,7 @@ static bool recover(struct ptk_walk *w, enum stop stop)
 		return true;
 	if (stop == NO_TARGET && w->item->type == PTK_ITEM_TIP)
 		ptk_path_cache_add_target(
-			&g->routes,
+			&g->cache,
 			ptk_graph_block(g, w->item->mode, w->item->target),
 			ptk_item_kind(w->item));
 	do
@@ -286,7 +287,8 @@ void ptk_walk_fast(struct ptk_walk *w)
 				w->weight ? run_counting(w) : run_writing(w));
 }
 
-/* Takes turns from runner *turn on, until one stops; *turn is then that one. */
+/* Runs the walks in turn, from number *turn on, until one stops. Sets *turn to
+ * that one. */
 static PTK_SHIFTING enum stop run_interleaved(struct runner *runners,
 					      size_t count, size_t *turn)
 {

@@ -12,7 +12,7 @@ enum ptk_flow_type {
 	PTK_FLOW_PATH,
 	PTK_FLOW_STEP,
 	/* The default engine writes these two, but they do not leave pt/. */
-	PTK_FLOW_NUMBER, /* in the graph's routes */
+	PTK_FLOW_NUMBER, /* in the graph's path cache */
 	PTK_FLOW_PAIR, /* of states, at the ends of an indirect branch */
 	PTK_FLOW_TIME, /* the next word is the time */
 	PTK_FLOW_THREAD, /* an index into threads */
@@ -41,8 +41,8 @@ static inline struct ptk_step *ptk_flow_pair_step(struct ptk_graph *g,
 						  uint64_t event)
 {
 	return ptk_graph_edge(
-		g, g->routes.blocks.at[event >> 32],
-		g->routes.blocks.at[(uint32_t)event >> PTK_FLOW_SHIFT]);
+		g, g->cache.blocks.at[event >> 32],
+		g->cache.blocks.at[(uint32_t)event >> PTK_FLOW_SHIFT]);
 }
 
 struct ptk_flow_thread {

@@ -6,17 +6,17 @@
 #define READ_STEP 96
 
 struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
-				struct ptk_insn_cache *shapes, int32_t pid,
+				struct ptk_insn_cache *insn_cache, int32_t pid,
 				struct ptk_revision revision)
 {
 	struct ptk_graph *g = PTK_NEW(struct ptk_graph);
 
 	atomic_init(&g->references, 1);
 	g->machine = machine;
-	g->shapes = shapes;
+	g->insn_cache = insn_cache;
 	g->pid = pid;
 	g->revision = revision;
-	ptk_path_cache_init(&g->routes);
+	ptk_path_cache_init(&g->cache);
 	return g;
 }
 
@@ -26,7 +26,7 @@ void ptk_graph_release(struct ptk_graph *g)
 		return;
 	for (int mode = 0; mode < PTK_MODES; mode++)
 		ptk_map_clear(&g->blocks[mode], NULL);
-	ptk_path_cache_release(&g->routes);
+	ptk_path_cache_release(&g->cache);
 	ptk_table_clear(&g->others);
 	free(g->steps.at);
 
@@ -38,7 +38,7 @@ void ptk_graph_release(struct ptk_graph *g)
 size_t ptk_graph_bytes(const struct ptk_graph *g)
 {
 	return g->arena.total + g->others.arena.total +
-	       ptk_path_cache_size(&g->routes) +
+	       ptk_path_cache_size(&g->cache) +
 	       g->blocks[PTK_MODE_64].room * sizeof(struct ptk_map_slot);
 }
 
@@ -49,8 +49,9 @@ static bool locate(struct ptk_graph *g, uint64_t ip, struct ptk_mapping *map)
 
 	if (found && map->executable)
 		return true;
-	/* The clock may lag, or another thread may have mapped the code while
-	 * this one ran. That is safe to assume only if nothing was replaced. */
+	/* The code may be found at the later time, because the clock lags or
+	 * another thread mapped it while this one ran. That is safe to assume
+	 * only if no mapping was replaced. */
 	g->provisional = true;
 	if (ptk_machine_revision(g->machine, g->pid, g->later_time).epoch ==
 		    g->revision.epoch &&
@@ -133,7 +134,7 @@ bool ptk_graph_decode(struct ptk_graph *g, struct ptk_block *b)
 					      sizeof(bytes));
 			used = 0;
 		}
-		rc = ptk_insn_cache_decode(g->shapes, b->mode, bytes + used,
+		rc = ptk_insn_cache_decode(g->insn_cache, b->mode, bytes + used,
 					   have - used, b->ip + distance,
 					   &insn);
 		if (rc <= 0)
@@ -156,7 +157,7 @@ unsigned ptk_graph_advance(struct ptk_graph *g, const struct ptk_block *b,
 	uint8_t bytes[PTK_INSN_MAX];
 	size_t have = ptk_graph_read(g, ip, bytes, sizeof(bytes));
 
-	ptk_insn_cache_decode(g->shapes, b->mode, bytes, have, ip, &insn);
+	ptk_insn_cache_decode(g->insn_cache, b->mode, bytes, have, ip, &insn);
 	at->count++;
 	at->distance += insn.len;
 	return insn.traits;

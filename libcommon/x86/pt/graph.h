@@ -17,7 +17,7 @@
 struct ptk_graph {
 	atomic_uint references;
 	const struct ptk_machine *machine;
-	struct ptk_insn_cache *shapes;
+	struct ptk_insn_cache *insn_cache;
 	int32_t pid;
 	struct ptk_revision revision;
 	/* It has seen an address without code, which a new mapping may fill. */
@@ -28,13 +28,13 @@ struct ptk_graph {
 	struct ptk_map blocks[PTK_MODES];
 	struct ptk_table others; /* every step that is not direct */
 	PTK_VEC(struct ptk_step *) steps;
-	struct ptk_path_cache routes;
+	struct ptk_path_cache cache;
 	struct ptk_arena arena, user_arena;
 };
 
 /* Starts with one reference. */
 struct ptk_graph *ptk_graph_new(const struct ptk_machine *machine,
-				struct ptk_insn_cache *shapes, int32_t pid,
+				struct ptk_insn_cache *insn_cache, int32_t pid,
 				struct ptk_revision revision);
 void ptk_graph_release(struct ptk_graph *g);
 size_t ptk_graph_bytes(const struct ptk_graph *g);

@@ -55,9 +55,9 @@ void ptk_insn_cache_free(struct ptk_insn_cache *s)
 static void remember(struct ptk_insn_cache *s, size_t node,
 		     const uint8_t *bytes, const struct ptk_insn *insn)
 {
-	if (!insn->shape_len || s->nodes.count + insn->shape_len > NODES_MAX)
+	if (!insn->key_len || s->nodes.count + insn->key_len > NODES_MAX)
 		return;
-	for (unsigned i = 0; i + 1 < insn->shape_len; i++) {
+	for (unsigned i = 0; i + 1 < insn->key_len; i++) {
 		uint16_t next =
 			s->nodes.at[node].by_byte[bytes[i]].node ?: add_node(s);
 
@@ -65,7 +65,7 @@ static void remember(struct ptk_insn_cache *s, size_t node,
 			next & (NODES_MAX - 1U);
 		node = next;
 	}
-	s->nodes.at[node].by_byte[bytes[insn->shape_len - 1]] =
+	s->nodes.at[node].by_byte[bytes[insn->key_len - 1]] =
 		(union branch){ .len = insn->len & 15,
 				.exit = insn->exit & 7,
 				.kind = insn->kind & 31,
@@ -87,7 +87,7 @@ int ptk_insn_cache_decode(struct ptk_insn_cache *s, enum ptk_mode mode,
 	}
 	if (b.len && b.len <= size) {
 		*insn = (struct ptk_insn){ .len = b.len,
-					   .shape_len = taken,
+					   .key_len = taken,
 					   .exit = b.exit,
 					   .kind = b.kind,
 					   .traits = b.traits };

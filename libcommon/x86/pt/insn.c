@@ -170,7 +170,7 @@ static void classify(const ZydisDecodedInstruction *z, struct ptk_insn *insn)
 
 /* 3DNow! has its opcode last, and later encodings may hide a register in an
  * immediate. */
-static unsigned shape_len(const ZydisDecodedInstruction *z)
+static unsigned key_len(const ZydisDecodedInstruction *z)
 {
 	unsigned bits = (unsigned)z->raw.disp.size + z->raw.imm[0].size +
 			z->raw.imm[1].size;
@@ -200,8 +200,7 @@ int ptk_insn_decode(const struct ptk_insn_decoder *d, enum ptk_mode mode,
 	}
 	if (!ZYAN_SUCCESS(status))
 		return status == ZYDIS_STATUS_NO_MORE_DATA ? 0 : -1;
-	*insn = (struct ptk_insn){ .len = z.length,
-				   .shape_len = shape_len(&z) };
+	*insn = (struct ptk_insn){ .len = z.length, .key_len = key_len(&z) };
 	classify(&z, insn);
 	ptk_insn_aim(insn, mode, bytes, ip);
 	return 1;

@@ -35,21 +35,22 @@ enum ptk_insn_trait {
 
 struct ptk_insn {
 	unsigned len;
-	/* Its first bytes, before any displacement or immediate, which decide
-	 * all but the target; 0 if none do. */
-	unsigned shape_len;
+	/* How many of its first bytes, before any displacement or immediate,
+	 * decide all but the target. They are its key in the instruction cache.
+	 * 0 if it cannot be cached. */
+	unsigned key_len;
 	enum ptk_exit exit;
 	enum ptk_branch_kind kind;
 	unsigned traits;
 	uint64_t target; /* of a direct branch */
 };
 
-/* Sets the target of a direct branch, from the bytes after its shape. */
+/* Sets the target of a direct branch, from the bytes after its key. */
 static inline void ptk_insn_aim(struct ptk_insn *insn, enum ptk_mode mode,
 				const uint8_t *bytes, uint64_t ip)
 {
-	const uint8_t *at = bytes + insn->shape_len;
-	unsigned size = insn->len - insn->shape_len;
+	const uint8_t *at = bytes + insn->key_len;
+	unsigned size = insn->len - insn->key_len;
 	int64_t distance;
 
 	if (insn->exit < PTK_EXIT_JUMP || insn->exit > PTK_EXIT_CONDITIONAL)

@@ -4,15 +4,16 @@
 
 #include <stdlib.h>
 
-/* The most that one turn of the common loop reads. */
+/* The most bytes that one iteration of scan_common_packets() reads. */
 #define READ_AHEAD 16
 /* The bytes that one run of common packets takes at most. */
 #define SCAN_STEP 2048
-/* Bits are stored once more than this many wait in a word. */
+/* TNT bits collect in a word, and are stored once it has more than this many.
+ */
 #define BITS_HELD 50
 
 struct scan {
-	struct ptk_packet_queue *feed;
+	struct ptk_packet_queue *queue;
 	const uint8_t *start;
 	struct ptk_packets packets;
 	struct ptk_clock clock;
@@ -30,7 +31,7 @@ struct scan {
 	bool new_mode; /* for the next target */
 	bool aborted; /* the next FUP is a transaction's abort */
 	bool overflowed; /* the next FUP is where tracing resumes */
-	bool paged; /* the last word on the flow was a PIP or a VMCS */
+	bool paged; /* the last packet other than timing was a PIP or a VMCS */
 	bool announced; /* the next FUP belongs to an item of this type */
 	enum ptk_item_type announced_type;
 	bool interrupted; /* a FUP at this ip awaits its TIP */
@@ -55,15 +56,19 @@ static const uint16_t short_packets[256] = {
 	ROWS(128), ROWS(160), ROWS(192), ROWS(224),
 };
 
-/* The size of a TIP that has an address, by its first byte; else 0. */
-static const uint8_t tip_sizes[256] = {
-	[0x2d] = 3, [0x4d] = 5, [0x6d] = 7, [0x8d] = 7, [0xcd] = 9,
-};
+/* The size of a TIP that has an address, by its first byte; else 0 or 1. */
+static inline size_t tip_size(size_t first)
+{
+	return (first & 0x1f) == 0x0d ?
+		       ptk_packet_ip_size((unsigned)first >> 5) :
+		       0;
+}
 
 static void mark_time(struct scan *s)
 {
 	if (s->tsc != s->marked_tsc)
-		*PTK_PUSH(s->feed->marks) = (struct ptk_mark){ s->bit, s->tsc };
+		*PTK_PUSH(s->queue->marks) =
+			(struct ptk_mark){ s->bit, s->tsc };
 	s->marked_tsc = s->tsc;
 }
 
@@ -81,7 +86,7 @@ static void add_bits(struct scan *s, uint64_t bits, uint64_t count)
 {
 	mark_time(s);
 	s->recent = s->recent << count | bits;
-	store_bits(s->feed->bits.at, s->bit, s->bit + count, s->recent);
+	store_bits(s->queue->bits.at, s->bit, s->bit + count, s->recent);
 	s->bit += count;
 	s->slack = (uint8_t)count;
 }
@@ -89,7 +94,7 @@ static void add_bits(struct scan *s, uint64_t bits, uint64_t count)
 static struct ptk_queued_packet *add_item(struct scan *s,
 					  enum ptk_item_type type)
 {
-	struct ptk_queued_packet *item = PTK_PUSH(s->feed->items);
+	struct ptk_queued_packet *item = PTK_PUSH(s->queue->items);
 
 	*item = (struct ptk_queued_packet){
 		.type = (uint8_t)type,
@@ -110,9 +115,9 @@ static inline bool is_long_cyc(uint64_t bytes)
 	return ((bytes & 0x107) == 7) & ((bytes & 0xff0000) != 0xf30000);
 }
 
-/* With cycle counting, a flow packet mostly follows a CYC, and at random a CYC
- * with an MTC before that, or a PAD after. Returns their length, with no
- * branch. */
+/* The length of the timing packets that usually precede a flow packet when
+ * cycles are counted: an optional MTC, a CYC, an optional PAD. They come in no
+ * predictable pattern, so this has no branch. */
 static inline size_t usual_timing(uint64_t bytes)
 {
 	size_t mtc = (size_t)((bytes & 0xff0107) == 0x590007) * 4, cyc;
@@ -125,22 +130,21 @@ static inline size_t usual_timing(uint64_t bytes)
 /* Takes the packets that make up nearly all of a trace, up to any other. The
  * one-byte ones need no branch on their kind. In a timed scan, timing packets
  * end the run. */
-static inline __attribute__((always_inline)) void scan_common_packets(
-	struct scan *s, bool timed, bool dense)
+PTK_INLINE void scan_common_packets(struct scan *s, bool timed, bool dense)
 {
-	struct ptk_packet_queue *feed = s->feed;
+	struct ptk_packet_queue *queue = s->queue;
 	const uint8_t *at = s->packets.at, *start = s->start;
 	size_t room = PTK_MIN((size_t)(s->packets.end - at), SCAN_STEP),
 	       bit = s->bit;
 	const uint8_t *end = at + room - PTK_MIN(room, READ_AHEAD);
 	uint64_t recent = s->recent, ip = s->packets.last_ip;
 	size_t full = bit + BITS_HELD;
-	uint8_t *bits = feed->bits.at;
+	uint8_t *bits = queue->bits.at;
 	size_t slack = s->slack;
 	struct ptk_queued_packet *item;
 
-	PTK_RESERVE(feed->items, feed->items.count + SCAN_STEP);
-	item = feed->items.at + feed->items.count;
+	PTK_RESERVE(queue->items, queue->items.count + SCAN_STEP);
+	item = queue->items.at + queue->items.count;
 	s->tip.tsc = s->tsc;
 	s->tip.mode = s->mode;
 	while (at < end) {
@@ -161,10 +165,10 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 				store_bits(bits, full - BITS_HELD, bit, recent);
 				full = bit + BITS_HELD;
 			}
-		} else if (tip_sizes[first]) {
+		} else if (tip_size(first) > 1) {
 			ip = ptk_packet_ip((unsigned)first >> 5,
 					   ptk_le(at + 1, 8), ip);
-			at += tip_sizes[first];
+			at += tip_size(first);
 			*item = s->tip;
 			item->target = ip;
 			item->bit = (uint32_t)bit;
@@ -181,7 +185,7 @@ static inline __attribute__((always_inline)) void scan_common_packets(
 	store_bits(bits, full - BITS_HELD, bit, recent);
 	if (timed && bit != s->bit)
 		mark_time(s);
-	feed->items.count = (size_t)(item - feed->items.at);
+	queue->items.count = (size_t)(item - queue->items.at);
 	s->packets.at = at;
 	s->packets.last_ip = ip;
 	s->bit = bit;
@@ -221,7 +225,7 @@ static bool take_target(struct scan *s, const struct ptk_packet *packet)
 	    (type == PTK_ITEM_ON && s->interrupted))
 		return false;
 	/* MODE.TSX announces a FUP only while tracing is on. */
-	s->feed->peculiar |=
+	s->queue->peculiar |=
 		type != PTK_ITEM_ON && (s->overflowed || s->announced ||
 					(s->aborted && !s->interrupted));
 	item = add_item(s, type);
@@ -242,21 +246,21 @@ static bool take_fup(struct scan *s, const struct ptk_packet *packet)
 	if (!packet->has_ip)
 		return false;
 	if (s->overflowed) {
-		s->feed->peculiar |= s->new_mode || s->announced;
+		s->queue->peculiar |= s->new_mode || s->announced;
 		item = add_item(s, PTK_ITEM_ON);
 		item->target = packet->value;
 		item->has_target = true;
 		close_all(s);
 	} else if (s->announced ||
-		   (s->new_mode && (!s->interrupted || s->feed->foreign))) {
+		   (s->new_mode && (!s->interrupted || s->queue->foreign))) {
 		/* With event tracing, MODE.Exec has a FUP when IF changes. */
-		s->feed->foreign |= !s->announced;
+		s->queue->foreign |= !s->announced;
 		item = add_item(s,
 				s->announced ? s->announced_type : PTK_ITEM_AT);
 		item->ip = packet->value;
 		item->has_ip = true;
 		s->announced = s->new_mode = s->paged = false;
-	} else if (s->interrupted && !s->feed->foreign) {
+	} else if (s->interrupted && !s->queue->foreign) {
 		return false;
 	} else {
 		/* Events are traced while branches are not, with no TIP. */
@@ -270,7 +274,8 @@ static void take_overflow(struct scan *s)
 {
 	const struct pt_errata *errata = &s->clock.setup->errata;
 
-	s->feed->peculiar |= anything_open(s) || errata->apl11 || errata->apl12;
+	s->queue->peculiar |=
+		anything_open(s) || errata->apl11 || errata->apl12;
 	add_item(s, PTK_ITEM_OVERFLOW);
 	close_all(s);
 	s->overflowed = true;
@@ -289,22 +294,22 @@ static bool has_own_fup(const struct ptk_packet *packet)
 
 static void take_foreign(struct scan *s, const struct ptk_packet *packet)
 {
-	struct ptk_packet_queue *feed = s->feed;
+	struct ptk_packet_queue *queue = s->queue;
 
-	feed->foreign = true;
+	queue->foreign = true;
 	if (packet->type == PTK_PACKET_BBP)
 		s->pebs_block = (uint8_t)packet->value;
 	if (packet->type == PTK_PACKET_BIP)
-		*PTK_PUSH(feed->pebs) =
+		*PTK_PUSH(queue->pebs) =
 			(struct ptk_pebs_item){ .value = packet->value,
 						.tsc = s->tsc,
 						.narrow =
 							s->mode != PTK_MODE_64,
 						.block = s->pebs_block,
 						.id = (uint8_t)packet->extra };
-	if (packet->type == PTK_PACKET_BEP && feed->pebs.count) {
+	if (packet->type == PTK_PACKET_BEP && queue->pebs.count) {
 		struct ptk_pebs_item *last =
-			&feed->pebs.at[feed->pebs.count - 1];
+			&queue->pebs.at[queue->pebs.count - 1];
 
 		last->last = true;
 
@@ -314,22 +319,22 @@ static void take_foreign(struct scan *s, const struct ptk_packet *packet)
 		announce(s, PTK_ITEM_AT);
 }
 
-static void drop_open_pebs_record(struct ptk_packet_queue *feed)
+static void drop_open_pebs_record(struct ptk_packet_queue *queue)
 {
-	while (feed->pebs.count && !feed->pebs.at[feed->pebs.count - 1].last)
-		feed->pebs.count--;
+	while (queue->pebs.count && !queue->pebs.at[queue->pebs.count - 1].last)
+		queue->pebs.count--;
 }
 
 /* Returns false for a packet that cannot stand here. */
 static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 {
-	s->feed->peculiar |= packet->reserved;
+	s->queue->peculiar |= packet->reserved;
 	switch (packet->type) {
 	case PTK_PACKET_TNT:
 		if (s->interrupted)
 			return false;
 		s->paged = false;
-		s->feed->peculiar |= anything_open(s) || !packet->extra;
+		s->queue->peculiar |= anything_open(s) || !packet->extra;
 		add_bits(s, packet->value, packet->extra);
 		return true;
 	case PTK_PACKET_TIP:
@@ -344,14 +349,14 @@ static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 		return s->mode < PTK_MODES;
 	case PTK_PACKET_MODE_TSX:
 		s->aborted = packet->value & 2;
-		s->feed->peculiar |=
+		s->queue->peculiar |=
 			s->interrupted ||
 			(s->aborted && s->clock.setup->errata.bdm64);
 		if (!s->aborted)
 			announce(s, PTK_ITEM_AT);
 		return true;
 	case PTK_PACKET_PTW:
-		s->feed->peculiar |= s->interrupted;
+		s->queue->peculiar |= s->interrupted;
 		if (packet->has_ip)
 			announce(s, PTK_ITEM_PTWRITE);
 		else
@@ -366,7 +371,7 @@ static bool take_packet(struct scan *s, const struct ptk_packet *packet)
 		s->paged = true;
 		return true;
 	case PTK_PACKET_OVF:
-		drop_open_pebs_record(s->feed);
+		drop_open_pebs_record(s->queue);
 		take_overflow(s);
 		return true;
 	case PTK_PACKET_PSB:
@@ -409,12 +414,12 @@ static PTK_SHIFTING enum ptk_item_type scan_body(struct scan *s, bool continued)
 	}
 }
 
-void ptk_packet_queue_scan(struct ptk_packet_queue *feed,
+void ptk_packet_queue_scan(struct ptk_packet_queue *queue,
 			   const struct ptk_setup *setup,
 			   const struct ptk_period *period, bool timed)
 {
 	struct scan s = {
-		.feed = feed,
+		.queue = queue,
 		.start = period->data,
 		.packets = ptk_packets_of(setup, period->data, period->size),
 		.clock = { .setup = setup },
@@ -425,10 +430,10 @@ void ptk_packet_queue_scan(struct ptk_packet_queue *feed,
 	struct ptk_psb psb;
 
 	/* No packet holds more than eight bits a byte. */
-	PTK_RESERVE(feed->bits, period->size + 16);
-	memset(feed->bits.at, 0, 8);
-	feed->items.count = feed->marks.count = feed->pebs.count = 0;
-	feed->foreign = false;
+	PTK_RESERVE(queue->bits, period->size + 16);
+	memset(queue->bits.at, 0, 8);
+	queue->items.count = queue->marks.count = queue->pebs.count = 0;
+	queue->foreign = false;
 	if (period->continued && period->next.tsc >= period->psb.tsc)
 		s.clock.ceiling = period->next.tsc;
 
@@ -437,19 +442,19 @@ void ptk_packet_queue_scan(struct ptk_packet_queue *feed,
 		end = PTK_ITEM_END;
 	s.tsc = s.marked_tsc = psb.tsc;
 	s.mode = (uint8_t)psb.mode;
-	feed->peculiar = psb.peculiar;
+	queue->peculiar = psb.peculiar;
 	if (psb.valid)
 		end = scan_body(&s, period->continued);
 	add_item(&s, end);
-	*PTK_PUSH(feed->marks) = (struct ptk_mark){ UINT32_MAX, 0 };
-	drop_open_pebs_record(feed);
+	*PTK_PUSH(queue->marks) = (struct ptk_mark){ UINT32_MAX, 0 };
+	drop_open_pebs_record(queue);
 }
 
-void ptk_packet_queue_clear(struct ptk_packet_queue *feed)
+void ptk_packet_queue_clear(struct ptk_packet_queue *queue)
 {
-	free(feed->bits.at);
-	free(feed->items.at);
-	free(feed->marks.at);
-	free(feed->pebs.at);
-	*feed = (struct ptk_packet_queue){ 0 };
+	free(queue->bits.at);
+	free(queue->items.at);
+	free(queue->marks.at);
+	free(queue->pebs.at);
+	*queue = (struct ptk_packet_queue){ 0 };
 }

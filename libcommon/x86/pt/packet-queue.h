@@ -80,10 +80,10 @@ struct ptk_packet_queue {
 };
 
 /* Unless timed, everything gets the time of the PSB. */
-void ptk_packet_queue_scan(struct ptk_packet_queue *feed,
+void ptk_packet_queue_scan(struct ptk_packet_queue *queue,
 			   const struct ptk_setup *setup,
 			   const struct ptk_period *period, bool timed);
-void ptk_packet_queue_clear(struct ptk_packet_queue *feed);
+void ptk_packet_queue_clear(struct ptk_packet_queue *queue);
 
 /* At least 56 bits, from this one on, with the oldest at the top. */
 static inline uint64_t ptk_packet_queue_peek(const uint8_t *bits, size_t bit)

@@ -1,5 +1,5 @@
-/* path-cache-fill.c - put the path that a walk is about to take into the
- * routes. */
+/* path-cache-fill.c - build the path that a walk is about to take, and put it
+ * in the path cache. */
 #include "x86/pt/walk.h"
 
 struct draft {
@@ -36,7 +36,8 @@ static enum progress extend(struct ptk_walk *w, struct draft *d)
 		return end_with(d, PTK_SLOT_TIP_JUMP);
 	if (b->exit == PTK_EXIT_INDIRECT_CALL &&
 	    d->call_count < PTK_PATH_CALLS) {
-		/* It lands above the stack's top, until the TIP is taken. */
+		/* The return address is stored above the stack's top, and
+		 * becomes part of the stack when the TIP is taken. */
 		d->calls[d->call_count] = ptk_graph_after(w->graph, b);
 		return end_with(d, PTK_SLOT_TIP_CALL);
 	}
@@ -45,7 +46,8 @@ static enum progress extend(struct ptk_walk *w, struct draft *d)
 	if (b->exit > PTK_EXIT_RETURN || d->step_count == PTK_PATH_STEPS ||
 	    (calls && d->call_count == PTK_PATH_CALLS) ||
 	    (b->exit >= PTK_EXIT_CONDITIONAL && d->bits == PTK_PATH_BITS))
-		/* A path that takes no bit might loop; the slow way checks. */
+		/* A path that consumes no TNT bit might loop for ever. Leave it
+		 * to ptk_walk_step(), which detects that. */
 		return d->bits ? COMPLETE : UNPROVEN;
 	if (b->exit >= PTK_EXIT_CONDITIONAL) {
 		taken = d->pattern << d->bits >> 63;
@@ -69,23 +71,23 @@ static uint32_t keep_path(struct ptk_graph *g, const struct draft *d)
 	struct ptk_path *path = ptk_arena_alloc(
 		&g->arena,
 		sizeof(*path) + d->step_count * sizeof(struct ptk_step *));
-	struct ptk_cached_path route = { 0 };
+	struct ptk_cached_path entry = { 0 };
 
 	for (; path->step_count < d->step_count; path->step_count++) {
 		path->steps[path->step_count] = d->steps[path->step_count];
 		path->count += d->steps[path->step_count]->count;
 	}
 	for (unsigned i = 0; i < PTK_PATH_CALLS && d->calls[i]; i++)
-		route.calls[i] = ptk_path_cache_state(&g->routes, d->calls[i]);
-	return ptk_path_cache_number(&g->routes, path, route);
+		entry.calls[i] = ptk_path_cache_state(&g->cache, d->calls[i]);
+	return ptk_path_cache_number(&g->cache, path, entry);
 }
 
 bool ptk_walk_cache_path(struct ptk_walk *w)
 {
-	struct ptk_path_cache *m = &w->graph->routes;
+	struct ptk_path_cache *m = &w->graph->cache;
 	struct draft d = { .end = w->block,
 			   .proven = w->item->bit - w->bit,
-			   .pattern = ptk_packet_queue_peek(w->feed->bits.at,
+			   .pattern = ptk_packet_queue_peek(w->queue->bits.at,
 							    w->bit) };
 	enum progress progress = EXTENDED;
 	struct ptk_slot slot;
@@ -101,7 +103,8 @@ bool ptk_walk_cache_path(struct ptk_walk *w)
 	slot = ptk_slot(d.bits, keep_path(w->graph, &d),
 			(int)d.call_count | d.ending,
 			ptk_path_cache_state(m, d.end));
-	/* It serves every pattern that starts with the bits that it took. */
+	/* The path fills the slot of every pattern that starts with the bits
+	 * that it consumed. */
 	count = PTK_PATH_SLOTS >> d.bits;
 	first = (size_t)ptk_path_cache_state(m, w->block) * PTK_STATE_STRIDE +
 		(d.pattern >> (64 - PTK_PATH_BITS) & -count);

@@ -7,7 +7,7 @@
 
 #define FEWEST_SLOT_BYTES ((size_t)64 << 10)
 #define FEWEST_PAIRS 64
-#define FEWEST_ROUTES 64
+#define FEWEST_ENTRIES 64
 #define FEWEST_TARGETS 16
 #define MOST_TARGETS 65536
 
@@ -50,7 +50,7 @@ void ptk_path_cache_release(struct ptk_path_cache *m)
 	ptk_pages_free(m->slots, m->slot_bytes);
 	free(m->blocks.at);
 	free(m->paths.at);
-	free(m->routes.at);
+	free(m->entries.at);
 	free(m->pairs);
 	free(m->targets);
 }
@@ -58,32 +58,32 @@ void ptk_path_cache_release(struct ptk_path_cache *m)
 size_t ptk_path_cache_size(const struct ptk_path_cache *m)
 {
 	return m->blocks.count * (PTK_STATE_STRIDE + 1) * sizeof(uint64_t) +
-	       m->routes.count *
+	       m->entries.count *
 		       (sizeof(struct ptk_cached_path) + sizeof(void *)) +
 	       m->pair_mask * sizeof(*m->pairs);
 }
 
 uint32_t ptk_path_cache_state(struct ptk_path_cache *m, struct ptk_block *b)
 {
-	if (!b->route_state)
-		b->route_state = add_state(m, b);
-	return b->route_state;
+	if (!b->cache_state)
+		b->cache_state = add_state(m, b);
+	return b->cache_state;
 }
 
 uint32_t ptk_path_cache_number(struct ptk_path_cache *m, struct ptk_path *path,
-			       struct ptk_cached_path route)
+			       struct ptk_cached_path entry)
 {
-	if (m->routes.count == m->routes.room) {
-		struct ptk_cached_path *old = m->routes.at;
+	if (m->entries.count == m->entries.room) {
+		struct ptk_cached_path *old = m->entries.at;
 
-		PTK_EXPECT(m->routes, 2 * m->routes.count ?: FEWEST_ROUTES);
+		PTK_EXPECT(m->entries, 2 * m->entries.count ?: FEWEST_ENTRIES);
 		if (old)
-			memcpy(m->routes.at, old,
-			       m->routes.count * sizeof(*old));
+			memcpy(m->entries.at, old,
+			       m->entries.count * sizeof(*old));
 		free(old);
 	}
 	*PTK_PUSH(m->paths) = path;
-	*PTK_PUSH(m->routes) = route;
+	*PTK_PUSH(m->entries) = entry;
 	return (uint32_t)m->paths.count - 1;
 }
 
@@ -120,8 +120,9 @@ struct ptk_pair *ptk_path_cache_find_pair(struct ptk_path_cache *m,
 	pair = probe(m, event);
 	m->pair_count += !pair->event;
 	pair->event = event;
-	/* It is likely to come again before the one that has its place. Every
-	 * entry between the two is taken, so that one can still be found. */
+	/* Move this pair to its home slot, since it is likelier to come again
+	 * than the pair that is there. Every slot between the two is in use, so
+	 * probing still finds the other. */
 	found = *pair;
 	*pair = *home;
 	*home = found;

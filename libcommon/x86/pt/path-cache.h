@@ -18,9 +18,8 @@
 /* The most calls that a path leaves open. */
 #define PTK_PATH_CALLS 2
 
-/* What a slot's path does to the stack, and what it ends in. Without any of
- * these, it is the calls that the path leaves open, and the next path starts at
- * its end. */
+/* What a slot's path does to the return stack, and how it ends. A value with
+ * none of these flags is the number of calls that the path leaves open. */
 enum ptk_slot_effect {
 	PTK_SLOT_POP = -1, /* a compressed return; its bit is counted */
 	PTK_SLOT_CALLS = 3, /* the mask for the open calls, if a TIP follows */
@@ -29,8 +28,8 @@ enum ptk_slot_effect {
 	PTK_SLOT_TIP_CALL = 4 << 2,
 };
 
-/* All zero for a path that has not been learnt. Each field takes the hot loop
- * one or two instructions to get at. */
+/* All zero for a path that is not cached yet. The hot loop gets at each field
+ * in one or two instructions. */
 struct ptk_slot {
 	uint32_t bits : 8; /* that the path takes */
 	uint32_t number : 24;
@@ -39,20 +38,21 @@ struct ptk_slot {
 };
 
 /* States and numbers stay below this. */
-#define PTK_ROUTES_MAX (1U << 24)
+#define PTK_PATH_CACHE_MAX (1U << 24)
 
 static inline struct ptk_slot ptk_slot(unsigned bits, uint32_t number,
 				       int effect, uint32_t state)
 {
-	return (struct ptk_slot){ (uint8_t)bits, number % PTK_ROUTES_MAX,
-				  (int8_t)effect, state % PTK_ROUTES_MAX };
+	return (struct ptk_slot){ (uint8_t)bits, number % PTK_PATH_CACHE_MAX,
+				  (int8_t)effect, state % PTK_PATH_CACHE_MAX };
 }
 
-/* The slots of consecutive states lie a cache line further apart than they
- * need to, or the favoured patterns of all would crowd into a few sets. */
+/* The slots of consecutive states are padded by one cache line. Otherwise the
+ * common patterns of all states would compete for a few sets of the CPU's
+ * cache. */
 #define PTK_STATE_STRIDE (PTK_PATH_SLOTS + 8)
 
-/* What goes with a path's number. */
+/* What the hot loop needs of a path, indexed by its number. */
 struct ptk_cached_path {
 	uint32_t calls[PTK_PATH_CALLS]; /* the states that open calls return to
 					 */
@@ -82,7 +82,7 @@ struct ptk_path_cache {
 	PTK_VEC(struct ptk_block *) blocks;
 	/* By number; 0 is none. */
 	PTK_VEC(struct ptk_path *) paths;
-	PTK_VEC(struct ptk_cached_path) routes;
+	PTK_VEC(struct ptk_cached_path) entries;
 
 	struct ptk_pair *pairs; /* a hash table, at most a quarter full */
 	size_t pair_mask, pair_count;
@@ -101,7 +101,7 @@ size_t ptk_path_cache_size(const struct ptk_path_cache *m);
 uint32_t ptk_path_cache_state(struct ptk_path_cache *m, struct ptk_block *b);
 /* A number for a path. */
 uint32_t ptk_path_cache_number(struct ptk_path_cache *m, struct ptk_path *path,
-			       struct ptk_cached_path route);
+			       struct ptk_cached_path entry);
 
 static inline size_t ptk_path_cache_pair_home(const struct ptk_path_cache *m,
 					      uint64_t event)
@@ -112,7 +112,7 @@ static inline size_t ptk_path_cache_pair_home(const struct ptk_path_cache *m,
 struct ptk_pair *ptk_path_cache_find_pair(struct ptk_path_cache *m,
 					  uint64_t event);
 
-/* Its entry, which is made if need be, and moves when another is. */
+/* The entry of a PAIR event, added if absent. Adding one moves the others. */
 static inline struct ptk_pair *ptk_path_cache_pair(struct ptk_path_cache *m,
 						   uint64_t event)
 {

@@ -7,7 +7,8 @@
 #define CACHED_PAIRS 4096
 #define PUBLISH_PAIRS 64
 
-/* Counts PAIR events for as long as each is at its home in the table. */
+/* Counts PAIR events for as long as each is found in its home slot of the hash
+ * table. */
 static inline const uint64_t *count_known_pairs(struct ptk_path_cache m,
 						const uint64_t *event,
 						const uint64_t *end,
@@ -63,7 +64,7 @@ void ptk_period_count(const struct ptk_engine_options *opt,
 		case PTK_FLOW_THREAD:
 			t = &flow->threads.at[*event >> PTK_FLOW_SHIFT];
 			m = opt->counts(opt->user, t->pid, t->tid) ?
-				    &t->graph->routes :
+				    &t->graph->cache :
 				    NULL;
 			break;
 		case PTK_FLOW_GAP:
@@ -71,7 +72,7 @@ void ptk_period_count(const struct ptk_engine_options *opt,
 			break;
 		case PTK_FLOW_NUMBER:
 			if (selected)
-				m->routes.at[*event >> PTK_FLOW_SHIFT].hits +=
+				m->entries.at[*event >> PTK_FLOW_SHIFT].hits +=
 					weight;
 			break;
 		case PTK_FLOW_PAIR:
@@ -89,11 +90,11 @@ void ptk_period_count(const struct ptk_engine_options *opt,
 
 void ptk_period_spread(struct ptk_graph *g)
 {
-	const struct ptk_path_cache *m = &g->routes;
+	const struct ptk_path_cache *m = &g->cache;
 
 	for (size_t i = 1; i < m->paths.count; i++)
 		for (unsigned j = 0; j < m->paths.at[i]->step_count; j++)
-			m->paths.at[i]->steps[j]->hits += m->routes.at[i].hits;
+			m->paths.at[i]->steps[j]->hits += m->entries.at[i].hits;
 	for (size_t i = 0; i <= m->pair_mask; i++)
 		if (m->pairs[i].event)
 			ptk_flow_pair_step(g, m->pairs[i].event)->hits +=
@@ -102,7 +103,7 @@ void ptk_period_spread(struct ptk_graph *g)
 
 static uint64_t publish_pair(struct ptk_graph *g, uint64_t event)
 {
-	struct ptk_pair *pair = ptk_path_cache_pair(&g->routes, event);
+	struct ptk_pair *pair = ptk_path_cache_pair(&g->cache, event);
 
 	if (!pair->step)
 		pair->step =
@@ -116,7 +117,7 @@ static uint64_t publish_pair(struct ptk_graph *g, uint64_t event)
 static uint64_t *publish_run(struct ptk_graph *g, uint64_t *event,
 			     const uint64_t *end)
 {
-	struct ptk_path *const *paths = g->routes.paths.at;
+	struct ptk_path *const *paths = g->cache.paths.at;
 	struct {
 		uint64_t *place, event;
 	} pairs[PUBLISH_PAIRS];
@@ -132,8 +133,8 @@ static uint64_t *publish_run(struct ptk_graph *g, uint64_t *event,
 		pairs[count].place = event;
 		pairs[count].event = *event;
 		count += is_pair;
-		__builtin_prefetch(&g->routes.pairs[ptk_path_cache_pair_home(
-			&g->routes, *event & -(uint64_t)is_pair)]);
+		__builtin_prefetch(&g->cache.pairs[ptk_path_cache_pair_home(
+			&g->cache, *event & -(uint64_t)is_pair)]);
 		*event = (uintptr_t)
 			paths[*event >> PTK_FLOW_SHIFT & (is_pair - 1ULL)];
 	}

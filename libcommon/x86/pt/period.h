@@ -34,8 +34,9 @@ struct ptk_period {
 	size_t resume;
 };
 
-/* Reads the sequence that starts at p->at, and feeds the clock. Returns false
- * if more bytes could change the answer; psb then holds the answer without. */
+/* Reads the sequence that starts at p->at, and passes its packets to the clock.
+ * Returns false if more bytes could change the answer; psb then holds the
+ * answer without them. */
 bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 		  struct ptk_psb *psb);
 

@@ -1,8 +1,8 @@
 /* reference.c - the engine that follows libipt's block decoder.
  *
  * libipt says which instructions ran and where each event struck. The walk
- * keeps pace through the feed, which supplies the times, and any difference
- * between the two ends the period with a gap.
+ * keeps pace through the packet queue, which supplies the times, and any
+ * difference between the two ends the period with a gap.
  */
 #include "x86/pt/walk.h"
 
@@ -24,9 +24,9 @@ static int read_code(uint8_t *bytes, size_t size, const struct pt_asid *asid,
 	size_t got;
 
 	(void)asid;
-	/* A direct branch has left the filter with no IP in its TIP.PGD. libipt
-	 * knows at most four ranges, fixed in advance, so it is shown a branch
-	 * that it can give the packet to. */
+	/* A direct branch has left the address filter, with no IP in its
+	 * TIP.PGD. libipt knows at most four filter ranges, fixed in advance,
+	 * so we give it a made-up branch instruction to bind the packet to. */
 	if (!w->block) {
 		*bytes = RET_OPCODE;
 		return 1;
@@ -158,8 +158,7 @@ static void take_event(struct reference *r, const struct pt_event *ev)
 	case ptev_disabled:
 		r->on = false;
 		if (w->block && next_is(w, PTK_ITEM_OFF))
-			ptk_walk_async(
-				w); /* it was no branch that stopped it */
+			ptk_walk_async(w); /* no branch stopped the trace */
 		else if (w->block)
 			disagree(w);
 		break;

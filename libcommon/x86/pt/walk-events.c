@@ -28,9 +28,9 @@ void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc)
 static uint32_t move_state(const struct ptk_graph *from, struct ptk_graph *to,
 			   uint32_t state)
 {
-	const struct ptk_block *b = from->routes.blocks.at[state];
+	const struct ptk_block *b = from->cache.blocks.at[state];
 
-	return ptk_path_cache_state(&to->routes,
+	return ptk_path_cache_state(&to->cache,
 				    ptk_graph_block(to, b->mode, b->ip));
 }
 
@@ -46,7 +46,8 @@ void ptk_walk_locate(struct ptk_walk *w)
 	graph->later_time = ptk_setup_time(w->setup, w->period->next.tsc);
 	if (graph == w->graph && now.tid == w->stamp.tid)
 		return;
-	/* The hardware compresses returns by address, whoever runs. */
+	/* The hardware's stack for return compression holds addresses and
+	 * survives a change of process, so translate it to the new graph. */
 	for (size_t i = 1; graph != w->graph && i <= w->depth; i++)
 		w->returns[i] = move_state(w->graph, graph, w->returns[i]);
 	w->graph = graph;

@@ -10,7 +10,7 @@ static bool take_bit(struct ptk_walk *w)
 {
 	for (; w->mark->bit <= w->bit; w->mark++)
 		ptk_walk_stamp(w, w->mark->tsc);
-	return ptk_packet_queue_peek(w->feed->bits.at, w->bit++) >> 63;
+	return ptk_packet_queue_peek(w->queue->bits.at, w->bit++) >> 63;
 }
 
 static const struct ptk_queued_packet *take_item(struct ptk_walk *w)
@@ -37,7 +37,7 @@ static void push_return(struct ptk_walk *w, struct ptk_block *call)
 		w->depth = PTK_RETURNS_KEPT;
 	}
 	w->returns[++w->depth] = ptk_path_cache_state(
-		&w->graph->routes, ptk_graph_after(w->graph, call));
+		&w->graph->cache, ptk_graph_after(w->graph, call));
 }
 
 static struct ptk_block *target_of(struct ptk_walk *w,
@@ -116,7 +116,7 @@ static bool in_endless_loop(struct ptk_walk *w)
 	return false;
 }
 
-/* The feed has nothing for the present block's exit. */
+/* The packet queue has nothing for the present block's exit. */
 static void run_dry(struct ptk_walk *w, const char *need)
 {
 	ptk_walk_fail(w, "desync",
@@ -168,7 +168,7 @@ static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 		go(w,
 		   ptk_graph_edge(
 			   w->graph, b,
-			   w->graph->routes.blocks.at[w->returns[w->depth--]]));
+			   w->graph->cache.blocks.at[w->returns[w->depth--]]));
 }
 
 /* SKD022: a VM entry that stops tracing may send a FUP of its own first. */

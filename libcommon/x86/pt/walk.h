@@ -1,5 +1,5 @@
-/* walk.h - what the engines share: a position in the code and in the feed,
- * and the rules for moving it one block at a time. Private to pt/. */
+/* walk.h - what the engines share: a position in the code and in the packet
+ * queue, and the rules for moving it one block at a time. Private to pt/. */
 #ifndef PTK_X86_PT_WALK_H
 #define PTK_X86_PT_WALK_H
 
@@ -20,14 +20,14 @@ enum ptk_walk_state {
 
 struct ptk_walk {
 	struct ptk_engine *engine;
-	struct ptk_packet_queue *feed;
+	struct ptk_packet_queue *queue;
 	const struct ptk_setup *setup;
 	const struct ptk_period *period;
 	const struct ptk_stamp *stream;
 	struct ptk_flow *flow;
 	enum ptk_walk_state state;
 
-	/* What comes next in the feed. */
+	/* What comes next in the packet queue. */
 	size_t bit;
 	struct ptk_queued_packet *item;
 	const struct ptk_mark *mark;
@@ -36,7 +36,8 @@ struct ptk_walk {
 	struct ptk_stamp stamp;
 	struct ptk_graph *graph;
 	struct ptk_block *block; /* NULL while tracing is off */
-	struct ptk_position reached; /* in the block, by the trace's word */
+	struct ptk_position
+		reached; /* how far into the block the trace has come */
 	size_t depth;
 	/* The states that calls return to, from 1 up to depth. */
 	uint32_t returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS + 2];
@@ -46,7 +47,7 @@ struct ptk_walk {
 	size_t last_step; /* its index among the events, or 0 */
 	size_t repeated; /* the events before this one were decoded before */
 
-	/* Brent's cycle detection, on blocks that consume nothing. */
+	/* Brent's cycle detection, over blocks that consume no packet. */
 	struct {
 		size_t bit, laps, length;
 		const struct ptk_queued_packet *item;
@@ -54,21 +55,21 @@ struct ptk_walk {
 	} loop;
 };
 
-/* In a large program a walk mostly waits for the memory of its next path. This
- * many walks, taking turns, wait at the same time. */
+/* In a large program a walk mostly waits for cache misses on its next path.
+ * This many walks are interleaved, so that their misses overlap. */
 #define PTK_INTERLEAVED 8
 
 /* A walk that only counts, with buffers of its own. */
 struct ptk_counter {
 	struct ptk_walk walk;
-	struct ptk_packet_queue feed;
+	struct ptk_packet_queue queue;
 	struct ptk_flow flow;
 };
 
 struct ptk_engine {
 	struct ptk_engine_options opt;
-	struct ptk_insn_cache *shapes;
-	struct ptk_packet_queue feed;
+	struct ptk_insn_cache *insn_cache;
+	struct ptk_packet_queue queue;
 	struct ptk_counter counters[PTK_INTERLEAVED];
 	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
 };
