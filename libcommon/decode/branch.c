@@ -45,13 +45,11 @@ void ptk_branch_put(const struct ptk_branch *b, struct ptk_buf *line,
 		ptk_buf_text(line, "\ttrace=off");
 }
 
-uint64_t ptk_branch_function(struct ptk_symtabs *tabs, int32_t pid,
-			     const struct ptk_branch_end *end)
+uint64_t ptk_branch_function(int32_t pid, const struct ptk_branch_end *end)
 {
 	const struct ptk_symbol *symbol =
 		end->module ?
-			ptk_symtab_at(ptk_symtabs_get(tabs, end->module, pid),
-				      end->offset) :
+			ptk_module_function(end->module, pid, end->offset) :
 			NULL;
 
 	return symbol ? end->ip - end->offset + symbol->start : 0;

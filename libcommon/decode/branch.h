@@ -2,7 +2,7 @@
 #ifndef PTK_DECODE_BRANCH_H
 #define PTK_DECODE_BRANCH_H
 
-#include "module/symtabs.h"
+#include "module/function.h"
 #include "x86/pt/graph.h"
 
 struct ptk_branch_end {
@@ -28,7 +28,6 @@ void ptk_branch_put(const struct ptk_branch *b, struct ptk_buf *line,
 		    struct ptk_buf *notes);
 
 /* The address where the function that holds an end starts, or 0. */
-uint64_t ptk_branch_function(struct ptk_symtabs *tabs, int32_t pid,
-			     const struct ptk_branch_end *end);
+uint64_t ptk_branch_function(int32_t pid, const struct ptk_branch_end *end);
 
 #endif

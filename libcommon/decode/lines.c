@@ -37,7 +37,7 @@ struct lines {
 	/* Calls add_tail() for each line of a step. */
 	void (*render)(struct lines *l, const struct ptk_run *run,
 		       const struct ptk_step *step);
-	struct ptk_symtabs *symtabs; /* for calls */
+	bool calls_only;
 	struct ptk_insn_decoder *decoder; /* for instructions */
 
 	struct ptk_stamp stamp; /* of the head */
@@ -82,12 +82,11 @@ static struct tails *keep_gathered(struct lines *l, struct ptk_graph *graph)
 	return tails;
 }
 
-static bool leaves_function(struct lines *l, int32_t pid,
-			    const struct ptk_branch *b)
+static bool leaves_function(int32_t pid, const struct ptk_branch *b)
 {
 	return b->from.module != b->to.module ||
-	       ptk_branch_function(l->symtabs, pid, &b->from) !=
-		       ptk_branch_function(l->symtabs, pid, &b->to);
+	       ptk_branch_function(pid, &b->from) !=
+		       ptk_branch_function(pid, &b->to);
 }
 
 static void render_branch(struct lines *l, const struct ptk_run *run,
@@ -96,9 +95,8 @@ static void render_branch(struct lines *l, const struct ptk_run *run,
 	struct ptk_branch b = ptk_branch_of(step);
 	bool jump = b.kind == PTK_BRANCH_JCC || b.kind == PTK_BRANCH_JMP;
 
-	if (b.kind == PTK_BRANCH_NONE ||
-	    (l->symtabs && jump && !b.off &&
-	     !leaves_function(l, run->stamp.pid, &b)))
+	if (b.kind == PTK_BRANCH_NONE || (l->calls_only && jump && !b.off &&
+					  !leaves_function(run->stamp.pid, &b)))
 		return;
 	ptk_branch_put(&b, &l->text, &l->s->out->buf);
 	add_tail(l, run->graph);
@@ -284,7 +282,6 @@ static void free_lines(struct ptk_view *v)
 {
 	struct lines *l = (struct lines *)v;
 
-	ptk_symtabs_free(l->symtabs);
 	ptk_insn_decoder_free(l->decoder);
 	ptk_buf_free(&l->head);
 	ptk_buf_free(&l->text);
@@ -307,7 +304,7 @@ struct ptk_view *ptk_branches_view(struct ptk_session *s, bool calls_only)
 	struct lines *l = new_lines(s, "branch");
 
 	l->render = render_branch;
-	l->symtabs = calls_only ? ptk_symtabs_new(false) : NULL;
+	l->calls_only = calls_only;
 	return &l->view;
 }
 

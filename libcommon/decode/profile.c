@@ -25,7 +25,6 @@ struct moves {
 struct profile {
 	struct ptk_view view;
 	struct ptk_session *s;
-	struct ptk_symtabs *symtabs;
 	struct ptk_insn_decoder *decoder;
 	struct ptk_map threads;
 	struct ptk_map landings; /* by module */
@@ -62,22 +61,6 @@ static struct moves *new_moves(struct ptk_graph *graph, size_t room)
 				       room * sizeof(struct ptk_transfer *));
 }
 
-static const struct ptk_landings *landings_of(struct profile *p,
-					      struct ptk_module *module)
-{
-	struct ptk_landings *l = ptk_map_get(&p->landings, (uintptr_t)module);
-
-	if (!l)
-		ptk_map_put(&p->landings, (uintptr_t)module,
-			    l = ptk_landings_new(module));
-	return l;
-}
-
-static void free_landings(void *value)
-{
-	ptk_landings_free(value);
-}
-
 /* A jump to an exception's landing pad. */
 struct landing {
 	struct ptk_transfer transfer;
@@ -103,11 +86,12 @@ static const struct ptk_transfer *keep(struct profile *p,
 {
 	struct landing l = { .transfer = *t, .pad = *to };
 
+	(void)p;
 	/* Only unwinders and longjmp jump into the middle of another function.
 	 */
 	if (t->kind == PTK_BRANCH_JMP && to->module && !t->to_start &&
 	    t->to_function != t->from_function)
-		l.table = landings_of(p, to->module);
+		l.table = ptk_module_landings(to->module);
 	if (!l.table || !ptk_landing_is_pad(l.table, to->offset))
 		return ptk_arena_dup(&graph->user_arena, t, sizeof(*t));
 	l.transfer.lands = lands;
@@ -132,9 +116,8 @@ static struct moves *study_step(struct profile *p, const struct ptk_run *run,
 	if (b.kind == PTK_BRANCH_NONE || b.kind == PTK_BRANCH_JCC ||
 	    (b.kind == PTK_BRANCH_JMP && step->block->exit == PTK_EXIT_JUMP))
 		return new_moves(run->graph, 0);
-	t.from_function =
-		ptk_branch_function(p->symtabs, run->stamp.pid, &b.from);
-	t.to_function = ptk_branch_function(p->symtabs, run->stamp.pid, &b.to);
+	t.from_function = ptk_branch_function(run->stamp.pid, &b.from);
+	t.to_function = ptk_branch_function(run->stamp.pid, &b.to);
 	t.to_start = t.to_function && t.to_function == t.to;
 	t.nonlocal =
 		t.to_function && !t.to_start && b.from.module != b.to.module;
@@ -336,10 +319,8 @@ static void free_profile(struct ptk_view *v)
 {
 	struct profile *p = (struct profile *)v;
 
-	ptk_symtabs_free(p->symtabs);
 	ptk_insn_decoder_free(p->decoder);
 	ptk_map_clear(&p->threads, free_thread);
-	ptk_map_clear(&p->landings, free_landings);
 	ptk_buf_free(&p->line);
 	ptk_buf_free(&p->resumes);
 	free(p);
@@ -352,7 +333,6 @@ struct ptk_view *ptk_profile_view(struct ptk_session *s)
 	p->view = (struct ptk_view){ take_steps, free_profile, take_task,
 				     take_gap };
 	p->s = s;
-	p->symtabs = ptk_symtabs_new(false);
 	p->decoder = ptk_insn_decoder_new();
 	return &p->view;
 }

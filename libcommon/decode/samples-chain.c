@@ -108,12 +108,10 @@ static const char *unwind(struct ptk_chain_builder *b,
 	};
 	const char *cut;
 
-	if (!b->unwinder)
-		b->unwinder = ptk_unwinder_new(b->machine);
 	push(b, USER_MARKER);
 	PTK_RESERVE(b->words, b->words.count + MOST_UNWOUND);
 	b->words.count +=
-		ptk_unwind(b->unwinder, &state, b->words.at + b->words.count,
+		ptk_unwind(b->machine, &state, b->words.at + b->words.count,
 			   MOST_UNWOUND, &cut);
 	return cut;
 }
@@ -165,6 +163,5 @@ struct ptk_words ptk_chain_build(struct ptk_chain_builder *b,
 
 void ptk_chain_builder_clear(struct ptk_chain_builder *b)
 {
-	ptk_unwinder_free(b->unwinder);
 	free(b->words.at);
 }

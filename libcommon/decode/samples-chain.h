@@ -8,7 +8,6 @@
 /* All zero, but for machine, is ready for use. */
 struct ptk_chain_builder {
 	const struct ptk_machine *machine;
-	struct ptk_unwinder *unwinder;
 	PTK_VEC(uint64_t) words;
 };
 

@@ -26,7 +26,8 @@ struct saved {
 };
 
 struct ptk_cfi_rule {
-	enum ptk_step outcome; /* known beforehand, unless PTK_STEP_DONE */
+	enum ptk_unwind_step
+		outcome; /* known beforehand, unless PTK_STEP_DONE */
 	bool wide, signal;
 	struct saved cfa; /* reg plus offset, if there are no ops */
 	size_t count;
@@ -208,13 +209,29 @@ bool ptk_cfi_is_signal(const struct ptk_cfi_rule *rule)
 	return rule->signal;
 }
 
+enum ptk_frame_base ptk_cfi_frame_base(const struct ptk_cfi_rule *rule)
+{
+	const unsigned bx = 3, bp = rule->wide ? 6 : 5, sp = rule->wide ? 7 : 4;
+
+	if (rule->outcome != PTK_STEP_DONE)
+		return PTK_BASE_UNKNOWN;
+	if (rule->cfa.ops || rule->cfa.reg == bx)
+		return PTK_BASE_SAVED;
+	if (rule->cfa.reg != sp)
+		return rule->cfa.reg == bp ? PTK_BASE_FRAME_POINTER :
+					     PTK_BASE_SCRATCH;
+	return rule->cfa.offset == (rule->wide ? 8 : 4) ?
+		       PTK_BASE_ENTRY :
+		       PTK_BASE_STACK_POINTER;
+}
+
 static uint64_t to_width(const struct ptk_unwind_frame *frame, uint64_t value)
 {
 	return frame->wide ? value : value & UINT32_MAX;
 }
 
-static enum ptk_step load(const struct ptk_unwind_frame *frame,
-			  uint64_t address, uint64_t *value)
+static enum ptk_unwind_step load(const struct ptk_unwind_frame *frame,
+				 uint64_t address, uint64_t *value)
 {
 	uint64_t into = to_width(frame, address) - frame->stack_address;
 	size_t size = frame->wide ? 8 : 4;
@@ -227,9 +244,9 @@ static enum ptk_step load(const struct ptk_unwind_frame *frame,
 }
 
 /* A register becomes unknown only by being saved where the copy has ended. */
-static enum ptk_step read_register(const struct ptk_unwind_frame *frame,
-				   uint64_t reg, uint64_t offset,
-				   uint64_t *value)
+static enum ptk_unwind_step read_register(const struct ptk_unwind_frame *frame,
+					  uint64_t reg, uint64_t offset,
+					  uint64_t *value)
 {
 	if (reg >= PTK_FRAME_REGISTERS)
 		return PTK_STEP_BAD_FRAME;
@@ -287,8 +304,9 @@ struct machine {
 };
 
 /* The operations that compilers, linkers and libc use in CFI. */
-static enum ptk_step execute(struct machine *m, const Dwarf_Op *op,
-			     const struct ptk_unwind_frame *frame, uint64_t cfa)
+static enum ptk_unwind_step execute(struct machine *m, const Dwarf_Op *op,
+				    const struct ptk_unwind_frame *frame,
+				    uint64_t cfa)
 {
 	uint64_t *next = &m->stack[m->depth];
 	uint8_t atom = op->atom;
@@ -324,14 +342,15 @@ static enum ptk_step execute(struct machine *m, const Dwarf_Op *op,
 	return PTK_STEP_DONE;
 }
 
-static enum ptk_step evaluate(const struct saved *s,
-			      const struct ptk_unwind_frame *frame,
-			      uint64_t cfa, uint64_t *result, bool *is_value)
+static enum ptk_unwind_step evaluate(const struct saved *s,
+				     const struct ptk_unwind_frame *frame,
+				     uint64_t cfa, uint64_t *result,
+				     bool *is_value)
 {
 	struct machine m = { 0 };
 
 	for (size_t i = 0; i < s->count; i++) {
-		enum ptk_step step =
+		enum ptk_unwind_step step =
 			m.depth < STACK_DEPTH ?
 				execute(&m, &s->ops[i], frame, cfa) :
 				PTK_STEP_BAD_FRAME;
@@ -346,11 +365,11 @@ static enum ptk_step evaluate(const struct saved *s,
 	return PTK_STEP_DONE;
 }
 
-static enum ptk_step restore(const struct saved *s,
-			     const struct ptk_unwind_frame *frame, uint64_t cfa,
-			     uint64_t *value)
+static enum ptk_unwind_step restore(const struct saved *s,
+				    const struct ptk_unwind_frame *frame,
+				    uint64_t cfa, uint64_t *value)
 {
-	enum ptk_step step = PTK_STEP_DONE;
+	enum ptk_unwind_step step = PTK_STEP_DONE;
 	bool is_value = false;
 
 	*value = cfa + (uint64_t)s->offset;
@@ -365,13 +384,13 @@ static enum ptk_step restore(const struct saved *s,
 	return load(frame, *value, value);
 }
 
-enum ptk_step ptk_cfi_step(const struct ptk_cfi_rule *rule,
-			   struct ptk_unwind_frame *frame)
+enum ptk_unwind_step ptk_cfi_step(const struct ptk_cfi_rule *rule,
+				  struct ptk_unwind_frame *frame)
 {
 	unsigned sp = ptk_frame_sp(frame), ip = ptk_frame_ip(frame);
 	uint64_t values[PTK_FRAME_REGISTERS], cfa = 0;
 	uint32_t restored = 0, lost = 0;
-	enum ptk_step step;
+	enum ptk_unwind_step step;
 	bool ignored;
 
 	if (rule->outcome != PTK_STEP_DONE)

@@ -37,7 +37,19 @@ const struct ptk_cfi_rule *ptk_cfi_rule(struct ptk_cfi *cfi, uint64_t offset);
 /* Whether that is in a signal trampoline, whose caller made no call. */
 bool ptk_cfi_is_signal(const struct ptk_cfi_rule *rule);
 
-enum ptk_step {
+/* What the frame's address is counted from there. */
+enum ptk_frame_base {
+	PTK_BASE_UNKNOWN,
+	PTK_BASE_ENTRY, /* the stack pointer, which is at the return address */
+	PTK_BASE_STACK_POINTER,
+	PTK_BASE_FRAME_POINTER,
+	PTK_BASE_SAVED, /* RBX or an expression, in a frame that is realigned */
+	PTK_BASE_SCRATCH, /* any other register, while the frame is left */
+};
+
+enum ptk_frame_base ptk_cfi_frame_base(const struct ptk_cfi_rule *rule);
+
+enum ptk_unwind_step {
 	PTK_STEP_DONE, /* the frame is now its caller's */
 	PTK_STEP_OUTERMOST,
 	PTK_STEP_NO_TABLES,
@@ -45,7 +57,7 @@ enum ptk_step {
 	PTK_STEP_BAD_FRAME,
 };
 
-enum ptk_step ptk_cfi_step(const struct ptk_cfi_rule *rule,
-			   struct ptk_unwind_frame *frame);
+enum ptk_unwind_step ptk_cfi_step(const struct ptk_cfi_rule *rule,
+				  struct ptk_unwind_frame *frame);
 
 #endif

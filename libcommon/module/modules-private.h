@@ -42,6 +42,8 @@ struct ptk_module {
 	struct ptk_image *embedded;
 	struct ptk_image *disk, *disk_debug;
 	bool sought, sought_debug, refused;
+
+	struct ptk_map tables; /* of module/tables.c; for JIT code, by pid */
 };
 
 /* What a name means. */
@@ -79,6 +81,8 @@ struct ptk_modules {
 
 	struct ptk_cache *cache;
 	struct ptk_kernel_names *kernel_names;
+	/* Set by module/tables.c, which ptk-capture does not link. */
+	void (*free_tables)(void *tables);
 };
 
 #define PTK_WARN(mods, ...)                                                    \

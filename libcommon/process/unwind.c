@@ -1,21 +1,13 @@
 /* unwind.c - call chains from a copy of a thread's registers and stack. */
 #include "process/unwind.h"
 
-#include "base/table.h"
-#include "module/cfi.h"
-
-#include <stdlib.h>
+#include "module/tables.h"
 
 #define RECENT_MAPPINGS 4
 
-struct ptk_unwinder {
-	const struct ptk_machine *machine;
-	struct ptk_map tables; /* a module: its struct ptk_cfi */
-};
-
 /* One chain goes back and forth among a few mappings. */
 struct walk {
-	struct ptk_unwinder *u;
+	const struct ptk_machine *machine;
 	const struct ptk_user_state *state;
 	struct {
 		struct ptk_mapping map;
@@ -23,26 +15,6 @@ struct walk {
 	} recent[RECENT_MAPPINGS];
 	size_t located;
 };
-
-struct ptk_unwinder *ptk_unwinder_new(const struct ptk_machine *machine)
-{
-	struct ptk_unwinder *u = PTK_NEW(struct ptk_unwinder);
-
-	u->machine = machine;
-	return u;
-}
-
-static void free_tables(void *cfi)
-{
-	ptk_cfi_free(cfi);
-}
-
-void ptk_unwinder_free(struct ptk_unwinder *u)
-{
-	if (u)
-		ptk_map_clear(&u->tables, free_tables);
-	free(u);
-}
 
 static bool first_frame(const struct ptk_user_state *state,
 			struct ptk_unwind_frame *frame)
@@ -78,18 +50,6 @@ static bool first_frame(const struct ptk_user_state *state,
 	       frame->known >> ptk_frame_ip(frame) & 1;
 }
 
-static struct ptk_cfi *tables_of(struct ptk_unwinder *u, struct ptk_module *mod)
-{
-	struct ptk_cfi *cfi = ptk_map_get(&u->tables, (uintptr_t)mod);
-
-	if (!cfi) {
-		cfi = ptk_cfi_new(mod);
-		ptk_map_put(&u->tables, (uintptr_t)mod, cfi);
-	}
-	return cfi;
-}
-
-/* NULL where no code is known to be mapped. */
 static const struct ptk_cfi_rule *rule_at(struct walk *w, uint64_t address)
 {
 	size_t count = PTK_MIN(w->located, RECENT_MAPPINGS), i = 0;
@@ -99,28 +59,29 @@ static const struct ptk_cfi_rule *rule_at(struct walk *w, uint64_t address)
 			     address >= w->recent[i].map.end))
 		i++;
 	if (i == count) {
-		if (!ptk_machine_locate(w->u->machine, w->state->pid,
+		if (!ptk_machine_locate(w->machine, w->state->pid,
 					w->state->time, address, &map) ||
 		    !map.executable)
 			return NULL;
 		i = w->located++ % RECENT_MAPPINGS;
 		w->recent[i].map = map;
-		w->recent[i].cfi = tables_of(w->u, map.module);
+		w->recent[i].cfi = ptk_module_cfi(map.module);
 	}
 	map = w->recent[i].map;
 	return ptk_cfi_rule(w->recent[i].cfi, address - map.start + map.offset);
 }
 
-size_t ptk_unwind(struct ptk_unwinder *u, const struct ptk_user_state *state,
-		  uint64_t *chain, size_t room, const char **cut)
+size_t ptk_unwind(const struct ptk_machine *machine,
+		  const struct ptk_user_state *state, uint64_t *chain,
+		  size_t room, const char **cut)
 {
 	static const char *const causes[] = {
 		[PTK_STEP_NO_TABLES] = "no-tables",
 		[PTK_STEP_STACK_ENDED] = "stack",
 		[PTK_STEP_BAD_FRAME] = "bad-frame",
 	};
-	struct walk w = { .u = u, .state = state };
-	enum ptk_step step = PTK_STEP_DONE;
+	struct walk w = { .machine = machine, .state = state };
+	enum ptk_unwind_step step = PTK_STEP_DONE;
 	struct ptk_unwind_frame frame;
 	bool exact = true; /* the ip is not a return address */
 	size_t count = 0;

@@ -15,12 +15,6 @@ struct ptk_user_state {
 	size_t stack_size; /* the part that was filled: dyn_size */
 };
 
-struct ptk_unwinder;
-
-/* One thread at a time may use an unwinder. */
-struct ptk_unwinder *ptk_unwinder_new(const struct ptk_machine *machine);
-void ptk_unwinder_free(struct ptk_unwinder *u);
-
 /* Stores up to room addresses, leaf first, and returns their count. The first
  * is the registers' ip and the others are return addresses, as in a kernel's
  * chain. A signal trampoline and the ip that the signal interrupted follow no
@@ -29,7 +23,8 @@ void ptk_unwinder_free(struct ptk_unwinder *u);
  * *cut is NULL if the chain reached the thread's first frame. Otherwise it is
  * one word for the cause: "stack" (the copy ended), "no-tables", "bad-frame",
  * "no-registers" or "depth". */
-size_t ptk_unwind(struct ptk_unwinder *u, const struct ptk_user_state *state,
-		  uint64_t *chain, size_t room, const char **cut);
+size_t ptk_unwind(const struct ptk_machine *machine,
+		  const struct ptk_user_state *state, uint64_t *chain,
+		  size_t room, const char **cut);
 
 #endif

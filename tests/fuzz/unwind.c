@@ -3,7 +3,7 @@
 
 #include "module/landing.h"
 #include "module/names.h"
-#include "module/symtabs.h"
+#include "module/tables.h"
 #include "process/unwind.h"
 
 #include <stdlib.h>
@@ -18,7 +18,8 @@ enum {
 };
 
 /* The stack holds addresses on the stack and in the file, in turn. */
-static void unwind_from(struct ptk_unwinder *u, uint64_t offset, size_t size)
+static void unwind_from(const struct ptk_machine *machine, uint64_t offset,
+			size_t size)
 {
 	uint64_t regs[REG_COUNT], stack[64], chain[32];
 	struct ptk_user_state state = {
@@ -39,17 +40,15 @@ static void unwind_from(struct ptk_unwinder *u, uint64_t offset, size_t size)
 		regs[i] = STACK + 8 * i;
 	regs[REG_SP] = STACK;
 	regs[REG_IP] = BASE + offset;
-	ptk_unwind(u, &state, chain, PTK_COUNT(chain), &cut);
+	ptk_unwind(machine, &state, chain, PTK_COUNT(chain), &cut);
 }
 
 static void visit_functions(struct ptk_machine *machine, struct ptk_module *mod,
 			    size_t size)
 {
-	struct ptk_symtabs *tabs = ptk_symtabs_new(false);
-	const struct ptk_symtab *tab = ptk_symtabs_get(tabs, mod, 1);
+	const struct ptk_symtab *tab = ptk_module_own_symtab(mod, 1);
 	struct ptk_names *names = ptk_names_new(tab, true);
 	struct ptk_landings *landings = ptk_landings_new(mod);
-	struct ptk_unwinder *u = ptk_unwinder_new(machine);
 	size_t count;
 	const struct ptk_symbol *all = ptk_symtab_all(tab, &count);
 
@@ -60,12 +59,10 @@ static void visit_functions(struct ptk_machine *machine, struct ptk_module *mod,
 
 		ptk_names_get(names, &all[i]);
 		ptk_landing_pad(landings, middle, &pad);
-		unwind_from(u, middle, size);
+		unwind_from(machine, middle, size);
 	}
-	ptk_unwinder_free(u);
 	ptk_landings_free(landings);
 	ptk_names_free(names);
-	ptk_symtabs_free(tabs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,12 +2,10 @@
  */
 #include "report/callbacks/code.h"
 
-#include "module/landing.h"
 #include "module/symtab-private.h"
+#include "module/tables.h"
 
 #include <Zydis/Zydis.h>
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
 
 /* How far back a function's start may be, for decoding from there. */
@@ -22,11 +20,8 @@ struct ptk_code {
 
 	bool scanned;
 	struct ptk_map starts; /* that the loader knows of */
-	uint64_t plt_start, plt_end;
 
-	struct ptk_landings *landings;
-	bool has_cfi, has_exports;
-	Dwarf_CFI *cfi;
+	bool has_exports;
 	struct ptk_table exports;
 };
 
@@ -53,9 +48,6 @@ void ptk_code_free(struct ptk_code *code)
 	if (!code)
 		return;
 	ptk_map_clear(&code->starts, NULL);
-	ptk_landings_free(code->landings);
-	if (code->cfi)
-		dwarf_cfi_end(code->cfi);
 	ptk_table_clear(&code->exports);
 	free(code);
 }
@@ -121,11 +113,8 @@ static void scan(struct ptk_code *code)
 
 		if (!gelf_getshdr(s, &header))
 			continue;
-		if (!strcmp(ptk_section_name(code->elf, &header), ".plt")) {
-			code->plt_start = header.sh_offset;
-			code->plt_end = header.sh_offset + header.sh_size;
-		} else if (header.sh_type == SHT_DYNAMIC &&
-			   (data = ptk_section_data(s))) {
+		if (header.sh_type == SHT_DYNAMIC &&
+		    (data = ptk_section_data(s))) {
 			scan_dynamic(code, data);
 		} else if (header.sh_type >= SHT_INIT_ARRAY &&
 			   header.sh_type <= SHT_PREINIT_ARRAY &&
@@ -147,23 +136,17 @@ bool ptk_code_starts_function(struct ptk_code *code, uint64_t offset)
 	return ptk_map_get(&code->starts, offset);
 }
 
-static const struct ptk_landings *landings_of(struct ptk_code *code)
-{
-	if (!code->landings)
-		code->landings = ptk_landings_new(code->mod);
-	return code->landings;
-}
-
 bool ptk_code_is_landing_pad(struct ptk_code *code, uint64_t offset)
 {
-	return ptk_landing_is_pad(landings_of(code), offset);
+	return ptk_landing_is_pad(ptk_module_landings(code->mod), offset);
 }
 
 bool ptk_code_lands_at(struct ptk_code *code, uint64_t offset, uint64_t pad)
 {
 	uint64_t found;
 
-	return ptk_landing_pad(landings_of(code), offset, &found) &&
+	return ptk_landing_pad(ptk_module_landings(code->mod), offset,
+			       &found) &&
 	       found == pad;
 }
 
@@ -173,25 +156,10 @@ bool ptk_code_lands_at(struct ptk_code *code, uint64_t offset, uint64_t pad)
 bool ptk_code_may_fall_into(struct ptk_code *code, uint64_t offset)
 {
 	const struct ptk_symbol *caller = ptk_symtab_at(code->tab, offset - 1);
-	Dwarf_Frame *frame;
-	uint64_t address;
-	Dwarf_Op *cfa;
-	size_t count;
-	bool bare;
 
-	if (!code->has_cfi && code->elf)
-		code->cfi = dwarf_getcfi_elf(code->elf);
-	code->has_cfi = true;
-	if ((caller && caller->end > offset) || !code->cfi ||
-	    !ptk_module_to_address(code->mod, offset - 1, &address) ||
-	    dwarf_cfi_addrframe(code->cfi, address, &frame) != 0)
-		return true;
-	bare = dwarf_frame_cfa(frame, &cfa, &count) == 0 && count == 1 &&
-	       cfa->atom == DW_OP_bregx &&
-	       cfa->number == (code->wide ? 7 : 4) && /* the stack pointer */
-	       cfa->number2 == (code->wide ? 8 : 4);
-	free(frame);
-	return bare;
+	return (caller && caller->end > offset) ||
+	       ptk_cfi_frame_base(ptk_cfi_rule(ptk_module_cfi(code->mod),
+					       offset - 1)) <= PTK_BASE_ENTRY;
 }
 
 static void read_exports(struct ptk_code *code)
@@ -261,10 +229,8 @@ static void name_target(struct ptk_code *code, uint64_t offset,
 							  address, &target)))
 			facts->import = ptk_symtab_slot(code->tab, target);
 		facts->callee = facts->import;
-		scan(code);
-		facts->to_resolver = !facts->import &&
-				     offset >= code->plt_start &&
-				     offset < code->plt_end;
+		facts->to_resolver =
+			!facts->import && ptk_module_in_plt(code->mod, offset);
 	} else if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(insn, operand, offset,
 							 &target)) &&
 		   (symbol = ptk_symtab_at(code->tab, target)) &&

@@ -1,8 +1,7 @@
 /* sites.c - from a place's text to its module, its offset and its name. */
 #include "report/callbacks/sites.h"
 
-#include "module/names.h"
-#include "module/symtabs.h"
+#include "module/function.h"
 
 #include <stdlib.h>
 
@@ -13,7 +12,6 @@ struct ptk_site_module {
 	struct ptk_module *mod;
 	const struct ptk_symtab *tab; /* NULL without the file */
 	struct ptk_code *code; /* likewise */
-	struct ptk_names *names[2]; /* mangled and demangled, on demand */
 };
 
 struct ptk_sites {
@@ -21,7 +19,6 @@ struct ptk_sites {
 	struct ptk_scope *scope;
 	bool demangle;
 	ptk_warn_fn *warn;
-	struct ptk_symtabs *tabs;
 	struct ptk_map modules; /* by struct ptk_module */
 	struct ptk_table sites; /* by place */
 	struct ptk_table texts; /* of struct ptk_callee; the keys are shared */
@@ -39,7 +36,6 @@ struct ptk_sites *ptk_sites_new(struct ptk_modules *mods,
 	s->scope = scope;
 	s->demangle = demangle;
 	s->warn = warn;
-	s->tabs = ptk_symtabs_new(true);
 	return s;
 }
 
@@ -48,8 +44,6 @@ static void free_module(void *value)
 	struct ptk_site_module *module = value;
 
 	ptk_code_free(module->code);
-	ptk_names_free(module->names[0]);
-	ptk_names_free(module->names[1]);
 	free(module);
 }
 
@@ -58,7 +52,6 @@ void ptk_sites_free(struct ptk_sites *s)
 	if (!s)
 		return;
 	ptk_map_clear(&s->modules, free_module);
-	ptk_symtabs_free(s->tabs);
 	ptk_table_clear(&s->sites);
 	ptk_table_clear(&s->texts);
 	ptk_table_clear(&s->warned);
@@ -89,7 +82,7 @@ static struct ptk_site_module *module_of(struct ptk_sites *s,
 	if (!module) {
 		module = PTK_NEW(struct ptk_site_module);
 		module->mod = mod;
-		module->tab = ptk_symtabs_get(s->tabs, mod, -1);
+		module->tab = ptk_module_symtab(mod, -1);
 		if (module->tab)
 			module->code = ptk_code_new(mod, module->tab);
 		ptk_map_put(&s->modules, (uintptr_t)mod, module);
@@ -99,9 +92,7 @@ static struct ptk_site_module *module_of(struct ptk_sites *s,
 
 static struct ptk_names *names_of(struct ptk_site_module *module, bool demangle)
 {
-	if (!module->names[demangle])
-		module->names[demangle] = ptk_names_new(module->tab, demangle);
-	return module->names[demangle];
+	return ptk_module_names(module->mod, -1, demangle);
 }
 
 static struct ptk_place_text parts_of(const struct ptk_site *site)
@@ -293,7 +284,7 @@ bool ptk_site_is_cold(struct ptk_sites *s, struct ptk_site *site)
 {
 	const char *name = function_of(s, site);
 
-	return name && strstr(name, ".cold");
+	return name && name[ptk_name_without_cold(ptk_str_of(name))];
 }
 
 /* Callees */

@@ -1,15 +1,12 @@
 /* pads.c - which call an exception lands under. */
 #include "report/render/pads.h"
 
-#include "module/landing.h"
-#include "module/modules.h"
-#include "module/names.h"
-#include "module/symtabs.h"
+#include "module/tables.h"
 
 #include <stdlib.h>
 
 struct tables {
-	struct ptk_landings *landings;
+	const struct ptk_landings *landings;
 	struct ptk_names *names; /* NULL without symbols */
 };
 
@@ -20,7 +17,6 @@ void ptk_pads_note(struct ptk_pads *pads, const struct ptk_line *note)
 
 	if (!pads->modules) {
 		pads->modules = ptk_modules_new(&silent);
-		pads->symtabs = ptk_symtabs_new(true);
 	}
 	pads->filtered |= ptk_str_is(note->col[0], "#only");
 	ptk_modules_take_note(pads->modules, note);
@@ -31,7 +27,6 @@ static const struct tables *tables_of(struct ptk_pads *pads,
 {
 	struct ptk_module *module =
 		pads->modules ? ptk_modules_by_name(pads->modules, name) : NULL;
-	const struct ptk_symtab *symtab;
 	struct tables *tables;
 
 	if (!module || ptk_module_class(module) != PTK_CLASS_FILE)
@@ -40,9 +35,8 @@ static const struct tables *tables_of(struct ptk_pads *pads,
 	if (tables)
 		return tables;
 	tables = PTK_NEW(struct tables);
-	tables->landings = ptk_landings_new(module);
-	symtab = ptk_symtabs_get(pads->symtabs, module, -1);
-	tables->names = symtab ? ptk_names_new(symtab, true) : NULL;
+	tables->landings = ptk_module_landings(module);
+	tables->names = ptk_module_names(module, -1, true);
 	ptk_map_put(&pads->tables, (uintptr_t)module, tables);
 	return tables;
 }
@@ -77,19 +71,9 @@ void ptk_pads_check(struct ptk_pads *pads, const struct ptk_place_text *target,
 	t->transfer.to_start = false; /* of a cold part with no name */
 }
 
-static void free_tables(void *value)
-{
-	struct tables *tables = value;
-
-	ptk_landings_free(tables->landings);
-	ptk_names_free(tables->names);
-	free(tables);
-}
-
 void ptk_pads_clear(struct ptk_pads *pads)
 {
-	ptk_map_clear(&pads->tables, free_tables);
-	ptk_symtabs_free(pads->symtabs);
+	ptk_map_clear(&pads->tables, free);
 	ptk_modules_free(pads->modules);
 	*pads = (struct ptk_pads){ 0 };
 }

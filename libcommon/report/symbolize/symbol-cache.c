@@ -3,7 +3,7 @@
 #include "report/symbolize/symbol-cache.h"
 
 #include "base/table.h"
-#include "module/symtabs.h"
+#include "module/tables.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,6 @@
 struct ptk_symbol_cache {
 	struct ptk_modules *mods;
 	const struct ptk_symbolize_options *opt;
-	struct ptk_symtabs *tabs;
 
 	struct ptk_table entries; /* by name; JIT code by name, NUL and pid */
 	struct ptk_str last_name;
@@ -41,7 +40,6 @@ struct ptk_symbol_cache *ptk_symbol_cache_new(
 
 	set->mods = mods;
 	set->opt = opt;
-	set->tabs = ptk_symtabs_new(true);
 	set->limit = TABLES_LIMIT;
 	return set;
 }
@@ -49,9 +47,9 @@ struct ptk_symbol_cache *ptk_symbol_cache_new(
 static void unload(struct ptk_symbol_cache *set,
 		   struct ptk_cached_symbols *known)
 {
-	ptk_names_free(known->names);
 	ptk_dwarf_close(known->dwarf);
-
+	if (known->mod)
+		ptk_module_drop_tables(known->mod, known->pid);
 	set->size -= known->size;
 	*known = (struct ptk_cached_symbols){ 0 };
 }
@@ -61,7 +59,6 @@ static void drop_all(struct ptk_symbol_cache *set)
 	for (size_t i = 0; i < set->entries.values.count; i++)
 		unload(set, set->entries.values.at[i]);
 	ptk_table_clear(&set->entries);
-	ptk_symtabs_clear(set->tabs);
 	set->last = NULL;
 	set->unsettled.count = 0;
 	set->size = 0;
@@ -75,7 +72,6 @@ void ptk_symbol_cache_free(struct ptk_symbol_cache *set)
 	free(set->unsettled.at);
 	ptk_map_clear(&set->missing, NULL);
 	ptk_map_clear(&set->evicted, NULL);
-	ptk_symtabs_free(set->tabs);
 	free(set);
 }
 
@@ -96,7 +92,6 @@ bool ptk_symbol_cache_take_note(struct ptk_symbol_cache *set,
 			struct ptk_cached_symbols *known =
 				set->unsettled.at[--set->unsettled.count];
 
-			ptk_symtabs_forget(set->tabs, known->mod, known->pid);
 			unload(set, known);
 		}
 		return any;
@@ -171,9 +166,10 @@ static void load(struct ptk_symbol_cache *set, struct ptk_cached_symbols *known,
 		 int32_t pid)
 {
 	known->pid = pid;
-	known->tab = ptk_symtabs_get(set->tabs, known->mod, pid);
+	known->tab = ptk_module_symtab(known->mod, pid);
 	if (known->tab)
-		known->names = ptk_names_new(known->tab, set->opt->demangle);
+		known->names =
+			ptk_module_names(known->mod, pid, set->opt->demangle);
 	else if (ptk_module_class(known->mod) != PTK_CLASS_MEMORY &&
 		 (known->per_process ||
 		  ptk_module_supply(known->mod, NULL) == PTK_SUPPLY_MISSING))
@@ -270,12 +266,13 @@ void ptk_symbol_cache_release(struct ptk_symbol_cache *set,
 			      struct ptk_cached_symbols *known)
 {
 	size_t size = ptk_dwarf_size(known->dwarf) +
+		      ptk_symtab_size(known->tab) +
 		      (known->names ? ptk_names_size(known->names) : 0);
 
 	set->size += size - known->size;
 	known->size = size;
 	set->lookups++;
-	size = set->size + ptk_symtabs_size(set->tabs);
+	size = set->size;
 	if (size <= set->limit)
 		return;
 	/* If the modules in constant use do not fit, the limit gives way, or

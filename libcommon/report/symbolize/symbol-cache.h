@@ -19,7 +19,7 @@ struct ptk_cached_symbols {
 	bool loaded, dwarf_tried;
 	int32_t pid;
 	struct ptk_dwarf *dwarf;
-	size_t size; /* of names and dwarf, as last counted */
+	size_t size; /* of the tables, as last counted */
 };
 
 struct ptk_symbol_cache;
