@@ -129,10 +129,26 @@ snapshots() {
 @test "--trigger saves each time, and re-arms" {
 	capture --trigger rare --buffer 32K life rounds 300000
 	equal "$(snapshots)" 'text=trigger rare,text=trigger rare,text=trigger rare,text=exit'
-	decode
+	ptk-decode t.ptk | ptk-symbolize >lines
 	equal "$(calls rare)" 3
 	[ "$(calls work)" -lt 300000 ]
 	equal "$(grep -v '^#' lines | grep -B1 'text=trigger' | records branch 8 | sort -u)" 'life!rare+0x0'
+}
+
+@test "where the ring wraps between two snapshots there is a gap" {
+	capture --trigger rare --buffer 32K life rounds 300000
+	ptk-decode --calls t.ptk >lines
+	equal "$(grep -E '^(branch|gap|mark)' lines | cut -f1 | uniq | xargs)" \
+		'branch mark gap branch mark gap branch mark branch mark'
+	equal "$(records gap 4-6 <lines | uniq)" "$(row "$(records branch 4,5 <lines | uniq)" lost)"
+}
+
+@test "a thread gets one gap however much it loses, and one that has ended gets none" {
+	capture --trigger rare --buffer 128K life relay 3000000
+	ptk-decode --calls t.ptk | ptk-symbolize >lines
+	tid_of() { grep -m1 "life!$1+0x0" lines | cut -f5; }
+	equal "$(records gap 5 <lines | grep -c "^$(tid_of overtaken)$")" 1
+	lacks "$(records gap 5 <lines)" "$(tid_of run_thread)"
 }
 
 @test "with room for all, the snapshots of a run lose nothing" {
@@ -189,4 +205,25 @@ snapshots() {
 	capture --timing fine life count 100
 	decode --calls
 	equal "$(grep 'life!work+' lines | cut -f2 | uniq | wc -l)" 200
+}
+
+@test "--timing fine charges work to the caller, however it leaves" {
+	compile timing capture-timing.c
+	capture --timing fine ./timing
+	decode
+	# Prints the nanoseconds in each caller and in the callee after it.
+	awk -F'\t' '$1 == "branch" { split($2, t, "."); if (!base) base = t[1]
+		now = (t[1] - base) * 1e9 + t[2] }
+		$10 ~ /!by_[a-z_]*\+0x0$/ { caller = $10; start = now }
+		$10 ~ /!trivial\+0x0$/ { entered = now }
+		$6 == "ret" && $8 ~ /!trivial\+/ && entered - start > 20 * (now - entered) { right[caller]++ }
+		END { for (caller in right) if (right[caller] > 10) print caller }' lines |
+		sed 's/.*!by_//; s/+.*//' | sort | xargs >right
+	equal "$(<right)" 'call conditional jump jump_after_loop pointer'
+}
+
+@test "--timing fine does not flood the file when code jumps without end" {
+	compile timing capture-timing.c
+	exits 142 capture --timing fine --only timing:endless ./timing endless
+	(($(ptk-decode --packets t.ptk | grep -c psbend) < 100))
 }

@@ -288,6 +288,42 @@ static void rounds(char **args)
 	}
 }
 
+static int baton[2], answers[2];
+
+KEEP static void *overtaken(void *unused)
+{
+	char byte;
+
+	while (read(baton[0], &byte, 1) == 1)
+		sink = write(answers[1], "", 1);
+	return NULL;
+}
+
+static void wake_overtaken(void)
+{
+	char byte;
+
+	sink = write(baton[1], "", 1) + read(answers[0], &byte, 1);
+}
+
+/* Three snapshots. In the first, one thread runs and ends. Another runs a
+ * little each time, and after the first this one then fills the ring. */
+static void relay(char **args)
+{
+	static long once = 1;
+	pthread_t thread;
+
+	sink = pipe(baton) + pipe(answers);
+	pthread_create(&thread, NULL, run_thread, &once);
+	pthread_join(thread, NULL);
+	pthread_create(&thread, NULL, overtaken, NULL);
+	for (int i = 0; i < 3; i++) {
+		wake_overtaken();
+		repeat(i ? atol(args[0]) : 0);
+		rare();
+	}
+}
+
 /* Calls work for each line, and answers it. */
 static void serve(char **args)
 {
@@ -372,6 +408,7 @@ int main(int argc, char **argv)
 		CASE(churn),
 		CASE(orphan),
 		CASE(rounds),
+		CASE(relay),
 		CASE(serve),
 		CASE(spin),
 		CASE(exec_as),

@@ -15,6 +15,9 @@
 #define DEFAULT_RING_SIZE ((uint64_t)4 << 20)
 /* pt, tsc and branch, as the intel_pt event spells them. */
 #define PT_CONFIG 0x2401
+/* Nanoseconds: several times what it takes to read the clock and to stamp. */
+#define STAMP_LAG 250
+#define SLOW_CLOCK_STAMP_LAG 2000
 
 struct thread {
 	int32_t tid;
@@ -97,6 +100,9 @@ static int describe_trace(struct ptk_collector *c, struct ptk_error *err)
 	ptk_info_put(&info, "pt-config", "%#x", PT_CONFIG);
 	if (c->ring)
 		ptk_info_put(&info, "pt-snapshot", "1");
+	if (c->config.stamp_lag)
+		ptk_info_put(&info, "pt-stamp-lag", "%" PRIu32,
+			     c->config.stamp_lag);
 	ptk_info_put(&info, "note",
 		     "traced in software: user mode only, one thread at a "
 		     "time, and times are those of the slowed run");
@@ -119,7 +125,9 @@ struct ptk_collector *ptk_collector_new(struct ptk_capture *cap, int socket,
 
 	c->cap = cap;
 	c->config.clock = ptk_tracer_clock_start();
-	c->config.fine_timing = opt->timing == PTK_TIMING_FINE;
+	if (opt->timing == PTK_TIMING_FINE)
+		c->config.stamp_lag =
+			c->config.clock.mult ? STAMP_LAG : SLOW_CLOCK_STAMP_LAG;
 	c->config.filtered = opt->only.count > 0;
 	c->out = ptk_output_new(cap);
 	c->files = ptk_files_new(cap);

@@ -186,7 +186,7 @@ void ptk_output_loss(struct ptk_output *o, uint64_t time, int32_t pid,
 	o->scratch.len = 0;
 	ptk_notice_put(&o->scratch, &(struct ptk_notice){ "lost", text });
 	chunk = ptk_chunk_of(PTK_CHUNK_LOSS, o->scratch.data, o->scratch.len);
-	chunk.time_first = chunk.time_last = time;
+	chunk.time_first = chunk.time_last = PTK_MAX(time, o->watermark);
 	chunk.pid = pid;
 	chunk.tid = tid;
 	put_chunk(o, &chunk);

@@ -43,6 +43,7 @@ void ptk_output_end_all(struct ptk_output *o);
 
 void ptk_output_mark(struct ptk_output *o, uint64_t time, bool snapshot,
 		     const char *text);
+/* It is dated no earlier than the last watermark. */
 void ptk_output_loss(struct ptk_output *o, uint64_t time, int32_t pid,
 		     int32_t tid, const char *text);
 

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 /* Both sides must come from one build. */
-#define PTK_TRACER_PROTOCOL 1
+#define PTK_TRACER_PROTOCOL 2
 
 /* TSC packets hold nanoseconds. They are scaled from the CPU's counter, which
  * is much cheaper to read than a system call; or, where mult is 0, they are
@@ -52,7 +52,9 @@ static inline int ptk_tracer_is_foreign(const unsigned char *header)
 
 struct ptk_tracer_config {
 	struct ptk_tracer_clock clock;
-	uint8_t fine_timing; /* stamp calls and returns */
+	/* Unless 0, a call, return or jump comes at most this many nanoseconds
+	 * after the last TSC packet before it. */
+	uint32_t stamp_lag;
 	uint8_t filtered; /* trace only the ranges that replies select */
 };
 

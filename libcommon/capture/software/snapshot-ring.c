@@ -34,10 +34,19 @@ struct image {
 	struct ptk_map items; /* by subject */
 };
 
+/* A thread that has trace in the file, which its next trace has to continue. */
+struct saved_thread {
+	int32_t pid, tid;
+	uint64_t time; /* where that trace ends */
+	bool lost; /* some of what came next has been dropped */
+	bool open; /* it has a stream in the snapshot that is being written */
+};
+
 struct ptk_snapshot_ring {
 	uint64_t budget, used, since_psbs;
 	struct item *oldest, **end;
 	struct ptk_map images;
+	struct ptk_map saved; /* by tid */
 };
 
 struct ptk_snapshot_ring *ptk_snapshot_ring_new(uint64_t budget)
@@ -74,6 +83,7 @@ void ptk_snapshot_ring_free(struct ptk_snapshot_ring *b)
 	while (b->oldest)
 		free(take_oldest(b));
 	ptk_map_clear(&b->images, free_image);
+	ptk_map_clear(&b->saved, free);
 	free(b);
 }
 
@@ -171,6 +181,16 @@ static void fold_fork(struct ptk_snapshot_ring *b, const struct item *fork)
 	free(list.at);
 }
 
+static void lose_piece(struct ptk_snapshot_ring *b,
+		       const struct ptk_pt_piece *piece)
+{
+	struct saved_thread *t =
+		ptk_map_get(&b->saved, (uint32_t)piece->message.tid);
+
+	if (t)
+		t->lost = true;
+}
+
 static void drop_oldest(struct ptk_snapshot_ring *b)
 {
 	struct item *item = take_oldest(b);
@@ -179,7 +199,9 @@ static void drop_oldest(struct ptk_snapshot_ring *b)
 		fold_record(b, item);
 		return;
 	}
-	if (item->kind == FORK)
+	if (item->kind == PIECE && !item->written)
+		lose_piece(b, &item->piece);
+	else if (item->kind == FORK)
 		fold_fork(b, item);
 	else if (item->kind == END_IMAGE)
 		free_image(ptk_map_remove(&b->images, item->ended));
@@ -276,6 +298,54 @@ static void write_image(const struct image *image, struct ptk_output *out)
 	free(list.at);
 }
 
+static void write_loss(const struct saved_thread *t, struct ptk_output *out)
+{
+	if (t->lost)
+		ptk_output_loss(out, t->time + 1, t->pid, t->tid,
+				"this part lies between two snapshots");
+}
+
+/* Returns whether the piece is written; one before the first PSB cannot be. */
+static bool write_piece(struct ptk_snapshot_ring *b,
+			const struct ptk_pt_piece *piece,
+			struct ptk_output *out)
+{
+	const struct ptk_message *m = &piece->message;
+	struct saved_thread *t = ptk_map_get(&b->saved, (uint32_t)m->tid);
+
+	if (!(t && t->open) && !(m->flags & PTK_MESSAGE_SYNCED))
+		return false;
+	if (t)
+		write_loss(t, out);
+	else
+		ptk_map_put(&b->saved, (uint32_t)m->tid,
+			    t = PTK_NEW(struct saved_thread));
+	*t = (struct saved_thread){ piece->pid, m->tid, m->time, .open = true };
+	ptk_output_piece(out, piece);
+	return true;
+}
+
+/* A thread that has had its gap, and no trace since, needs no other. */
+static void close_threads(struct ptk_snapshot_ring *b, struct ptk_output *out)
+{
+	struct ptk_map kept = { 0 };
+
+	for (size_t i = 0; i < b->saved.room; i++) {
+		struct saved_thread *t = b->saved.slots[i].value;
+
+		if (t && t->lost) {
+			write_loss(t, out);
+			free(t);
+		} else if (t) {
+			t->open = false;
+			ptk_map_put(&kept, (uint32_t)t->tid, t);
+		}
+	}
+	ptk_map_clear(&b->saved, NULL);
+	b->saved = kept;
+	ptk_output_end_all(out);
+}
+
 void ptk_snapshot_ring_save(struct ptk_snapshot_ring *b, struct ptk_output *out)
 {
 	/* A child's first record, which gives its pid, may still be queued. */
@@ -293,10 +363,9 @@ void ptk_snapshot_ring_save(struct ptk_snapshot_ring *b, struct ptk_output *out)
 		if (item->kind == SIDEBAND)
 			ptk_output_sideband(out, &item->sideband);
 	while (b->oldest) {
-		if (b->oldest->kind == PIECE)
-			ptk_output_piece(out, &b->oldest->piece);
-		b->oldest->written = true;
+		b->oldest->written = b->oldest->kind != PIECE ||
+				     write_piece(b, &b->oldest->piece, out);
 		drop_oldest(b);
 	}
-	ptk_output_end_all(out);
+	close_threads(b, out);
 }

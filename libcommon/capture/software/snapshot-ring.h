@@ -28,7 +28,8 @@ void ptk_snapshot_ring_end_image(struct ptk_snapshot_ring *b, uint32_t image);
 bool ptk_snapshot_ring_wants_psbs(struct ptk_snapshot_ring *b);
 
 bool ptk_snapshot_ring_has_trace(const struct ptk_snapshot_ring *b);
-/* Writes what is held, as streams that end there, and starts afresh. */
+/* Writes what is held, as streams that end there, and starts afresh. A thread
+ * that has lost trace since an earlier snapshot gets a loss. */
 void ptk_snapshot_ring_save(struct ptk_snapshot_ring *b,
 			    struct ptk_output *out);
 

@@ -5,6 +5,7 @@
 
 #define PSB_PERIOD (8 << 10)
 #define RETURN_STACK 64
+#define MOST_EMPTY_PSBS 64
 /* The CBR of a clock that counts nanoseconds: 10 times 100 MHz. */
 #define BUS_RATIO 10
 
@@ -30,6 +31,7 @@ static struct stream *stream;
 static UChar packets[PTK_MESSAGE_MAX];
 static UChar *next = packets, *psb_at = packets;
 static struct ptk_message pending;
+static ULong bytes_sent;
 
 static Addr last_ip;
 static Bool last_ip_known;
@@ -94,6 +96,7 @@ static void send_packets(void)
 	pending.tid = stream->tid;
 	pending.flags |= flow.on ? PTK_MESSAGE_ON : 0;
 	link_send(&pending, packets);
+	bytes_sent += pending.size;
 	psb_at -= next - packets;
 	if (psb_at < packets)
 		psb_at = packets;
@@ -217,20 +220,73 @@ void encode_call(Addr return_address)
 	push_return(return_address);
 }
 
-/* A direct call has no packet, so decoders give it the time of the last branch
- * that has one. Only straight code lies between the two: stamp that branch. */
-void encode_stamped_call(Addr return_address, Addr target)
+/* Whether the time since the last stamp is more than that. */
+static Bool is_late(ULong lag)
 {
-	if (flow.tnt > 1) {
-		UWord last = flow.tnt & 1;
+	return link_now() - pending.time > lag;
+}
 
-		flow.tnt >>= 1;
-		stamp();
-		encode_outcome(last);
-		put_tnt();
-	}
+/* Puts a stamp before the newest outcome, so that its branch gets that time. */
+static void stamp_last_outcome(void)
+{
+	UWord last = flow.tnt & 1;
+
+	flow.tnt >>= 1;
+	stamp();
+	encode_outcome(last);
+}
+
+static ULong bytes_so_far(void)
+{
+	return bytes_sent + (ULong)(next - packets);
+}
+
+/* Only a PSB ties a time to an address. The code may loop without end and
+ * without a packet, and then it gets only a few. */
+static void stamp_address(Addr ip)
+{
+	static ULong last_end;
+	static UInt in_a_row;
+
+	in_a_row = bytes_so_far() == last_end ? in_a_row + 1 : 0;
+	if (in_a_row < MOST_EMPTY_PSBS)
+		encode_psb(ip);
+	else
+		in_a_row--;
+	last_end = bytes_so_far();
+}
+
+/* A direct branch has no packet, so decoders give it the time of the last
+ * branch that has one. Only straight code lies between the two: stamp that
+ * branch, unless its outcome is in a packet, as that of one whose time matters
+ * is. */
+static void stamp_direct(Addr ip, Bool is_call)
+{
+	if (flow.tnt <= 1 && is_late(config.stamp_lag))
+		stamp_address(ip);
+	else if (flow.tnt > 1 && (is_call || is_late(config.stamp_lag / 2)))
+		stamp_last_outcome();
+	put_tnt();
+}
+
+void encode_stamped_call(Addr ip, Addr return_address, Addr target)
+{
+	stamp_direct(ip, True);
 	push_return(return_address);
 	check_psb(target);
+}
+
+void encode_stamped_jump(Addr ip, Addr target)
+{
+	stamp_direct(ip, False);
+	check_psb(target);
+}
+
+void encode_stamped_outcome(Addr target)
+{
+	if (is_late(config.stamp_lag / 2))
+		stamp_last_outcome();
+	encode_spill(target);
 }
 
 static inline Bool leaves_selection(Addr target)
@@ -250,15 +306,18 @@ static inline void put_tip(Addr target)
 
 void encode_indirect_jump(Addr target)
 {
-	if (!leaves_selection(target))
-		put_tip(target);
+	if (leaves_selection(target))
+		return;
+	if (UNLIKELY(config.stamp_lag) && is_late(config.stamp_lag / 2))
+		stamp();
+	put_tip(target);
 }
 
 void encode_indirect_call(Addr return_address, Addr target)
 {
 	if (leaves_selection(target))
 		return;
-	if (UNLIKELY(config.fine_timing))
+	if (UNLIKELY(config.stamp_lag))
 		stamp();
 	push_return(return_address);
 	put_tip(target);
@@ -268,7 +327,7 @@ void encode_return(Addr target)
 {
 	if (leaves_selection(target))
 		return;
-	if (UNLIKELY(config.fine_timing))
+	if (UNLIKELY(config.stamp_lag))
 		stamp();
 	if (UNLIKELY(!return_depth ||
 		     returns[--return_top % RETURN_STACK] != target)) {
@@ -283,7 +342,7 @@ void encode_return(Addr target)
 		put_tnt();
 	encode_outcome(1);
 	/* Or the next call would stamp it again. */
-	if (UNLIKELY(config.fine_timing))
+	if (UNLIKELY(config.stamp_lag))
 		put_tnt();
 	check_psb(target);
 }

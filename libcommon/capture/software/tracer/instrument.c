@@ -138,6 +138,14 @@ static void make_tnt_room(struct block *b)
 	b->tnt_has_room = True;
 }
 
+/* Whether this is a conditional jump that may be a tail call, and is to be
+ * timed. Those that the linker places have a 32-bit displacement. */
+static Bool needs_stamp(const struct insn *insn)
+{
+	return config.stamp_lag && insn->kind == CONDITIONAL &&
+	       insn->after - insn->address >= 6;
+}
+
 /* The instruction goes on to a known address, when guard holds. */
 static void go_to(struct block *b, IRExpr *guard, Addr address, Bool taken)
 {
@@ -145,6 +153,8 @@ static void go_to(struct block *b, IRExpr *guard, Addr address, Bool taken)
 
 	if (b->insn.kind == CONDITIONAL && (stays || !taken))
 		CALL_IF(b, guard, encode_outcome, word(taken));
+	if (stays && taken && needs_stamp(&b->insn))
+		CALL_IF(b, guard, encode_stamped_outcome, word(address));
 	if (stays)
 		return;
 	if (taken)
@@ -181,8 +191,8 @@ static void copy_exit(struct block *b, IRStmt *exit)
 		return;
 	}
 	insn->decided = insn->kind == CONDITIONAL;
-	if (insn->decided && code_is_selected(insn->target) &&
-	    code_is_selected(insn->after)) {
+	if (insn->decided && !needs_stamp(insn) &&
+	    code_is_selected(insn->target) && code_is_selected(insn->after)) {
 		add_outcomes(b, exit, taken);
 		return;
 	}
@@ -200,9 +210,10 @@ static void end_call(struct block *b)
 	 * CPU does not expect a return for it. */
 	if (!code_is_selected(insn->target) || insn->target == insn->after)
 		go_to(b, NULL, insn->target, True);
-	else if (config.fine_timing)
-		CALL_WITH_TWO(b, encode_stamped_call, word(insn->after),
-			      word(insn->target));
+	else if (config.stamp_lag)
+		add_call(b, NULL, "encode_stamped_call", encode_stamped_call,
+			 mkIRExprVec_3(word(insn->address), word(insn->after),
+				       word(insn->target)));
 	else
 		CALL_IF(b, NULL, encode_call, word(insn->after));
 }
@@ -227,6 +238,9 @@ static void end_insn(struct block *b, IRExpr *next)
 		break;
 	case JUMP:
 		go_to(b, NULL, insn->target, True);
+		if (config.stamp_lag && code_is_selected(insn->target))
+			CALL_WITH_TWO(b, encode_stamped_jump,
+				      word(insn->address), word(insn->target));
 		break;
 	case CALL:
 		end_call(b);

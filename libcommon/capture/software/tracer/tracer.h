@@ -113,7 +113,11 @@ void encode_psb(Addr ip);
 void encode_spill(Addr ip);
 void encode_outcome(UWord taken);
 void encode_call(Addr return_address);
-void encode_stamped_call(Addr return_address, Addr target);
+/* For --timing fine: a direct call or jump at ip, and a conditional jump that
+ * was taken and whose outcome is the newest. Any jump may be a tail call. */
+void encode_stamped_call(Addr ip, Addr return_address, Addr target);
+void encode_stamped_jump(Addr ip, Addr target);
+void encode_stamped_outcome(Addr target);
 void encode_indirect_call(Addr return_address, Addr target);
 void encode_indirect_jump(Addr target);
 void encode_return(Addr target);
