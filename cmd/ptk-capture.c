@@ -1,11 +1,12 @@
 /* ptk-capture - run or attach to a program, and record what it does. */
+#include "base/escape.h"
 #include "base/file.h"
 #include "capture/facts.h"
 #include "capture/launch.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -371,7 +372,8 @@ static void print_closing_line(const struct options *opt,
 static int open_output(const struct options *opt, struct ptk_capture *cap,
 		       struct ptk_error *err)
 {
-	int fd = ptk_file_create(opt->output, opt->force, ptk_cli_warn, err);
+	int fd = ptk_cli_output_open(opt->output, opt->force, PTK_OUTPUT_LIVE,
+				     err);
 
 	if (fd < 0)
 		return -1;
@@ -417,15 +419,6 @@ static int fail(struct ptk_capture *cap, const struct ptk_error *err)
 		       PTK_CAPTURE_FAILED;
 }
 
-/* Else the trace could get one of those numbers, and messages would go into
- * it. The command still finds them closed. */
-static void occupy_standard_descriptors(void)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/", O_PATH | O_CLOEXEC);
-}
-
 int main(int argc, char **argv)
 {
 	static struct options opt = { .output = DEFAULT_OUTPUT };
@@ -434,7 +427,6 @@ int main(int argc, char **argv)
 	char *path = NULL;
 	int status;
 
-	occupy_standard_descriptors();
 	parse_options(&opt, argc, argv);
 	if (opt.capture.command &&
 	    !(path = ptk_launch_find(*opt.capture.command, &status, &err))) {
@@ -442,7 +434,7 @@ int main(int argc, char **argv)
 		return status;
 	}
 	cap.command_path = path;
-	if (record(&opt, &cap, &err) < 0) {
+	if (ptk_cli_output_end(record(&opt, &cap, &err), &err) < 0) {
 		status = fail(&cap, &err);
 	} else {
 		status = cap.exit_status;

@@ -1,5 +1,5 @@
 /* ptk-cut - make a smaller container of another. */
-#include "base/file.h"
+#include "cli/output.h"
 #include "edit/cut/cut.h"
 
 #include <errno.h>
@@ -46,7 +46,8 @@ static const struct ptk_command command = {
 };
 
 static int cut_to(struct ptk_source *src, const struct ptk_cut_options *opt,
-		  const char *output, bool force, struct ptk_error *err)
+		  const char *input, const char *output, bool force,
+		  struct ptk_error *err)
 {
 	struct ptk_writer *w;
 	int fd, status;
@@ -56,7 +57,8 @@ static int cut_to(struct ptk_source *src, const struct ptk_cut_options *opt,
 				     "%s: is a perf.data; make a container of "
 				     "it with ptk-import first",
 				     ptk_source_name(src));
-	fd = ptk_file_create(output, force, ptk_cli_warn, err);
+	fd = ptk_cli_output_open(output, force, ptk_cli_output_mode(input),
+				 err);
 	if (fd < 0)
 		return -1;
 	w = ptk_writer_open(fd, output, opt->minimal ? MINIMAL_LEVEL : LEVEL,
@@ -77,7 +79,7 @@ int main(int argc, char **argv)
 		.progress = ptk_cli_progress,
 	};
 	struct ptk_error err = { 0 };
-	const char *output = NULL;
+	const char *input, *output = NULL;
 	struct ptk_source *src;
 	bool force = false;
 	int key, status;
@@ -101,8 +103,10 @@ int main(int argc, char **argv)
 		ptk_cli_usage("name the output with -o FILE, or -o -");
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	src = ptk_source_open(ptk_cli_input(argc, argv, "a container"), &err);
-	status = src ? cut_to(src, &opt, output, force, &err) : -1;
+	input = ptk_cli_input(argc, argv, "a container");
+	src = ptk_source_open(input, &err);
+	status = src ? cut_to(src, &opt, input, output, force, &err) : -1;
+	status = ptk_cli_output_end(status, &err);
 	ptk_cli_progress_end();
 	if (status < 0)
 		status = err.code == EPIPE ? PTK_OK : ptk_cli_fail(&err);

@@ -1,5 +1,6 @@
 /* ptk-export - a container as a perf.data. */
 #include "base/file.h"
+#include "cli/output.h"
 #include "edit/export/export.h"
 
 #include <errno.h>
@@ -42,7 +43,7 @@ static int export_to(struct ptk_source *src, const char *path, bool force,
 	int status;
 
 	opt->name = standard ? "standard output" : path;
-	opt->fd = ptk_file_create(path, force, ptk_cli_warn, err);
+	opt->fd = ptk_cli_output_open(path, force, PTK_OUTPUT_WHEN_WHOLE, err);
 	if (opt->fd < 0)
 		return -1;
 	opt->pipe_layout =
@@ -50,10 +51,6 @@ static int export_to(struct ptk_source *src, const char *path, bool force,
 	status = ptk_export_perf(src, opt, err);
 	if (close(opt->fd) < 0 && status >= 0)
 		status = ptk_error_sys(err, "%s: cannot write", opt->name);
-	/* The header is written last, so nothing could read what is there. */
-	if (status < 0 && !standard && lstat(path, &st) == 0 &&
-	    S_ISREG(st.st_mode))
-		unlink(path);
 	return status < 0 && err->code == EPIPE ? PTK_OK : status;
 }
 
@@ -82,6 +79,7 @@ int main(int argc, char **argv)
 		ptk_cli_usage("--buildid-dir needs the name of a directory");
 	src = ptk_source_open(ptk_cli_input(argc, argv, "a container"), &err);
 	status = src ? export_to(src, output, force, &opt, &err) : -1;
+	status = ptk_cli_output_end(status, &err);
 	ptk_source_close(src);
 	return ptk_cli_finish(&out, status < 0 ? ptk_cli_fail(&err) : status);
 }

@@ -1,4 +1,5 @@
 /* ptk-import - make a container from perf.data, raw PT or raw PEBS. */
+#include "cli/output.h"
 #include "edit/import/import.h"
 
 #include <errno.h>
@@ -380,6 +381,7 @@ int main(int argc, char **argv)
 					ptk_import_perf(&r.imp, &err);
 	ptk_cli_progress_end();
 	ptk_import_clear(&r.imp);
+	status = ptk_cli_output_end(status, &err);
 	if (status >= 0)
 		return status;
 	return err.code == EPIPE ? PTK_OK : ptk_cli_fail(&err);

@@ -83,6 +83,16 @@ refused() {
 	same_result in
 }
 
+@test "blanks and TABs at the end of a line, and the dashes of grep -A" {
+	local end
+	for end in ' ' '\t' ' \t \r'; do
+		sed "s/\$/$end/" "$CLEAN" >in
+		same_result in
+	done
+	sed '/^sample/a--' "$CLEAN" >in
+	same_result in
+}
+
 @test "upper-case hex, on some lines" {
 	sed -E '/^[a-z]+\t2/s/0x([0-9a-f]+)/0x\U\1/g' "$CLEAN" >in
 	grep -q 'spin+0xB' in
@@ -155,7 +165,7 @@ refused() {
 @test "a recording, which needs ptk-decode first" {
 	printf '\x02\x82%.0s' {1..8} >psb.pt
 	ptk-import --pt psb.pt --raw psb.pt:0x1000 -o t.ptk 2>/dev/null
-	refused t.ptk 'goes through ptk-decode first'
+	refused t.ptk 'ptk-decode t.ptk | ptk-symbolize'
 }
 
 @test "UTF-16 and compressed text" {

@@ -74,15 +74,37 @@ const char *ptk_file_input_name(const char *path)
 	return ptk_file_is_standard(path) ? "standard input" : path;
 }
 
+/* Returns NULL, or why fd cannot be an input. */
+static const char *input_fault(int fd)
+{
+	struct stat in, out;
+
+	/* See ptk_cli_option(). */
+	if (fcntl(fd, F_GETFL) & O_PATH)
+		return "is closed; name a file or add a pipe";
+	if (fstat(fd, &in) < 0 || fstat(STDOUT_FILENO, &out) < 0 ||
+	    !S_ISREG(in.st_mode) || in.st_dev != out.st_dev ||
+	    in.st_ino != out.st_ino)
+		return NULL;
+	return in.st_size ? "is also the output; write to another file" :
+			    "is also the output, so the shell has emptied it; "
+			    "write to another file";
+}
+
 int ptk_file_open_input(const char *path, struct ptk_error *err)
 {
+	const char *name = ptk_file_input_name(path), *fault;
 	int fd = ptk_file_is_standard(path) ?
 			 fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) :
 			 open(path, O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? ptk_error_sys(err, "%s: cannot open",
-				      ptk_file_input_name(path)) :
-			fd;
+	if (fd < 0)
+		return ptk_error_sys(err, "%s: cannot open", name);
+	fault = input_fault(fd);
+	if (!fault)
+		return fd;
+	close(fd);
+	return ptk_error_set(err, "%s %s", name, fault);
 }
 
 int ptk_file_open_regular(const char *path)
@@ -125,67 +147,6 @@ int ptk_file_slurp(const char *path, size_t limit, struct ptk_buf *out)
 	close(fd);
 	errno = code;
 	return code ? -1 : 0;
-}
-
-static int keep_old(const char *path, ptk_warn_fn *warn, struct ptk_error *err)
-{
-	char *old = ptk_format("%s.old", path);
-	struct stat st;
-	int rc = 0;
-
-	for (unsigned n = 2; lstat(old, &st) == 0; n++) {
-		free(old);
-		old = ptk_format("%s.old.%u", path, n);
-	}
-	if (rename(path, old) < 0)
-		rc = ptk_error_sys(err,
-				   "%s: cannot keep the earlier file as %s",
-				   path, old);
-	else
-		warn("kept the earlier %s as %s (--force overwrites)", path,
-		     old);
-	free(old);
-	return rc;
-}
-
-static int open_stdout(struct ptk_error *err)
-{
-	int fd;
-
-	if (isatty(STDOUT_FILENO))
-		return ptk_error_set(err, "standard output is a terminal; name "
-					  "a file with -o, or add a pipe");
-	fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-	return fd < 0 ? ptk_error_sys(err, "standard output") : fd;
-}
-
-int ptk_file_create(const char *path, bool overwrite, ptk_warn_fn *warn,
-		    struct ptk_error *err)
-{
-	struct stat st;
-	int fd;
-
-	if (ptk_file_is_standard(path))
-		return open_stdout(err);
-	if (lstat(path, &st) == 0 && S_ISREG(st.st_mode)) {
-		/* A new inode: the old file may also be an open input. */
-		if (overwrite)
-			unlink(path);
-		else if (st.st_size && keep_old(path, warn, err) < 0)
-			return -1;
-	} else if (!overwrite && stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
-		   st.st_size) {
-		return ptk_error_set(err,
-				     "%s: links to a file that holds data; "
-				     "--force overwrites it",
-				     path);
-	}
-	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return ptk_error_sys(err, "%s: cannot create", path);
-	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
-		fchmod(fd, 0600);
-	return fd;
 }
 
 const char *ptk_file_temporary_dir(void)

@@ -16,7 +16,8 @@ int ptk_file_write(int fd, const void *data, size_t size);
 bool ptk_file_is_standard(const char *path);
 /* How messages name an input. */
 const char *ptk_file_input_name(const char *path);
-/* Opens an input that the user named; the caller closes it. Or -1. */
+/* Opens an input that the user named; the caller closes it. Or -1, also if it
+ * is the file that standard output goes to. */
 int ptk_file_open_input(const char *path, struct ptk_error *err);
 
 /* Opens a path that a trace named. Anything but a regular file is refused,
@@ -26,12 +27,6 @@ int ptk_file_open_regular(const char *path);
 /* Appends a regular file (of /proc or /sys too) to out. Returns 0, or -1 and
  * errno, which is EFBIG past limit bytes. */
 int ptk_file_slurp(const char *path, size_t limit, struct ptk_buf *out);
-
-/* Opens an output, with mode 0600. Unless overwrite is set, a regular file
- * that is there is kept, as PATH.old or else the first free PATH.old.N, and
- * warn says so. Standard output is refused if a terminal. Or -1. */
-int ptk_file_create(const char *path, bool overwrite, ptk_warn_fn *warn,
-		    struct ptk_error *err);
 
 /* $TMPDIR, or /tmp. */
 const char *ptk_file_temporary_dir(void);

@@ -3,6 +3,7 @@
 
 #include "capture/facts.h"
 
+#include "base/escape.h"
 #include "base/file.h"
 #include "chunk/payload.h"
 
@@ -12,24 +13,6 @@
 #include <unistd.h>
 
 #define CPUINFO_LIMIT ((size_t)16 << 20)
-
-void ptk_put_shell_word(struct ptk_buf *out, const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyz0123456789"
-				    "ABCDEFGHIJKLMNOPQRSTUVWXYZ%+,-./:=@_";
-
-	if (*word && !word[strspn(word, plain)]) {
-		ptk_buf_text(out, word);
-		return;
-	}
-	ptk_buf_char(out, '\'');
-	for (; *word; word++)
-		if (*word == '\'')
-			ptk_buf_text(out, "'\\''");
-		else
-			ptk_buf_char(out, *word);
-	ptk_buf_char(out, '\'');
-}
 
 static void put_command(struct ptk_buf *info, char **command)
 {

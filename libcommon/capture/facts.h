@@ -13,7 +13,4 @@ int ptk_facts_write(struct ptk_writer *w, const char *backend, char **command,
 int ptk_fact_write(struct ptk_writer *w, const char *key, const char *value,
 		   struct ptk_error *err);
 
-/* Appends a word as a shell would need it spelt. */
-void ptk_put_shell_word(struct ptk_buf *out, const char *word);
-
 #endif

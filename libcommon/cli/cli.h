@@ -45,7 +45,8 @@ struct ptk_command {
 };
 
 /* Returns the next option's key, with optarg set, or 0 with optind at the
- * operands. Exits on --help, --version and wrong usage. */
+ * operands. Exits on --help, --version and wrong usage. Call it before any file
+ * is opened: it fills closed standard descriptors with O_PATH ones. */
 int ptk_cli_option(const struct ptk_command *cmd, int argc, char **argv);
 
 /* The value of the current option. Each exits on a wrong one. */
@@ -62,7 +63,12 @@ int ptk_cli_choice(const char *const *choices);
  * terminal, prints a hint that it expects "expects". */
 const char *ptk_cli_input(int argc, char **argv, const char *expects);
 
-/* Prints "NAME: text" on stderr, with control characters escaped. */
+/* The command's name and options, quoted for a shell; once all are parsed. */
+const char *ptk_cli_invocation(void);
+
+/* Prints "NAME: text" on stderr, as one line. A text that came before is only
+ * counted, as are all but the first few with one format. The counts are printed
+ * at exit. Safe in any thread. */
 void ptk_cli_warn(const char *fmt, ...) PTK_PRINTF(1, 2);
 /* Prints the error and returns PTK_FAILED. */
 int ptk_cli_fail(const struct ptk_error *err);

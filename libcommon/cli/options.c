@@ -2,11 +2,13 @@
 #include "config.h"
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "cli/cli.h"
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,6 +26,8 @@ static const struct ptk_option standard[] = {
 
 /* The option that was parsed last, for messages about its value. */
 static const char *current = "";
+
+static struct ptk_buf invocation;
 
 static bool is_optional(const struct ptk_option *o)
 {
@@ -115,19 +119,36 @@ static void add_options(struct getopt_tables *t, const struct ptk_option *o)
 	}
 }
 
+/* Else a file could get one of those numbers, and messages or lines would go
+ * into it. Reads and writes still fail, and a program that we run finds them
+ * closed. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
 int ptk_cli_option(const struct ptk_command *cmd, int argc, char **argv)
 {
 	struct getopt_tables t = { .shorts = "+:" };
 	const char *word;
 	int key;
 
+	occupy_standard_descriptors();
 	program_invocation_short_name = (char *)cmd->name;
 	add_options(&t, cmd->options);
 	add_options(&t, standard);
 	key = getopt_long(argc, argv, t.shorts + !cmd->runs_command, t.longs,
 			  NULL);
-	if (key < 0)
+	if (key < 0) {
+		ptk_buf_text(&invocation, cmd->name);
+		for (int i = 1; i < optind; i++) {
+			ptk_buf_char(&invocation, ' ');
+			ptk_put_shell_word(&invocation, argv[i]);
+		}
 		return 0;
+	}
 	word = argv[optind - 1];
 	if (key == 'h' || key == 'V')
 		describe(cmd, key);
@@ -143,6 +164,11 @@ int ptk_cli_option(const struct ptk_command *cmd, int argc, char **argv)
 		if (o->key == key)
 			current = o->name;
 	return key;
+}
+
+const char *ptk_cli_invocation(void)
+{
+	return ptk_buf_cstr(&invocation);
 }
 
 static uint64_t in_range(bool (*parse)(struct ptk_str, uint64_t *),

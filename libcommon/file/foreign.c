@@ -1,7 +1,8 @@
 /* foreign.c - say what a file is that is no trace, and what to do with it. */
 #include "file/foreign.h"
 
-#define PSB "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
+#include "chunk/pt-packet.h"
+
 #define COMPRESSED(format, command)                                            \
 	"is compressed with " format "; pipe it through '" command "' first"
 
@@ -55,7 +56,7 @@ const char *ptk_foreign_kind(const uint8_t *data, size_t size)
 			       "holds decoded lines, not a trace; give it to a "
 			       "filter such as ptk-symbolize or ptk-stat" :
 			       "is text, not a ptkit container or a perf.data";
-	if (memmem(data, size, PSB, sizeof(PSB) - 1))
+	if (ptk_packet_find_psb(data, size, 0, true) < size)
 		return "looks like raw Intel PT; make a container of it with "
 		       "'ptk-import --pt FILE --elf PROGRAM -o OUT'";
 	return NULL;

@@ -292,14 +292,9 @@ static int check_record(struct ptk_line *line, struct ptk_error *err)
 
 static int check_characters(struct ptk_str text, struct ptk_error *err)
 {
-	struct ptk_buf safe = { 0 };
-	size_t at = 0;
+	size_t at = ptk_printable_prefix(text);
 	uint8_t byte;
 
-	ptk_escape_controls(&safe, text);
-	while (at < text.len && safe.data[at] == text.at[at])
-		at++;
-	ptk_buf_free(&safe);
 	if (at == text.len)
 		return 0;
 	byte = (uint8_t)text.at[at];

@@ -2,7 +2,11 @@
 #include "text/reader-private.h"
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
+#include "cli/cli.h"
+#include "file/container/frame.h"
+#include "perf/format.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -69,6 +73,31 @@ int ptk_text_error(const struct ptk_text_reader *r, struct ptk_error *err,
 			     r->number, cause);
 }
 
+static bool is_recording(struct ptk_str bytes)
+{
+	return ptk_str_starts(bytes, PTK_PERF_MAGIC) ||
+	       ptk_str_starts(bytes, "2ELIFREP") ||
+	       ptk_frame_version((const uint8_t *)bytes.at, bytes.len);
+}
+
+static int refuse_recording(const struct ptk_text_reader *r,
+			    struct ptk_error *err)
+{
+	const char *self = ptk_cli_invocation();
+	struct ptk_buf file = { 0 };
+
+	ptk_put_shell_word(&file, r->standard ? "FILE" : r->name);
+	ptk_error_set(err,
+		      "%s is a binary recording, not lines of text; decode it "
+		      "first: ptk-decode %s | %s%s",
+		      r->name, ptk_buf_cstr(&file),
+		      ptk_starts(self, "ptk-symbolize") ? "" :
+							  "ptk-symbolize | ",
+		      self);
+	ptk_buf_free(&file);
+	return -1;
+}
+
 /* Reports the line at start. If it is no text at all, that is the cause. */
 static int refuse(const struct ptk_text_reader *r, const char *start,
 		  const char *cause, struct ptk_error *err)
@@ -76,6 +105,8 @@ static int refuse(const struct ptk_text_reader *r, const char *start,
 	struct ptk_str rest = { start,
 				(size_t)(r->in.data + r->in.len - start) };
 
+	if (is_recording(rest))
+		return refuse_recording(r, err);
 	if (ptk_str_starts(rest, "\xff\xfe") ||
 	    ptk_str_starts(rest, "\xfe\xff"))
 		cause = "the text is UTF-16; convert it with "
@@ -159,18 +190,10 @@ static char *take_line(struct ptk_text_reader *r, size_t *len)
 		text += strlen(BYTE_ORDER_MARK);
 		*len -= strlen(BYTE_ORDER_MARK);
 	}
-	while (*len && text[*len - 1] == '\r')
+	while (*len && (text[*len - 1] == '\r' || text[*len - 1] == ' ' ||
+			text[*len - 1] == '\t'))
 		(*len)--;
 	return text;
-}
-
-static bool is_blank(const char *text, size_t len)
-{
-	while (len && (*text == ' ' || *text == '\t')) {
-		text++;
-		len--;
-	}
-	return !len;
 }
 
 /* People who type "#ptk 1" and "#end 0" use a space. */
@@ -234,7 +257,8 @@ int ptk_text_next(struct ptk_text_reader *r, struct ptk_line *line,
 		size_t len;
 		char *text = take_line(r, &len);
 
-		if (is_blank(text, len))
+		/* grep -A, -B and -C put "--" between their groups. */
+		if (!len || ptk_str_is((struct ptk_str){ text, len }, "--"))
 			continue;
 		if (len > PTK_LINE_LIMIT)
 			return refuse_length(r, text, err);

@@ -31,7 +31,7 @@ static uint64_t pick(uint64_t bound)
 
 static struct ptk_writer *create(void)
 {
-	int fd = ptk_file_create(PATH, true, NULL, &err);
+	int fd = open(PATH, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	struct ptk_writer *w = ptk_writer_open(fd, PATH, 0, &err);
 
 	assert(w);
@@ -57,7 +57,7 @@ static void finish(struct ptk_writer *w, struct ptk_buf *file)
 
 static void store(const void *data, size_t size)
 {
-	int fd = ptk_file_create(PATH, true, NULL, &err);
+	int fd = open(PATH, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	int rc = ptk_file_write(fd, data, size);
 
 	assert(rc == 0);

@@ -5,7 +5,7 @@
  * addresses lose it, and later IPs are compressed anew. libipt reads and writes
  * the packets. Prints how many were changed.
  */
-#include "base/file.h"
+#include "cli/output.h"
 #include "base/table.h"
 #include "cli/cli.h"
 #include "file/container/writer.h"
@@ -139,7 +139,7 @@ int main(int argc, char **argv)
 		ptk_map_put(&addresses, strtoull(line, NULL, 16), &addresses);
 	src = ptk_source_open(argv[1], &err);
 	check(src);
-	rc = ptk_file_create(argv[2], true, ptk_cli_warn, &err);
+	rc = ptk_cli_output_open(argv[2], true, PTK_OUTPUT_LIVE, &err);
 	check(rc >= 0);
 	w = ptk_writer_open(rc, argv[2], 0, &err);
 	check(w);

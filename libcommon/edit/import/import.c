@@ -2,6 +2,7 @@
 #include "edit/import/import.h"
 
 #include "base/file.h"
+#include "cli/output.h"
 #include "module/identity.h"
 
 #include <config.h>
@@ -124,8 +125,8 @@ void ptk_import_advance(struct ptk_import *imp, size_t offset)
 
 int ptk_import_create(struct ptk_import *imp, struct ptk_error *err)
 {
-	int fd =
-		ptk_file_create(imp->output, imp->force, imp->search.warn, err);
+	int fd = ptk_cli_output_open(imp->output, imp->force,
+				     ptk_cli_output_mode(imp->input), err);
 
 	if (fd < 0)
 		return -1;

@@ -61,7 +61,7 @@ void ptk_import_clear(struct ptk_import *imp);
 int ptk_import_map(struct ptk_import *imp, struct ptk_error *err);
 /* Says that the input before offset is done with. */
 void ptk_import_advance(struct ptk_import *imp, size_t offset);
-/* Creates the output, the writer and the embedder. */
+/* Creates the writer, the embedder and the output, for ptk_cli_output_end(). */
 int ptk_import_create(struct ptk_import *imp, struct ptk_error *err);
 /* The same, then writes the facts, the images and their mappings, and a last
  * watermark: the mappings hold for all that follows. */

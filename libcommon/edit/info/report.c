@@ -117,7 +117,7 @@ static void put_rows(struct ptk_out *out, const char *kind,
 
 	while (ptk_parse_field(&lines, '\n', &line) && line.len) {
 		ptk_buf_printf(&out->buf, "%s\t", kind);
-		ptk_buf_str(&out->buf, line);
+		ptk_escape_tsv(&out->buf, line);
 		ptk_buf_char(&out->buf, '\n');
 		ptk_out_tick(out);
 	}

@@ -6,7 +6,7 @@
 
 struct ptk_writer;
 
-/* Takes over fd (see ptk_file_create); name is for messages. level is
+/* Takes over fd; name is for messages. level is
  * zstd's, or 0 for one fast enough for capture. Returns NULL on failure.
  *
  * Any thread may call the functions below. Each returns 0 or -1. The first

@@ -1,6 +1,8 @@
 /* counters.c - counter readings as rows, with the columns of pmcarch. */
 #include "report/stat/counters.h"
 
+#include "base/escape.h"
+
 #include "report/stat/interval.h"
 
 #include <inttypes.h>
@@ -246,16 +248,19 @@ static void print_tsv(struct ptk_counter_rows *c, const char *time)
 
 	if (c->titled != c->columns.count) {
 		ptk_buf_text(out, "#TIME\tSCALED");
-		for (size_t i = 0; i < c->columns.count; i++)
-			ptk_buf_printf(out, "\t%s", c->columns.at[i].title);
+		for (size_t i = 0; i < c->columns.count; i++) {
+			ptk_buf_char(out, '\t');
+			ptk_escape_tsv(out, ptk_str_of(c->columns.at[i].title));
+		}
 		ptk_buf_char(out, '\n');
 	}
 	for (size_t i = 0; i < c->columns.count; i++)
 		if (c->columns.at[i].scaled)
 			ptk_buf_printf(&scaled, "%s%s", scaled.len ? "," : "",
 				       c->columns.at[i].title);
-	ptk_buf_printf(out, "%s\t%s", time,
-		       scaled.len ? ptk_buf_cstr(&scaled) : "-");
+	ptk_buf_printf(out, "%s\t", time);
+	ptk_escape_tsv(out,
+		       ptk_str_of(scaled.len ? ptk_buf_cstr(&scaled) : "-"));
 	for (size_t i = 0; i < c->columns.count; i++)
 		ptk_buf_printf(out, "\t%s", c->columns.at[i].cell.text);
 	ptk_buf_char(out, '\n');

@@ -168,7 +168,7 @@ static void PTK_PRINTF(3, 0) paragraph(struct ptk_page *page, size_t indent,
 	char text[2048];
 
 	vsnprintf(text, sizeof(text), fmt, args);
-	ptk_escape_controls(&safe, ptk_str_of(text));
+	ptk_escape_for_people(&safe, ptk_str_of(text));
 	put_words(page, indent, 2 * indent, ptk_str_of(ptk_buf_cstr(&safe)));
 	ptk_buf_free(&safe);
 }
@@ -213,7 +213,7 @@ void ptk_page_line(struct ptk_page *page, const char *lead, struct ptk_str name)
 	if (page->width)
 		room = page->width - PTK_MIN(strlen(lead), page->width);
 	ptk_buf_text(out, lead);
-	ptk_escape_controls(&safe, name);
+	ptk_escape_for_people(&safe, name);
 	put_shortened(out, (struct ptk_str){ safe.data, safe.len }, room);
 	end_line(page, start);
 	ptk_buf_free(&safe);
@@ -253,7 +253,7 @@ void ptk_grid_column(struct ptk_grid *grid, const char *title,
 void ptk_grid_cell(struct ptk_grid *grid, struct ptk_str text)
 {
 	ptk_buf_reserve(&grid->text, 1);
-	ptk_escape_controls(&grid->text, text);
+	ptk_escape_for_people(&grid->text, text);
 	*PTK_PUSH(grid->ends) = grid->text.len;
 }
 

@@ -1,7 +1,7 @@
 /* page.h - paragraphs and tables that fit a terminal.
  *
- * Text goes in as the line format spells it. Control characters that a
- * careless writer left in it come out as \xHH.
+ * Text goes in as the line format spells it. It comes out as
+ * ptk_escape_for_people() gives it.
  */
 #ifndef PTK_REPORT_STAT_PAGE_H
 #define PTK_REPORT_STAT_PAGE_H

@@ -1,6 +1,8 @@
 /* sharing.c - the cache lines that several threads use. */
 #include "report/stat/sharing.h"
 
+#include "base/escape.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -142,10 +144,10 @@ static void print_tsv(void *const *lines, size_t count, struct ptk_page *page)
 
 		ptk_buf_printf(out,
 			       "shared\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64
-			       "\t%" PRIu64 "\t%s\t%s",
+			       "\t%" PRIu64 "\t%s\t",
 			       line->hitm, line->loads, line->stores,
-			       line->threads, verdict_of(line),
-			       ptk_row_key(line).at);
+			       line->threads, verdict_of(line));
+		ptk_escape_tsv(out, ptk_row_key(line));
 		ptk_tsv_end(page, line->function);
 	}
 }

@@ -78,7 +78,7 @@ void ptk_tsv_row(struct ptk_page *page, const struct ptk_ranking *ranking,
 	struct ptk_buf *out = &page->out->buf;
 
 	ptk_buf_printf(out, "%s\t", ranking->table);
-	ptk_escape_controls(out, ptk_str_of(ranking->of));
+	ptk_escape_tsv(out, ptk_str_of(ranking->of));
 	if (ranking->whole.weight)
 		ptk_buf_printf(out, "\t%.2f",
 			       100 * (double)amount.weight /
@@ -95,7 +95,7 @@ void ptk_tsv_end(struct ptk_page *page, struct ptk_str key)
 
 	if (key.at) {
 		ptk_buf_char(out, '\t');
-		ptk_escape_controls(out, key);
+		ptk_escape_tsv(out, key);
 	}
 	ptk_buf_char(out, '\n');
 	ptk_out_tick(page->out);
