@@ -73,8 +73,10 @@ need_perf_record() {
 		skip "perf record is not permitted here"
 }
 
-# Whether the commands were built with sanitizers.
+# Whether the commands were built with sanitizers. .ci/run runs each test that
+# has asked again, without them.
 sanitized() {
+	row "$BATS_TEST_FILENAME" "${BATS_TEST_DESCRIPTION:-}" >>"${PTK_ASKED_SANITIZED:-/dev/null}"
 	grep -q '^SANITIZE = -f' "$BUILD/Makefile"
 }
 

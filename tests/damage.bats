@@ -12,10 +12,20 @@ two_programs() {
 	compile relay relay.c -nostdlib -static
 }
 
+# The time goes into starting commands, which the sanitizers make five times as
+# slow. So they get a quarter of the cases; the fuzzers give them many more.
+damage() {
+	if sanitized; then
+		"$TESTS/damage" "$1" 125 25
+	else
+		"$TESTS/damage" "$1" 500 100
+	fi
+}
+
 @test "500 flips and 100 truncations of a flow file" {
 	two_programs
 	ptk-capture -o flow.ptk --backend software -- ./relay ./first ./second
-	"$TESTS/damage" flow.ptk 500 100
+	damage flow.ptk
 }
 
 @test "whichever sideband chunk is lost, no branch is given to the program before" {
@@ -40,7 +50,7 @@ two_programs() {
 	two_programs
 	ptk-capture -o whole.ptk --sample cpu-clock:u --sample task-clock:u -F 1000 \
 		--chain dwarf --stack-size 256 -- ./relay ./first ./second spin
-	"$TESTS/damage" whole.ptk 500 100
+	damage whole.ptk
 }
 
 # le VALUE BYTES, and padded TEXT: as "chunks forge" spells bytes.
