@@ -120,6 +120,56 @@ same_branches() {
 		"$(ptk-decode t.ptk | ptk-symbolize | records sample 8 | grep -c 'spin!hot+')"
 }
 
+# A perf.data with two samples of the tracepoint demo:tick, and its format.
+tracepoint_data() {
+	local data format
+	hex() { printf '%b' "$1" | basenc --base16 -w0; }
+	sized() { le 8 $((${#1} / 2)) && echo "$1"; }
+	field() { printf '\\tfield:%s;\\toffset:%s;\\tsize:%s;\\tsigned:0;\\n' "$@"; }
+	format="name: tick\nID: 77\nformat:\n$(field 'unsigned short common_type' 0 2)"
+	format+="$(field 'int common_pid' 4 4)\n$(field 'int count' 8 4)\n"
+	format+='print fmt: "count is %d", REC->count\n'
+	data=$({
+		hex '\x17\x08\x44tracing0.5\x00\x00\x08' && le 4 4096
+		hex 'header_page\x00' && sized "$(hex "$(field 'u64 timestamp' 0 8)")"
+		hex 'header_event\x00' && sized ''
+		le 4 0 1 && hex 'demo\x00' && le 4 1 && sized "$(hex "$format")"
+		le 4 0 0
+	} | tr -d '\n')
+	data+=$(zeros $(((8 - ${#data} / 2 % 8) % 8)))
+	pipe_header
+	attr 1 2 77 $((STAMPED | 1 | 1 << 10))
+	record 78 0 "$(le 8 2 1) $(text demo:tick)"
+	record 66 0 "$(le 8 $((${#data} / 2)))"
+	echo "$data"
+	comm_record 7 10 app
+	record 9 1 "$(le 8 1 0x99) $(le 4 7 7) $(le 8 20 0) $(le 4 12 77 7 41)"
+	record 9 1 "$(le 8 1 0x99) $(le 4 7 7) $(le 8 30 0) $(le 4 12 77 7 42)"
+}
+
+@test "perf shows a tracepoint's fields, after any number of trips, in both layouts" {
+	local expected='demo:tick: count is 41 demo:tick: count is 42'
+	need perf
+	tracepoint_data | bytes >in.data
+	equal "$(perf script -i - -F event,trace <in.data | xargs)" "$expected"
+	ptk-import -o t.ptk in.data
+	run -0 ptk-export -o t.data t.ptk
+	equal "$output" ''
+	equal "$(perf script -i t.data -F event,trace | xargs)" "$expected"
+	ptk-import -o again.ptk t.data
+	equal "$(ptk-export -o - again.ptk | perf script -i - -F event,trace | xargs)" "$expected"
+}
+
+@test "without a tracepoint's format, perf still shows its samples" {
+	need perf
+	tracepoint_data | bytes | ptk-import -o t.ptk
+	ptk-cut --redact -o cut.ptk t.ptk
+	run -0 ptk-export -o t.data cut.ptk
+	contains "$output" "demo:tick: the recording lacks this tracepoint's format"
+	equal "$(perf script -i t.data --ns -F time,event | xargs)" \
+		'0.000000020: demo:tick: 0.000000030: demo:tick:'
+}
+
 @test "a container that is cut short is exported as far as it goes" {
 	need perf
 	capture true

@@ -31,6 +31,7 @@ struct ptk_perf_header {
 };
 
 enum ptk_perf_feature {
+	PTK_PERF_TRACING = 1,
 	PTK_PERF_BUILD_IDS = 2,
 	PTK_PERF_HOSTNAME = 3,
 	PTK_PERF_OSRELEASE = 4,

@@ -5,9 +5,10 @@
  */
 #include "edit/export/export.h"
 
+#include "chunk/pt-packet.h"
 #include "edit/export/export-binaries.h"
 #include "file/perfdata/auxinfo.h"
-#include "chunk/pt-packet.h"
+#include "file/perfdata/tracing.h"
 #include "perf/sample.h"
 
 #include <inttypes.h>
@@ -379,6 +380,7 @@ static void report(struct exporter *x)
 		[PTK_CHUNK_MARK] = "marks",
 		[PTK_CHUNK_LOSS] = "the recorder's notices of lost data",
 	};
+	const struct ptk_event *event;
 
 	for (size_t i = 0; i < PTK_COUNT(unfit); i++)
 		if (unfit[i] && x->left_out[i])
@@ -386,6 +388,13 @@ static void report(struct exporter *x)
 				"%s have no place in a perf.data, and were "
 				"left out",
 				unfit[i]);
+	for (size_t i = 0; (event = ptk_events_at(x->events, i)); i++)
+		if (event->attr.type == PERF_TYPE_TRACEPOINT &&
+		    !ptk_perf_tracing_format(&x->facts, event))
+			x->opt->warn("%s: the recording lacks this "
+				     "tracepoint's format, so perf will show "
+				     "its samples without their fields",
+				     event->name);
 	if (x->binaries.lacks_generated_code && x->ring_count)
 		x->opt->warn("the trace runs generated code, which perf can "
 			     "decode only with --buildid-dir");

@@ -2,6 +2,7 @@
 #include "edit/info/summary.h"
 
 #include "base/escape.h"
+#include "file/perfdata/tracing.h"
 #include "report/stat/page.h"
 #include "text/put.h"
 
@@ -191,7 +192,10 @@ static void put_file(struct report *r)
 	if (r->tsv)
 		end_table(r, "file", "", "");
 	for (size_t i = 0; i < s->info.facts.count; i++)
-		pair(r, s->info.facts.at[i].key, s->info.facts.at[i].value);
+		if (r->tsv ||
+		    !ptk_starts(s->info.facts.at[i].key, PTK_TRACEPOINT_FACT))
+			pair(r, s->info.facts.at[i].key,
+			     s->info.facts.at[i].value);
 	end_table(r, "fact", "", "");
 }
 

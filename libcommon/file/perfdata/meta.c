@@ -2,6 +2,7 @@
 #include "file/perfdata/meta.h"
 
 #include "base/file.h"
+#include "file/perfdata/tracing.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -277,6 +278,8 @@ static void take_feature(struct ptk_perf_meta *m, uint64_t feature,
 		take_date(m, in);
 	else if (feature == PTK_PERF_EVENT_DESC)
 		take_event_names(m, in);
+	else if (feature == PTK_PERF_TRACING)
+		ptk_perf_tracing_read(*in, &m->facts);
 	else if (feature == PTK_PERF_BUILD_IDS)
 		while (in->left)
 			take_build_id(m, in);
@@ -316,7 +319,7 @@ static void take_clock(struct ptk_perf_meta *m, struct ptk_cursor *in)
 
 bool ptk_perf_meta_take(struct ptk_perf_meta *m, struct ptk_cursor record)
 {
-	uint64_t type = ptk_le(record.at, 4);
+	uint64_t type = ptk_le(record.at, 4), size = ptk_le(record.at + 6, 2);
 
 	if (type != PTK_PERF_BUILD_ID)
 		ptk_cursor_take(&record, PTK_RECORD_HEADER_SIZE);
@@ -328,6 +331,10 @@ bool ptk_perf_meta_take(struct ptk_perf_meta *m, struct ptk_cursor record)
 		break;
 	case PTK_PERF_EVENT_UPDATE:
 		take_update(m, &record);
+		break;
+	case PTK_PERF_TRACING_DATA:
+		ptk_cursor_take(&record, size - PTK_RECORD_HEADER_SIZE);
+		ptk_perf_tracing_read(record, &m->facts);
 		break;
 	case PTK_PERF_TIME_CONV:
 		take_clock(m, &record);
@@ -424,7 +431,7 @@ bool ptk_perf_meta_read_features(struct ptk_perf_meta *m, int fd,
 		section = take_section(&in);
 		entry.offset += entry.size;
 		whole &= !in.overrun && is_in_file(fd, section);
-		if (bit < PTK_PERF_BUILD_IDS ||
+		if (bit < PTK_PERF_TRACING ||
 		    (bit > PTK_PERF_EVENT_DESC && bit != PTK_PERF_CLOCK_DATA))
 			continue;
 		in = read_section(fd, section, &buf);

@@ -15,6 +15,8 @@
 /* Above today's types, with room for new ones. */
 #define LAST_KERNEL_TYPE 40
 #define LAST_TOOL_TYPE 110
+/* More than this after a TRACING_DATA record is passed over. */
+#define TRACING_DATA_MAX ((uint64_t)32 << 20)
 /* After damage, this many headers in a row are taken for records. */
 #define HEADERS_TO_TRUST 4
 /* "perf record -o - >FILE 2>&1" leaves these lines in the file. */
@@ -189,6 +191,14 @@ static enum ptk_perf_step next_in_file(struct ptk_perf_stream *s,
 		return finish(s, false, err);
 	*record = (struct ptk_cursor){ here(s), size, false };
 	s->to_skip = trailing_bytes(*record);
+	if (ptk_le(here(s), 4) == PTK_PERF_TRACING_DATA &&
+	    s->to_skip <= TRACING_DATA_MAX) {
+		size += s->to_skip;
+		s->to_skip = 0;
+		if (fill(s, size) < size)
+			return finish(s, false, err);
+		*record = (struct ptk_cursor){ here(s), size, false };
+	}
 	advance(s, size);
 	return PTK_PERF_RECORD;
 }

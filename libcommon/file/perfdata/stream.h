@@ -39,7 +39,8 @@ enum ptk_perf_step {
 };
 
 /* A record is whole, and borrowed until the next call. After an AUXTRACE,
- * offset is that of its trace bytes, which the next call passes over. */
+ * offset is that of its trace bytes, which the next call passes over. A
+ * TRACING_DATA record includes the bytes that follow it. */
 enum ptk_perf_step ptk_perf_stream_next(struct ptk_perf_stream *s,
 					struct ptk_cursor *record,
 					struct ptk_error *err);

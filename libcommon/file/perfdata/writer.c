@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/out.h"
 #include "file/perfdata/stream.h"
+#include "file/perfdata/tracing.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -223,6 +224,9 @@ static bool put_feature(struct ptk_buf *out, unsigned feature,
 			const struct ptk_perf_summary *sum)
 {
 	switch (feature) {
+	case PTK_PERF_TRACING:
+		return ptk_perf_tracing_put(out, sum->events, sum->event_count,
+					    sum->facts);
 	case PTK_PERF_BUILD_IDS:
 		ptk_buf_add(out, w->build_ids.data, w->build_ids.len);
 		return w->build_ids.len;
@@ -328,6 +332,23 @@ static void put_pipe_event(struct ptk_buf *out, const struct ptk_event *event)
 	end_record(out, start);
 }
 
+static void put_pipe_tracing(struct ptk_buf *out,
+			     const struct ptk_perf_summary *sum)
+{
+	struct ptk_buf data = { 0 };
+
+	if (ptk_perf_tracing_put(&data, sum->events, sum->event_count,
+				 sum->facts)) {
+		size_t start = begin_record(out, PTK_PERF_TRACING_DATA, 0);
+
+		ptk_buf_zeros(&data, -data.len % 8);
+		ptk_buf_le(out, data.len, 4);
+		end_record(out, start);
+		ptk_buf_add(out, data.data, data.len);
+	}
+	ptk_buf_free(&data);
+}
+
 static void put_pipe_head(struct ptk_buf *out, const struct ptk_perf_writer *w,
 			  const struct ptk_perf_summary *sum)
 {
@@ -344,6 +365,7 @@ static void put_pipe_head(struct ptk_buf *out, const struct ptk_perf_writer *w,
 		else
 			out->len = start;
 	}
+	put_pipe_tracing(out, sum);
 	ptk_buf_add(out, w->build_ids.data, w->build_ids.len);
 	ptk_buf_str(out, sum->aux_info);
 }
