@@ -168,6 +168,17 @@ refused() {
 	refused t.ptk 'ptk-decode t.ptk | ptk-symbolize'
 }
 
+@test "text that a spreadsheet has saved" {
+	sed '/^[a-z]/s/[^\t]*/"&"/g' "$CLEAN" >in
+	refused in 'did a spreadsheet put quotes around it?'
+	sed '/^[a-z]/s/\t/,/g' "$CLEAN" >in
+	refused in 'was it saved as CSV?'
+	sed 's/\t1.000000001/\t1.0E+00/' "$CLEAN" >in
+	refused in 'did a spreadsheet reformat the number?'
+	sed '/^[a-z]/s/\t/ \t /g' "$CLEAN" >in
+	refused in 'a field has no spaces around it'
+}
+
 @test "UTF-16 and compressed text" {
 	iconv -t UTF-16 "$CLEAN" >wide
 	refused wide 'iconv -f UTF-16'

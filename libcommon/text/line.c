@@ -225,6 +225,21 @@ static int quoted(struct ptk_str text)
 	return (int)PTK_MIN(text.len, QUOTED);
 }
 
+/* What a spreadsheet or a formatter seems to have done to a field, or "". */
+static const char *likely_cause(struct ptk_str field)
+{
+	if (field.len < 2)
+		return "";
+	if (*field.at == '"')
+		return "; did a spreadsheet put quotes around it?";
+	if (*field.at == ' ' || field.at[field.len - 1] == ' ')
+		return "; a field has no spaces around it";
+	if (is_digit(*field.at) && (memchr(field.at, ',', field.len) ||
+				    memmem(field.at, field.len, "E+", 2)))
+		return "; did a spreadsheet reformat the number?";
+	return "";
+}
+
 static int refuse_column(const struct ptk_line *line, enum ptk_column col,
 			 struct ptk_error *err)
 {
@@ -242,9 +257,10 @@ static int refuse_column(const struct ptk_line *line, enum ptk_column col,
 	};
 
 	return ptk_error_set(
-		err, "column %u (%s) is '%.*s', not %s%s", (unsigned)col + 1,
+		err, "column %u (%s) is '%.*s', not %s%s%s", (unsigned)col + 1,
 		columns[col][0], quoted(line->col[col]), line->col[col].at,
-		columns[col][1], col == PTK_COL_KIND ? "" : " or -");
+		columns[col][1], col == PTK_COL_KIND ? "" : " or -",
+		likely_cause(line->col[col]));
 }
 
 static int check_tag(struct ptk_str tag, struct ptk_error *err)
@@ -309,15 +325,19 @@ static int check_characters(struct ptk_str text, struct ptk_error *err)
 static int refuse_columns(struct ptk_str text, size_t columns,
 			  struct ptk_error *err)
 {
-	size_t words = 0;
+	size_t words = 0, commas = 0;
 
-	for (size_t i = 0; i < text.len; i++)
+	for (size_t i = 0; i < text.len; i++) {
+		commas += text.at[i] == ',' || text.at[i] == ';';
 		words += (uint8_t)text.at[i] > ' ' &&
 			 (!i || (uint8_t)text.at[i - 1] <= ' ');
+	}
 	return ptk_error_set(
 		err, "%zu TAB-separated column%s where a record has %d; %s",
 		columns, columns == 1 ? "" : "s", PTK_COLUMNS,
 		words >= PTK_COLUMNS ? "were its TABs turned into spaces?" :
+		columns == 1 && commas >= PTK_COLUMNS - 1 ?
+				       "was it saved as CSV?" :
 		columns > 1 ? "was the line cut, or were columns removed?" :
 			      "this is not the text that ptk-decode writes");
 }
