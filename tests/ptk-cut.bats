@@ -87,9 +87,17 @@ sample() {
 	done
 }
 
-@test "an empty selection gets a warning" {
-	run -0 ptk-cut --tid 1 -o cut.ptk thrower.ptk
-	contains "$output" "no trace, sample or reading is in that selection"
+@test "an empty selection says what the recording does hold" {
+	local flag first last pid
+	read -r first last < <(ptk-info --tsv thrower.ptk | awk '$2 ~ /^(first|last)-time$/ { print $3 }' | xargs)
+	pid=$(ptk-decode thrower.ptk | records branch 4 | sort -u)
+	for flag in --tid=1 --time=0,0.05 "--time=$((${last%.*} + 2)),"; do
+		run -0 ptk-cut "$flag" --force -o cut.ptk thrower.ptk
+		contains "$output" "no trace, sample or reading is in that selection"
+		contains "$output" "holds the times $first to $last; pid $pid; tid $pid"
+	done
+	run -0 ptk-cut --time "$first," --tid "$pid" --force -o cut.ptk thrower.ptk
+	equal "$output" ''
 }
 
 @test "--minimal decodes and symbolizes to the same lines, in every mode" {

@@ -237,6 +237,11 @@ void ptk_source_narrow(struct ptk_source *src, struct ptk_span span)
 	ptk_index_narrow(&r->index, span);
 }
 
+const struct ptk_index *ptk_source_index(const struct ptk_source *src)
+{
+	return src->reader ? &src->reader->index : NULL;
+}
+
 int ptk_source_shard(struct ptk_source *src, uint64_t k, uint64_t n,
 		     struct ptk_span *span, struct ptk_error *err)
 {

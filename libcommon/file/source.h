@@ -45,6 +45,9 @@ int ptk_kept_load(const struct ptk_kept *kept, void *data,
  * it. It may yield more, and from a pipe it yields everything. */
 void ptk_source_narrow(struct ptk_source *src, struct ptk_span span);
 
+/* The index, which is empty until it has been needed; NULL for a perf.data. */
+const struct ptk_index *ptk_source_index(const struct ptk_source *src);
+
 /* The time span of part k (from 1) of n that hold about equally many PT and
  * sample bytes. The spans cover all time. Fails unless the source is a
  * container that can seek. Returns 0 or -1. */

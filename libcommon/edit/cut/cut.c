@@ -11,6 +11,7 @@
 #include "edit/cut/select.h"
 #include "edit/cut/trim.h"
 #include "edit/cut/usage.h"
+#include "file/contents.h"
 #include "x86/pebs/record.h"
 #include "x86/pt/setup.h"
 
@@ -37,6 +38,7 @@ struct cut {
 	bool has_group_reads; /* each sample then needs the one before it */
 	bool narrowed;
 	struct ptk_buf payload;
+	struct ptk_contents contents;
 	uint64_t damages, bulk_kept;
 };
 
@@ -75,8 +77,8 @@ static void study_facts(struct cut *cut)
 }
 
 /* The trimmer and the redactor go on reading modules from src. */
-static int survey(struct cut *cut, struct ptk_source *src,
-		  struct ptk_error *err)
+static int list_modules(struct cut *cut, struct ptk_source *src,
+			struct ptk_error *err)
 {
 	struct ptk_chunk chunk;
 	int rc;
@@ -115,7 +117,11 @@ static int put_payload(struct cut *cut, struct ptk_chunk chunk,
 static int put_as_it_is(struct cut *cut, const struct ptk_chunk *chunk,
 			struct ptk_error *err)
 {
-	cut->bulk_kept += ptk_chunk_is_bulk(chunk);
+	/* The PT just outside the span is kept too, but shows nothing. */
+	cut->bulk_kept += ptk_chunk_is_bulk(chunk) &&
+			  chunk->time_first < cut->opt->span.end &&
+			  (chunk->time_last == PTK_NO_TIME ||
+			   chunk->time_last >= cut->opt->span.begin);
 	return ptk_writer_put(cut->writer, chunk, err);
 }
 
@@ -293,11 +299,16 @@ static int copy_notice(struct cut *cut, const struct ptk_chunk *chunk,
 static int copy_chunk(struct cut *cut, struct ptk_chunk *chunk,
 		      struct ptk_error *err)
 {
-	if ((chunk->type == PTK_CHUNK_PT || chunk->type == PTK_CHUNK_PEBS) &&
-	    !ptk_select_thread(cut->opt, chunk->tid))
-		return 0;
-	if (ptk_source_load(cut->src, chunk, err) < 0)
+	bool wanted = (chunk->type != PTK_CHUNK_PT &&
+		       chunk->type != PTK_CHUNK_PEBS) ||
+		      ptk_select_thread(cut->opt, chunk->tid);
+
+	if (wanted && ptk_source_load(cut->src, chunk, err) < 0)
 		return -1;
+	if (!cut->bulk_kept)
+		ptk_contents_take(&cut->contents, cut->events, chunk);
+	if (!wanted)
+		return 0;
 	cut->payload.len = 0;
 	switch (chunk->type) {
 	case PTK_CHUNK_INFO:
@@ -370,9 +381,8 @@ static int report(struct cut *cut)
 
 	if (!cut->bulk_kept &&
 	    (ptk_select_has_span(cut->opt) || cut->opt->tids.ids.count))
-		warn("%s: no trace, sample or reading is in that selection; "
-		     "ptk-info lists the times and threads",
-		     cut->name);
+		ptk_contents_warn(&cut->contents, cut->src, cut->name,
+				  "no trace, sample or reading", warn);
 	if (cut->redactor && !ptk_redactor_report(cut->redactor, warn))
 		cut->damages++;
 	return cut->damages ? PTK_DAMAGED : PTK_OK;
@@ -391,9 +401,9 @@ static int run(struct ptk_source *src, const char *name,
 		cut.redactor = ptk_redactor_new(&opt->search);
 
 	if (opt->minimal || opt->redact) {
-		cut.trimmer = ptk_trimmer_new(opt->minimal);
+		cut.trimmer = ptk_trimmer_new(opt);
 		again = ptk_source_reopen(src, err);
-		if (!again || survey(&cut, again, err) < 0)
+		if (!again || list_modules(&cut, again, err) < 0)
 			goto done;
 		if (opt->minimal && ptk_usage_find(src, opt, !cut.has_samples,
 						   cut.trimmer, err) < 0)

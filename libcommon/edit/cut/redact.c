@@ -248,33 +248,47 @@ const char *ptk_redact_path(struct ptk_redactor *r, const char *path)
 				     r->text.len);
 }
 
-/* The length of the directories in the word at text, or 0. An event's name,
- * such as "cpu/mem-loads/", has none. */
-static size_t directory_length(const char *text)
+/* The length of the directories in a word that starts at text + at, or 0. An
+ * event's name, such as "cpu/mem-loads/", has none. */
+static size_t directory_length(struct ptk_str text, size_t at)
 {
-	size_t len = strcspn(text, " \t\n'\"");
-	const char *slash = memrchr(text, '/', len);
+	size_t len = 0;
 
-	if (!slash || !strchr("/~.", *text))
+	if (!strchr("/~.", text.at[at]) ||
+	    (at && !strchr(" \t\n'\"(=:,*^", text.at[at - 1])))
 		return 0;
-	return (size_t)(slash - text) + 1;
+	for (size_t i = at; i < text.len && !strchr(" \t\n'\"", text.at[i]);
+	     i++)
+		if (text.at[i] == '/')
+			len = i + 1 - at;
+	return len;
 }
 
-const char *ptk_redact_text(struct ptk_redactor *r, const char *text)
+void ptk_put_without_directories(struct ptk_buf *out, struct ptk_str text)
 {
+	for (size_t at = 0, len; at < text.len; at += len ? len : 1) {
+		len = directory_length(text, at);
+		if (!len)
+			ptk_buf_char(out, text.at[at]);
+	}
+}
+
+const char *ptk_redact_text(struct ptk_redactor *r, const char *whole)
+{
+	struct ptk_buf shorter = { 0 };
+	const char *text;
+
+	ptk_put_without_directories(&shorter, ptk_str_of(whole));
+	text = ptk_buf_cstr(&shorter);
 	r->text.len = 0;
 	for (size_t at = 0, len; text[at]; at += len) {
-		bool word_starts = !at || strchr(" \t\n'\"(=:,", text[at - 1]);
-
-		len = word_starts ? directory_length(text + at) : 0;
-		if (len)
-			continue;
 		len = secret_at(r, text, at);
 		if (len)
 			ptk_buf_text(&r->text, "[redacted]");
 		else
 			ptk_buf_add(&r->text, text + at, len = 1);
 	}
+	ptk_buf_free(&shorter);
 	return ptk_buf_cstr(&r->text);
 }
 

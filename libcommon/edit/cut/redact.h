@@ -9,6 +9,9 @@ struct ptk_redactor;
 struct ptk_redactor *ptk_redactor_new(const struct ptk_search *search);
 void ptk_redactor_free(struct ptk_redactor *r);
 
+/* Appends text without the directories of the absolute paths in it. */
+void ptk_put_without_directories(struct ptk_buf *out, struct ptk_str text);
+
 /* The first pass, which collects the names to remove and, for unwinding, the
  * mappings. It takes every chunk that src yields, not loaded, and then _ready
  * follows. src must outlive the redactor. Returns 0 or -1. */

@@ -2,6 +2,7 @@
 #include "edit/cut/trim.h"
 
 #include "edit/cut/extract.h"
+#include "edit/cut/redact.h"
 #include "module/paths.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #define LIST_MAX ((size_t)256 << 20)
 
 struct ptk_trimmer {
-	bool minimal;
+	const struct ptk_cut_options *opt;
 	struct ptk_map images; /* by stream */
 	struct ptk_table debug_files; /* images, by build-id */
 	struct ptk_table lists; /* struct list, by name */
@@ -28,11 +29,11 @@ struct list {
 	bool ready;
 };
 
-struct ptk_trimmer *ptk_trimmer_new(bool minimal)
+struct ptk_trimmer *ptk_trimmer_new(const struct ptk_cut_options *opt)
 {
 	struct ptk_trimmer *t = PTK_NEW(struct ptk_trimmer);
 
-	t->minimal = minimal;
+	t->opt = opt;
 	pthread_mutex_init(&t->damage.lock, NULL);
 	return t;
 }
@@ -251,7 +252,8 @@ static const struct ptk_ranges *starts_in_lists(struct ptk_trimmer *t,
 static int write_list(struct ptk_trimmer *t, struct ptk_image *image,
 		      const struct output *out, struct ptk_error *err)
 {
-	const struct ptk_ranges *starts = starts_in_lists(t, image);
+	const struct ptk_ranges *starts =
+		t->opt->minimal ? starts_in_lists(t, image) : NULL;
 	struct ptk_extract x = { .image = image };
 	struct ptk_buf text = { 0 }, kept = { 0 };
 	struct ptk_str rest, line, words, word;
@@ -262,10 +264,16 @@ static int write_list(struct ptk_trimmer *t, struct ptk_image *image,
 	rest = (struct ptk_str){ text.data, text.len };
 	while (ptk_parse_field(&rest, '\n', &line)) {
 		words = line;
-		if (ptk_parse_field(&words, ' ', &word) &&
-		    ptk_parse_hex(word, &start) &&
-		    ptk_ranges_have(starts, start))
-			ptk_buf_add(&kept, line.at, line.len + 1);
+		if (!ptk_parse_field(&words, ' ', &word) ||
+		    !ptk_parse_hex(word, &start) ||
+		    (starts && !ptk_ranges_have(starts, start)))
+			continue;
+		/* Runtimes put the source file's path in a function's name. */
+		if (t->opt->redact)
+			ptk_put_without_directories(&kept, line);
+		else
+			ptk_buf_str(&kept, line);
+		ptk_buf_char(&kept, '\n');
 	}
 	x.bytes = (uint8_t *)kept.data;
 	x.size = kept.len;
@@ -282,13 +290,13 @@ static void extract_file(struct ptk_trimmer *t, struct ptk_extract *file,
 {
 	struct ptk_needs needs = needs_of(t, file->image);
 	bool is_elf = file->image->desc.kind == PTK_MODULE_FILE &&
-		      (!t->minimal || needs.places.all.count) &&
+		      (!t->opt->minimal || needs.places.all.count) &&
 		      ptk_image_elf(file->image, false);
 
 	if (is_elf)
-		ptk_extract_elf(file, debug, t->minimal ? &needs : NULL,
+		ptk_extract_elf(file, debug, t->opt->minimal ? &needs : NULL,
 				for_unwinding);
-	else if (t->minimal)
+	else if (t->opt->minimal)
 		ptk_extract_code(file, &needs.code, 0, file->size);
 	else if (!ptk_image_damaged(file->image))
 		ptk_extract_copy(file, 0, file->size);
@@ -332,7 +340,7 @@ int ptk_trimmer_write(struct ptk_trimmer *t, const struct ptk_chunk *chunk,
 	if (image->desc.kind == PTK_MODULE_FILE ||
 	    image->desc.kind == PTK_MODULE_KERNEL)
 		return write_file(t, image, &out, for_unwinding, err);
-	if (image->desc.kind == PTK_MODULE_SYMBOLS && t->minimal)
+	if (image->desc.kind == PTK_MODULE_SYMBOLS)
 		return write_list(t, image, &out, err);
 	/* Versions of generated code are told apart by all their bytes. */
 	ptk_extract_init(&whole, image);

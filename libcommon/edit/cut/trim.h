@@ -2,13 +2,15 @@
 #ifndef PTK_EDIT_CUT_TRIM_H
 #define PTK_EDIT_CUT_TRIM_H
 
+#include "edit/cut/options.h"
 #include "file/container/writer.h"
 #include "module/modules.h"
 
 struct ptk_trimmer;
 
-/* If minimal, it keeps only what is touched; else all code and symbols. */
-struct ptk_trimmer *ptk_trimmer_new(bool minimal);
+/* If opt is minimal, it keeps only what is touched; else all code and symbols.
+ */
+struct ptk_trimmer *ptk_trimmer_new(const struct ptk_cut_options *opt);
 void ptk_trimmer_free(struct ptk_trimmer *t);
 
 /* The decoder has read size bytes of mod, or named a place if size is 0. */
