@@ -54,16 +54,39 @@ AS_IF([test "$enable_capture_only" != yes], [
 AS_IF([test -n "$missing"],
 	[AC_MSG_ERROR([libraries are missing; on Debian install:$missing])])
 
+# PTK_OPTIONAL(NAME, MACRO, DESCRIPTION, DEBIAN-PACKAGE) acts on have_NAME.
+AC_DEFUN([PTK_OPTIONAL],
+	[AS_IF([test $have_$1 = yes], [AC_DEFINE([$2], [1], [$3])],
+		[test "$with_$1" = yes],
+		[AC_MSG_ERROR([$1 is missing; on Debian install: $4])])])
+
 AC_ARG_WITH([libpfm],
 	[AS_HELP_STRING([--without-libpfm], [no model-specific event names])])
 have_libpfm=no
 AS_IF([test "$with_libpfm" != no],
 	[AC_CHECK_HEADER([perfmon/pfmlib.h],
 		[AC_SEARCH_LIBS([pfm_initialize], [pfm], [have_libpfm=yes])])])
-AS_IF([test $have_libpfm = yes],
-	[AC_DEFINE([HAVE_LIBPFM], [1], [libpfm4 gives event names.])],
-	[AS_IF([test "$with_libpfm" = yes],
-		[AC_MSG_ERROR([libpfm4 is missing; on Debian install: libpfm4-dev])])])
+PTK_OPTIONAL([libpfm], [HAVE_LIBPFM], [libpfm4 gives event names.],
+	[libpfm4-dev])
+
+AC_ARG_WITH([lzma],
+	[AS_HELP_STRING([--without-lzma], [no names from MiniDebugInfo])])
+have_lzma=no
+AS_IF([test "$with_lzma" != no],
+	[AC_CHECK_HEADER([lzma.h],
+		[AC_SEARCH_LIBS([lzma_code], [lzma], [have_lzma=yes])])])
+PTK_OPTIONAL([lzma], [HAVE_LZMA], [liblzma unpacks MiniDebugInfo.],
+	[liblzma-dev])
+
+# The library itself is loaded when it is first needed.
+AC_ARG_WITH([debuginfod],
+	[AS_HELP_STRING([--without-debuginfod], [never download debug files])])
+have_debuginfod=no
+AS_IF([test "$with_debuginfod" != no && test "$enable_capture_only" != yes],
+	[AC_CHECK_HEADER([elfutils/debuginfod.h],
+		[AC_SEARCH_LIBS([dlopen], [dl], [have_debuginfod=yes])])])
+PTK_OPTIONAL([debuginfod], [HAVE_DEBUGINFOD],
+	[libdebuginfod downloads debug files.], [libdebuginfod-dev])
 
 m4_include([m4/tracer.m4])
 
@@ -71,4 +94,6 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([model-specific event names (libpfm4-dev): $have_libpfm])
+AC_MSG_NOTICE([MiniDebugInfo (liblzma-dev): $have_lzma])
+AC_MSG_NOTICE([debuginfod (libdebuginfod-dev): $have_debuginfod])
 AC_MSG_NOTICE([software tracer (valgrind): $have_tracer])

@@ -291,7 +291,7 @@ our_jumps() {
 @test "PT: context switches give a CPU's trace back to its threads, as in perf" {
 	need perf
 	# A jump and a system call, differently placed in each process.
-	program() { gcc -nostdlib -static -x assembler -o "$1" - <<<".globl _start; _start: $2"; }
+	program() { gcc -nostdlib -static -Wl,-Ttext-segment=0x3ff000 -x assembler -o "$1" - <<<".globl _start; _start: $2"; }
 	program one 'jmp 1f; 1: syscall'
 	program two 'nop; jmp 1f; nop; 1: syscall'
 	switch() { record 14 $(($4 << 13)) "$(stamp "$1" "$2" "$3")"; }

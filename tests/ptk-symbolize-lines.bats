@@ -99,6 +99,99 @@ agrees() {
 	equal "$(sort -u out)" ''
 }
 
+# same_as ORIGINAL FILE [OPTION...]: the file has addr2line's answers for the
+# original, which has the same code and plain DWARF. There is no warning.
+same_as() {
+	covered "$1" >addresses
+	theirs "$1" <addresses >expected
+	grep -q ' < ' expected
+	ours "${@:2}" <addresses 2>err | diff expected -
+	equal "$(cat err)" ''
+}
+
+@test "sections may be compressed with zstd, or in GNU's old way" {
+	for flags in -m64 -m32; do
+		sample_program plain $flags
+		for method in zstd zlib-gnu; do
+			objcopy --compress-debug-sections=$method plain app
+			same_as plain app
+		done
+	done
+}
+
+@test "units count that .debug_aranges leaves out, or that give no ranges" {
+	need clang llvm-addr2line
+	clang -O2 -g -c "$TESTS/programs/symbols.c"
+	compile app symbols-twin.c symbols.o
+	equal "$(readelf -wr app | grep -c 'Offset into .debug_info')" 1
+	ADDR2LINE=llvm-addr2line agrees app
+
+	# 0x11 and 0x12, low_pc and high_pc, become attributes with no meaning.
+	gcc -O2 -g -S -dA "$TESTS/programs/symbols-twin.c"
+	gcc -o plain symbols-twin.s symbols.o
+	sed '/TAG: DW_TAG_compile_unit/,/DW_AT_stmt_list/s/0x1[12]\(\t# (DW_AT_\(low\|high\)_pc\)/0x7f\1/' \
+		symbols-twin.s >vague.s
+	run -1 cmp -s symbols-twin.s vague.s
+	gcc -o app vague.s symbols.o
+	ADDR2LINE=llvm-addr2line same_as plain app
+}
+
+@test "a file that dwz has made may hold only strings, or be in DWARF 5's form" {
+	need dwz
+	sample_program plain
+	cp plain app
+	echo 'long counters, innermost, middle;' | gcc -g -shared -o other -x c -
+	dwz -m common -M "$PWD/common" app other
+	lacks "$(readelf -S common)" .debug_info
+	same_as plain app
+
+	cp plain app
+	sample_program other -no-pie
+	dwz -5 -m common5 -M "$PWD/common5" app other
+	same_as plain app
+}
+
+# split COMPILER FLAG...: builds ./plain, and ./app with its .dwo files.
+split() {
+	rm -f ./*.dwo ./*.dwp
+	"$@" -O2 -g -Wl,--build-id -o plain "$TESTS"/programs/symbols{-twin,}.c
+	"$@" -O2 -g -gsplit-dwarf -c "$TESTS"/programs/symbols{-twin,}.c
+	"$@" -Wl,--build-id -o app symbols-twin.o symbols.o
+}
+
+@test "split DWARF gives inlined frames, from .dwo files or from a .dwp" {
+	need clang llvm-addr2line llvm-dwp dwp
+	for flags in -gdwarf-5 '-gdwarf-5 -fno-reorder-functions -fno-reorder-blocks-and-partition' \
+		'-gdwarf-4 -fno-reorder-functions -fno-reorder-blocks-and-partition' \
+		'-gdwarf-5 -fdebug-types-section -gz' -gdwarf-4; do
+		# shellcheck disable=SC2086 # some are several flags
+		split gcc $flags
+		same_as plain app
+	done
+	dwp -e app
+	rm ./*.dwo
+	same_as plain app
+
+	for version in 4 5; do
+		split clang -gdwarf-$version
+		ADDR2LINE=llvm-addr2line same_as plain app
+		llvm-dwp -o app.dwp ./*.dwo
+		rm ./*.dwo
+		ADDR2LINE=llvm-addr2line same_as plain app
+	done
+}
+
+@test "a .dwo file of another build gives no frames, and one warning" {
+	split gcc
+	mkdir debug
+	mv ./*.dwo debug
+	gcc -O1 -g -gsplit-dwarf -c "$TESTS/programs/symbols.c"
+	mkfifo symbols-twin.dwo
+	same_as plain app --debug-dir debug
+	ours app <addresses 2>err | diff <(sed 's/ < .*//' expected) -
+	equal "$(grep -c 'dwo is missing or of another build' err)" 1
+}
+
 @test "a return address gets the inlined frames of its call, and resume= follows" {
 	sample_program app
 	after=$(objdump -d --disassemble=spin app | grep -A1 call | sed -n '2s/:.*//p' | offsets app)

@@ -117,6 +117,30 @@ callees() {
 	done
 }
 
+@test "lld's retpoline stubs have the names of the same calls in a plain link" {
+	need ld.lld
+	for flags in -pie -Wl,-z,now -m32 '-m32 -no-pie -fno-pie'; do
+		# shellcheck disable=SC2086 # some are several flags
+		sample_program plain -fuse-ld=lld $flags
+		# shellcheck disable=SC2086
+		sample_program app -fuse-ld=lld -Wl,-z,retpolineplt $flags
+		callees plain main >expected
+		grep -x 'puts@plt+0x0' expected
+		callees app main | diff expected -
+	done
+}
+
+@test "MiniDebugInfo names what .dynsym leaves out" {
+	need xz
+	built_with LZMA
+	sample_program app -rdynamic
+	mini_debug app mini
+	nm app | awk '$2 ~ /^[Tt]$/ { print $1 }' | offsets app >all
+	names mini <all >found
+	names app <all | diff found -
+	grep -q '^twin#' found
+}
+
 @test "a static program's stubs are named after their IFUNCs" {
 	for flags in -static '-static -m32' -static-pie; do
 		# shellcheck disable=SC2086 # some are several flags

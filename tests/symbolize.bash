@@ -6,6 +6,24 @@ sample_program() {
 	compile "$1" symbols.c "$TESTS/programs/symbols-twin.c" "${@:2}"
 }
 
+# built_with LIBRARY: skips the test unless configure found it. In CI it fails.
+built_with() {
+	grep -q "define HAVE_$1 " "$BUILD/config.h" && return
+	[ -z "${CI:-}" ] || fail "built without $1"
+	skip "built without $1"
+}
+
+# mini_debug FILE OUTPUT: strips a file, and adds its local functions as
+# MiniDebugInfo, as Fedora does.
+mini_debug() {
+	comm -13 <(nm -DP --defined-only "$1" | cut -d' ' -f1 | sort) \
+		<(nm -P --defined-only "$1" | awk '$2 ~ /^[TtWi]$/ { print $1 }' | sort) >kept
+	objcopy --only-keep-debug "$1" inner
+	objcopy -S --keep-symbols=kept inner
+	xz -f inner
+	objcopy -S --add-section .gnu_debugdata=inner.xz "$1" "$2"
+}
+
 build_id() {
 	readelf -n "$1" | awk '/Build ID/ { print $3 }'
 }

@@ -6,10 +6,9 @@
 #include "module/cfi.h"
 
 #include "base/table.h"
-#include "module/identity.h"
+#include "module/dwarf-file.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
 
 #define STACK_DEPTH 32
@@ -38,7 +37,7 @@ struct ptk_cfi {
 	struct ptk_module *module;
 	GElf_Ehdr header;
 	Dwarf_CFI *eh_frame;
-	Dwarf *dwarf; /* for .debug_frame */
+	struct ptk_dwarf_file debug_frame;
 	bool sought_dwarf;
 	struct ptk_map rules;
 	struct ptk_arena arena;
@@ -67,7 +66,7 @@ void ptk_cfi_free(struct ptk_cfi *cfi)
 	if (!cfi)
 		return;
 	dwarf_cfi_end(cfi->eh_frame);
-	dwarf_end(cfi->dwarf);
+	ptk_dwarf_file_clear(&cfi->debug_frame);
 	ptk_map_clear(&cfi->rules, NULL);
 	ptk_arena_clear(&cfi->arena);
 	free(cfi);
@@ -88,11 +87,12 @@ static Dwarf_CFI *debug_frame(struct ptk_cfi *cfi)
 
 		if (!has_debug_frame(elf))
 			elf = ptk_module_debug_elf(cfi->module);
-		if (has_debug_frame(elf))
-			cfi->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+		ptk_dwarf_file_read(&cfi->debug_frame, elf, true);
+		ptk_dwarf_file_begin(&cfi->debug_frame);
 		cfi->sought_dwarf = true;
 	}
-	return cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;
+	return cfi->debug_frame.dwarf ? dwarf_getcfi(cfi->debug_frame.dwarf) :
+					NULL;
 }
 
 static struct saved keep_ops(struct ptk_cfi *cfi, unsigned reg,

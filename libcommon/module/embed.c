@@ -1,9 +1,16 @@
 /* embed.c - put modules into a container. */
+#include "config.h"
+
 #include "module/embed.h"
 
 #include "base/file.h"
 #include "base/table.h"
 #include "module/find.h"
+#include "module/paths.h"
+
+#ifndef CAPTURE_ONLY
+#include "module/dwarf-file.h"
+#endif
 
 #include <errno.h>
 #include <stdlib.h>
@@ -94,11 +101,21 @@ static void merge_ranges(struct plan *p)
 	p->ranges.count = kept;
 }
 
+static uint64_t dwarf_size(Elf *elf)
+{
+	struct ptk_section s = { 0 };
+	uint64_t size = 0;
+
+	while (ptk_section_next(elf, &s))
+		if (s.use == PTK_SECTION_DWARF)
+			size += PTK_MIN(s.header.sh_size, DWARF_MAX + 1);
+	return size;
+}
+
 static void plan_sections(struct plan *p, Elf *elf, unsigned uses)
 {
 	struct ptk_section s = { 0 };
 	size_t sections = 0, segments = 0;
-	uint64_t dwarf = 0;
 	GElf_Ehdr header;
 
 	if (!gelf_getehdr(elf, &header))
@@ -109,10 +126,7 @@ static void plan_sections(struct plan *p, Elf *elf, unsigned uses)
 	plan_range(p, header.e_phoff, segments * header.e_phentsize);
 	plan_range(p, header.e_shoff, sections * header.e_shentsize);
 
-	while (ptk_section_next(elf, &s))
-		if (s.use == PTK_SECTION_DWARF)
-			dwarf += PTK_MIN(s.header.sh_size, p->desc.size);
-	if (dwarf > DWARF_MAX)
+	if (dwarf_size(elf) > DWARF_MAX)
 		uses &= ~(unsigned)PTK_SECTION_DWARF;
 	while (ptk_section_next(elf, &s))
 		if (s.use & uses)
@@ -201,6 +215,93 @@ static int write_plan(struct ptk_embedder *e, struct plan *p,
 	return rc < 0 ? -1 : 0;
 }
 
+/* The embedding of the files that one module's DWARF refers to. */
+struct linked_files {
+	struct ptk_embedder *e;
+	const struct ptk_module_desc *owner;
+	uint64_t room; /* what is left of DWARF_MAX */
+	int rc;
+	struct ptk_error *err;
+};
+
+/* Returns whether the file was found. */
+static bool embed_linked(struct linked_files *l, const struct ptk_link *link)
+{
+	struct ptk_found found =
+		ptk_find_linked(&l->e->search, l->owner->path, link);
+	struct ptk_build_id owner = ptk_build_id_trim(&l->owner->build_id);
+	Elf *elf = found.fd < 0 ? NULL : ptk_elf_of_fd(found.fd);
+	struct plan p = { .desc = { .kind = PTK_MODULE_DEBUG,
+				    .build_id = ptk_link_build_id(&owner) },
+			  .pid = -1,
+			  .fd = found.fd };
+	char *path = ptk_link_path(link);
+	uint64_t size = dwarf_size(elf);
+	bool exists = elf;
+	struct stat st;
+
+	if (size > l->room) {
+		l->room = 0;
+	} else if (elf && !l->rc && strlen(path) <= PTK_PATH_MAX &&
+		   fstat(found.fd, &st) == 0) {
+		l->room -= size;
+		p.desc.path = path;
+		p.desc.size = (uint64_t)st.st_size;
+		plan_sections(&p, elf, PTK_SECTION_NAMES | PTK_SECTION_DWARF);
+		l->rc = write_plan(l->e, &p, l->err);
+	}
+	free(path);
+	elf_end(elf);
+	ptk_found_close(&found);
+	return exists;
+}
+
+/* Only libdw can list the .dwo files. A build without it is for machines that
+ * run programs, and those files stay where programs are compiled. */
+static void embed_split_units(struct linked_files *l, Elf *elf)
+{
+#ifndef CAPTURE_ONLY
+	struct ptk_dwarf_file file;
+	struct ptk_link link;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	ptk_dwarf_file_read(&file, elf, false);
+	ptk_dwarf_file_begin(&file);
+	while (file.dwarf && l->room &&
+	       dwarf_get_units(file.dwarf, unit, &unit, NULL, NULL, &die,
+			       NULL) == 0)
+		if (die.addr && ptk_dwarf_split_link(&die, &link))
+			embed_linked(l, &link);
+	ptk_dwarf_file_clear(&file);
+#else
+	(void)l;
+	(void)elf;
+#endif
+}
+
+/* elf is the module's file or its debug file, whose DWARF was just stored. */
+static int embed_linked_files(struct ptk_embedder *e,
+			      const struct ptk_module_desc *owner, Elf *elf,
+			      struct ptk_error *err)
+{
+	struct linked_files l = { e, owner, DWARF_MAX, 0, err };
+	struct ptk_section s;
+	struct ptk_link link;
+
+	if (!ptk_elf_has_dwarf(elf) || dwarf_size(elf) > DWARF_MAX)
+		return 0;
+	if (ptk_link_to_common(elf, &link))
+		embed_linked(&l, &link);
+	link = (struct ptk_link){ .kind = PTK_LINK_PACKAGE };
+	/* Split units keep their addresses in this section. */
+	if ((ptk_section_find(elf, ".debug_addr", &s) ||
+	     ptk_section_find(elf, ".zdebug_addr", &s)) &&
+	    !embed_linked(&l, &link))
+		embed_split_units(&l, elf);
+	return l.rc;
+}
+
 /* A distribution's DWARF is large and can be installed again; that of the
  * user's own build is gone after the next one. */
 static int embed_debug_file(struct ptk_embedder *e,
@@ -228,6 +329,8 @@ static int embed_debug_file(struct ptk_embedder *e,
 		if (claim(e, &p)) {
 			plan_sections(&p, debug, uses);
 			rc = write_plan(e, &p, err);
+			if (!rc && uses & PTK_SECTION_DWARF)
+				rc = embed_linked_files(e, desc, debug, err);
 		}
 	}
 	elf_end(debug);
@@ -271,6 +374,8 @@ static int embed_new_file(struct ptk_embedder *e, struct plan *p,
 		plan_range(p, 0, p->desc.size);
 	}
 	rc = write_plan(e, p, err);
+	if (!rc && with_data && elf)
+		rc = embed_linked_files(e, &p->desc, elf, err);
 	if (!rc && with_data && elf)
 		rc = embed_debug_file(e, &p->desc, elf, err);
 done:
@@ -347,5 +452,6 @@ void ptk_embedder_as_copies(struct ptk_embedder *e,
 			    const struct ptk_search *search)
 {
 	e->search = *search;
+	e->search.servers = NULL;
 	e->omit_inodes = true;
 }

@@ -2,6 +2,7 @@
 #include "module/find.h"
 
 #include "base/file.h"
+#include "module/debuginfod.h"
 #include "module/paths.h"
 
 #include <stdlib.h>
@@ -9,12 +10,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct hunt {
+/* One search: paths are considered in turn until a file is accepted. */
+struct finder {
 	const struct ptk_search *search;
 	const struct ptk_module_desc *want;
-	bool (*accepts)(const struct hunt *hunt, int fd, Elf *elf);
+	bool (*accepts)(const struct finder *f, int fd, Elf *elf);
 	bool linked; /* there is a debuglink, with this CRC */
 	uint32_t crc;
+	const struct ptk_extent *mapped;
+	const struct ptk_link *link;
 	struct ptk_found found;
 };
 
@@ -27,9 +31,9 @@ void ptk_found_close(struct ptk_found *found)
 }
 
 /* Takes over path, which may be NULL. */
-static void consider(struct hunt *h, char *path)
+static void consider(struct finder *f, char *path)
 {
-	int fd = path && h->found.fd < 0 ? ptk_file_open_regular(path) : -1;
+	int fd = path && f->found.fd < 0 ? ptk_file_open_regular(path) : -1;
 	Elf *elf = NULL;
 	struct stat st;
 	bool accepted;
@@ -39,15 +43,15 @@ static void consider(struct hunt *h, char *path)
 	    (uint64_t)st.st_size > PTK_MODULE_SIZE_MAX)
 		goto done;
 	elf = ptk_elf_of_fd(fd);
-	accepted = h->accepts(h, fd, elf);
-	if (accepted || !h->found.path) {
-		free(h->found.path);
-		h->found = (struct ptk_found){ accepted ? fd : -1, path };
+	accepted = f->accepts(f, fd, elf);
+	if (accepted || !f->found.path) {
+		free(f->found.path);
+		f->found = (struct ptk_found){ accepted ? fd : -1, path };
 		path = NULL;
 	}
 done:
 	elf_end(elf);
-	if (fd >= 0 && fd != h->found.fd)
+	if (fd >= 0 && fd != f->found.fd)
 		close(fd);
 	free(path);
 }
@@ -73,20 +77,28 @@ char *ptk_find_in_perf_cache(const struct ptk_build_id *id, const char *suffix)
 		     id_path(getenv("HOME"), "/.debug", id, suffix);
 }
 
-static void consider_debug_trees(struct hunt *h, const char *suffix)
+static void consider_debug_trees(struct finder *f, const char *suffix)
 {
-	const struct ptk_build_id *id = &h->want->build_id;
+	const struct ptk_build_id *id = &f->want->build_id;
 
-	consider(h, id_path(h->search->debug_dir, "", id, suffix));
-	consider(h,
-		 id_path(h->search->sysroot, PTK_SYSTEM_DEBUG_DIR, id, suffix));
-	consider(h, id_path("", PTK_SYSTEM_DEBUG_DIR, id, suffix));
+	consider(f, id_path(f->search->debug_dir, "", id, suffix));
+	consider(f,
+		 id_path(f->search->sysroot, PTK_SYSTEM_DEBUG_DIR, id, suffix));
+	consider(f, id_path("", PTK_SYSTEM_DEBUG_DIR, id, suffix));
 }
 
-static void consider_in(struct hunt *h, const char *dir, const char *name)
+static void consider_in(struct finder *f, const char *dir, const char *name)
 {
 	if (dir)
-		consider(h, ptk_format("%s/%s", dir, name + (*name == '/')));
+		consider(f, ptk_format("%s/%s", dir, name + (*name == '/')));
+}
+
+static void consider_servers(struct finder *f, bool debug_file)
+{
+	if (f->found.fd < 0)
+		consider(f,
+			 ptk_debuginfod_fetch(f->search->servers,
+					      &f->want->build_id, debug_file));
 }
 
 /* A debug file has the build-id too, but no code, and offsets of its own. */
@@ -101,15 +113,13 @@ static bool is_debug_only(Elf *elf)
 	return false;
 }
 
-static bool is_the_file(const struct hunt *h, int fd, Elf *elf)
+static bool is_the_file(const struct finder *f, int fd, Elf *elf)
 {
-	const struct ptk_module_desc *want = h->want;
+	const struct ptk_module_desc *want = f->want;
 	struct ptk_build_id id;
 	struct stat st;
 	uint64_t hash;
 
-	if (!want->build_id.size)
-		return elf && !is_debug_only(elf);
 	if (fstat(fd, &st) < 0)
 		return false;
 	if (!ptk_build_id_of_elf(elf, &id)) {
@@ -131,29 +141,46 @@ struct ptk_found ptk_find_file(const struct ptk_search *search,
 			       const struct ptk_module_desc *want)
 {
 	static const char *const cached[] = { "/elf", "/vdso", "" };
-	struct hunt h = { search, want, is_the_file, .found.fd = -1 };
+	struct finder f = { search, want, is_the_file, .found.fd = -1 };
 	char *path = ptk_memdup(want->path, ptk_path_length(want->path));
-	bool deleted = strlen(path) != strlen(want->path);
 
-	if (!want->build_id.size) {
-		if (*path == '/' && !deleted)
-			consider_in(&h, search->sysroot ? search->sysroot : "",
-				    path);
-		free(path);
-		return h.found;
-	}
 	if (*path != '[') {
-		consider_in(&h, search->sysroot, path);
-		consider(&h, ptk_strdup(path));
-		consider_in(&h, search->sysroot, ptk_file_base_name(path));
-		consider_in(&h, search->debug_dir, ptk_file_base_name(path));
+		consider_in(&f, search->sysroot, path);
+		consider(&f, ptk_strdup(path));
+		consider_in(&f, search->sysroot, ptk_file_base_name(path));
+		consider_in(&f, search->debug_dir, ptk_file_base_name(path));
 	}
 	for (size_t i = 0; i < PTK_COUNT(cached); i++)
-		consider(&h,
+		consider(&f,
 			 ptk_find_in_perf_cache(&want->build_id, cached[i]));
-	consider_debug_trees(&h, "");
+	consider_debug_trees(&f, "");
+	if (*path != '[')
+		consider_servers(&f, false);
 	free(path);
-	return h.found;
+	return f.found;
+}
+
+static bool fits_the_mapping(const struct finder *f, int fd, Elf *elf)
+{
+	(void)fd;
+	return elf && !is_debug_only(elf) && ptk_elf_fits(elf, f->mapped);
+}
+
+struct ptk_found ptk_find_unidentified(const struct ptk_search *search,
+				       const char *path,
+				       const struct ptk_extent *mapped)
+{
+	struct finder f = { search, NULL, fits_the_mapping, .mapped = mapped,
+			    .found.fd = -1 };
+	char *plain = ptk_memdup(path, ptk_path_length(path));
+
+	/* What is now at the path of a deleted file is another file. */
+	if (*path == '/' && strcmp(path, plain) == 0)
+		consider_in(&f, search->sysroot ? search->sysroot : "", path);
+	if (*path == '/')
+		consider_in(&f, search->sysroot, ptk_file_base_name(plain));
+	free(plain);
+	return f.found;
 }
 
 const void *ptk_find_own_vdso(const struct ptk_build_id *id, uint64_t *size)
@@ -172,51 +199,97 @@ const void *ptk_find_own_vdso(const struct ptk_build_id *id, uint64_t *size)
 	return vdso;
 }
 
-static bool is_the_debug_file(const struct hunt *h, int fd, Elf *elf)
+static bool is_the_debug_file(const struct finder *f, int fd, Elf *elf)
 {
 	struct ptk_build_id id;
 	uint32_t crc;
 
 	if (!ptk_elf_has_symtab(elf) && !ptk_elf_has_dwarf(elf))
 		return false;
-	if (h->want->build_id.size && ptk_build_id_of_elf(elf, &id))
-		return ptk_build_id_equal(&id, &h->want->build_id);
-	return h->linked && ptk_crc_file(fd, &crc) && crc == h->crc;
+	if (f->want->build_id.size && ptk_build_id_of_elf(elf, &id))
+		return ptk_build_id_equal(&id, &f->want->build_id);
+	return f->linked && ptk_crc_file(fd, &crc) && crc == f->crc;
 }
 
 /* The places where gdb looks, under one root. */
-static void consider_link(struct hunt *h, const char *root, const char *link)
+static void consider_link(struct finder *f, const char *root, const char *link)
 {
-	const char *path = h->want->path;
+	const char *path = f->want->path;
 	int dir = (int)(ptk_file_base_name(path) - path);
 
 	if (!root)
 		return;
-	consider(h, ptk_format("%s%.*s%s", root, dir, path, link));
-	consider(h, ptk_format("%s%.*s.debug/%s", root, dir, path, link));
-	consider(h, ptk_format("%s" PTK_SYSTEM_DEBUG_DIR "%.*s%s", root, dir,
+	consider(f, ptk_format("%s%.*s%s", root, dir, path, link));
+	consider(f, ptk_format("%s%.*s.debug/%s", root, dir, path, link));
+	consider(f, ptk_format("%s" PTK_SYSTEM_DEBUG_DIR "%.*s%s", root, dir,
 			       path, link));
 }
 
 struct ptk_found ptk_find_debug(const struct ptk_search *search,
 				const struct ptk_module_desc *want, Elf *elf)
 {
-	struct hunt h = { search, want, is_the_debug_file, .found.fd = -1 };
-	const char *link = ptk_elf_debuglink(elf, &h.crc);
+	struct finder f = { search, want, is_the_debug_file, .found.fd = -1 };
+	const char *link = ptk_elf_debuglink(elf, &f.crc);
 	char *named = ptk_format("%s.debug", ptk_file_base_name(want->path));
+	struct ptk_build_id own;
 
-	h.linked = link != NULL;
-	consider_debug_trees(&h, ".debug");
-	consider(&h, ptk_find_in_perf_cache(&want->build_id, "/debug"));
+	f.linked = link != NULL;
+	consider_debug_trees(&f, ".debug");
+	consider(&f, ptk_find_in_perf_cache(&want->build_id, "/debug"));
 	if (link) {
-		consider_in(&h, search->debug_dir, link);
-		consider_link(&h, search->debug_dir, link);
-		consider_link(&h, search->sysroot, link);
-		consider_link(&h, "", link);
+		consider_in(&f, search->debug_dir, link);
+		consider_link(&f, search->debug_dir, link);
+		consider_link(&f, search->sysroot, link);
+		consider_link(&f, "", link);
 	}
-	consider_in(&h, search->debug_dir, named);
+	consider_in(&f, search->debug_dir, named);
 	/* An unstripped build is a debug file too. */
-	consider_in(&h, search->debug_dir, ptk_file_base_name(want->path));
+	consider_in(&f, search->debug_dir, ptk_file_base_name(want->path));
+	/* A content hash means nothing to a server. */
+	if (!elf || ptk_build_id_of_elf(elf, &own))
+		consider_servers(&f, true);
 	free(named);
-	return h.found;
+	return f.found;
+}
+
+static bool is_the_linked_file(const struct finder *f, int fd, Elf *elf)
+{
+	(void)fd;
+	return ptk_link_accepts(f->link, elf);
+}
+
+struct ptk_found ptk_find_linked(const struct ptk_search *search,
+				 const char *path, const struct ptk_link *link)
+{
+	const struct ptk_module_desc want = { .build_id = link->id };
+	struct finder f = { search, &want, is_the_linked_file, .link = link,
+			    .found.fd = -1 };
+	const char *roots[] = { search->sysroot, "" };
+	int dir = (int)(ptk_file_base_name(path) - path);
+	char *full = link->kind == PTK_LINK_PACKAGE ?
+			     ptk_format("%.*s.dwp", (int)ptk_path_length(path),
+					path) :
+			     ptk_link_path(link);
+	const char *base = ptk_file_base_name(full);
+
+	consider_debug_trees(&f, ".debug");
+	if (link->kind == PTK_LINK_SPLIT)
+		consider_in(&f, search->debug_dir, link->name);
+	consider_in(&f, search->debug_dir, base);
+	consider_in(&f, search->sysroot, base);
+	for (size_t i = 0; i < PTK_COUNT(roots); i++) {
+		if (!roots[i])
+			continue;
+		if (*full == '/')
+			consider_in(&f, roots[i], full);
+		consider(&f, ptk_format("%s%.*s%s", roots[i], dir, path,
+					*full == '/' ? base : full));
+		consider(&f, ptk_format("%s" PTK_SYSTEM_DEBUG_DIR "/%s",
+					roots[i], full));
+		consider(&f, ptk_format("%s" PTK_SYSTEM_DEBUG_DIR "/.dwz/%s",
+					roots[i], base));
+	}
+	consider_servers(&f, true);
+	free(full);
+	return f.found;
 }

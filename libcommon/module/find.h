@@ -5,7 +5,8 @@
 #ifndef PTK_MODULE_FIND_H
 #define PTK_MODULE_FIND_H
 
-#include "module/identity.h"
+#include "module/fit.h"
+#include "module/linked.h"
 
 /* Where to look for a file that is not embedded, besides perf's ~/.debug,
  * /usr/lib/debug and the recorded path. The strings are borrowed. */
@@ -13,6 +14,7 @@ struct ptk_search {
 	const char *sysroot; /* or NULL */
 	const char *debug_dir; /* or NULL */
 	ptk_warn_fn *warn; /* or NULL, for silence */
+	struct ptk_debuginfod *servers; /* or NULL; they are asked last */
 };
 
 #define PTK_SYSTEM_DEBUG_DIR "/usr/lib/debug"
@@ -27,14 +29,23 @@ struct ptk_found {
 
 void ptk_found_close(struct ptk_found *found);
 
-/* Finds the file with want's build-id, which is trimmed. With no build-id,
- * takes whatever is at its path. */
+/* Finds the file with want's build-id, which is trimmed. */
 struct ptk_found ptk_find_file(const struct ptk_search *search,
 			       const struct ptk_module_desc *want);
+
+/* Finds a file that was recorded with no build-id: one with its path or base
+ * name that fits the mapping. */
+struct ptk_found ptk_find_unidentified(const struct ptk_search *search,
+				       const char *path,
+				       const struct ptk_extent *mapped);
 
 /* Finds the debug file of elf, which was recorded as want. */
 struct ptk_found ptk_find_debug(const struct ptk_search *search,
 				const struct ptk_module_desc *want, Elf *elf);
+
+/* Finds a file that the DWARF of the module at path refers to. */
+struct ptk_found ptk_find_linked(const struct ptk_search *search,
+				 const char *path, const struct ptk_link *link);
 
 /* This process's vDSO and its size, if it has that build-id; or NULL. */
 const void *ptk_find_own_vdso(const struct ptk_build_id *id, uint64_t *size);

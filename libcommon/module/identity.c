@@ -189,6 +189,8 @@ static enum ptk_section_use use_by_name(const char *name)
 		{ ".plt", PTK_SECTION_TABLES },
 		{ ".iplt", PTK_SECTION_TABLES },
 		{ ".got", PTK_SECTION_TABLES },
+		{ ".gopclntab", PTK_SECTION_GO },
+		{ ".data.rel.ro.gopclntab", PTK_SECTION_GO },
 		{ ".gnu_debug", PTK_SECTION_NAMES },
 		{ ".debug_frame", PTK_SECTION_NAMES },
 		{ ".zdebug_frame", PTK_SECTION_NAMES },
@@ -234,6 +236,26 @@ static enum ptk_section_use use_of(const GElf_Shdr *header, const char *name)
 	}
 }
 
+/* When the system's linker makes a Go program that is position-independent, it
+ * merges .data.rel.ro.gopclntab into .data.rel.ro. */
+static bool is_go_without_table(Elf *elf, size_t names)
+{
+	bool go = false;
+	GElf_Shdr header;
+
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(elf, scn));) {
+		const char *name =
+			gelf_getshdr(scn, &header) ?
+				elf_strptr(elf, names, header.sh_name) :
+				NULL;
+
+		if (name && use_by_name(name) == PTK_SECTION_GO)
+			return false;
+		go |= name && strcmp(name, ".go.buildinfo") == 0;
+	}
+	return go;
+}
+
 bool ptk_section_next(Elf *elf, struct ptk_section *s)
 {
 	size_t names;
@@ -247,6 +269,9 @@ bool ptk_section_next(Elf *elf, struct ptk_section *s)
 		s->name = elf_strptr(elf, names, s->header.sh_name);
 		s->name = s->name ? s->name : "";
 		s->use = use_of(&s->header, s->name);
+		if (strcmp(s->name, ".data.rel.ro") == 0 &&
+		    is_go_without_table(elf, names))
+			s->use = PTK_SECTION_GO;
 		return true;
 	}
 	return false;
@@ -259,6 +284,17 @@ bool ptk_section_find(Elf *elf, const char *name, struct ptk_section *s)
 		if (strcmp(s->name, name) == 0)
 			return true;
 	return false;
+}
+
+struct ptk_cursor ptk_section_cursor(Elf *elf, const char *name)
+{
+	struct ptk_section s;
+	Elf_Data *data;
+
+	if (!ptk_section_find(elf, name, &s) ||
+	    !(data = elf_rawdata(s.scn, NULL)) || !data->d_buf)
+		return (struct ptk_cursor){ 0 };
+	return (struct ptk_cursor){ .at = data->d_buf, .left = data->d_size };
 }
 
 bool ptk_elf_has_symtab(Elf *elf)
@@ -281,15 +317,11 @@ bool ptk_elf_has_dwarf(Elf *elf)
 
 const char *ptk_elf_debuglink(Elf *elf, uint32_t *crc)
 {
-	struct ptk_section s;
-	struct ptk_cursor c;
+	struct ptk_cursor c = ptk_section_cursor(elf, ".gnu_debuglink");
 	const char *name;
-	Elf_Data *data;
 
-	if (!ptk_section_find(elf, ".gnu_debuglink", &s) ||
-	    !(data = elf_rawdata(s.scn, NULL)) || !data->d_buf)
+	if (!c.left)
 		return NULL;
-	c = (struct ptk_cursor){ .at = data->d_buf, .left = data->d_size };
 	name = ptk_cursor_text(&c);
 	ptk_cursor_take(&c, -(strlen(name) + 1) & 3);
 	*crc = (uint32_t)ptk_cursor_le(&c, 4);

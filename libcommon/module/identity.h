@@ -37,6 +37,7 @@ enum ptk_section_use {
 	PTK_SECTION_NAMES = 1 << 0, /* all that a debug file is asked for */
 	PTK_SECTION_TABLES = 1 << 1,
 	PTK_SECTION_DWARF = 1 << 2,
+	PTK_SECTION_GO = 1 << 3, /* may hold Go's table of functions */
 };
 
 struct ptk_section {
@@ -50,6 +51,8 @@ struct ptk_section {
  * section; elf may be NULL. */
 bool ptk_section_next(Elf *elf, struct ptk_section *section);
 bool ptk_section_find(Elf *elf, const char *name, struct ptk_section *section);
+/* The bytes of a section as the file has them; none if it is absent. */
+struct ptk_cursor ptk_section_cursor(Elf *elf, const char *name);
 
 bool ptk_elf_has_symtab(Elf *elf);
 bool ptk_elf_has_dwarf(Elf *elf);

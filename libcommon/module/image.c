@@ -357,6 +357,7 @@ Elf *ptk_image_elf(struct ptk_image *image, bool with_dwarf)
 		open_view(image, view,
 			  PTK_SECTION_NAMES |
 				  (with_dwarf ? PTK_SECTION_DWARF :
-						PTK_SECTION_TABLES));
+						PTK_SECTION_TABLES |
+							PTK_SECTION_GO));
 	return view->elf;
 }

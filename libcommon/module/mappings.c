@@ -53,6 +53,26 @@ static void check_inode(struct ptk_module *mod,
 			 mod->desc.path);
 }
 
+/* Keeps the first mapping of a file's code, and joins on the later parts of it:
+ * /proc lists a mapping in parts once their protections have differed. */
+static void keep_extent(struct ptk_module *mod, const struct ptk_mmap *map)
+{
+	struct ptk_extent *extent = &mod->mapped;
+
+	if (mod->class != PTK_CLASS_FILE || mod->desc.build_id.size ||
+	    !map->executable || *map->path != '/' || mod->sought)
+		return;
+	if (!extent->size) {
+		*extent = (struct ptk_extent){ map->start, map->size,
+					       map->offset };
+		mod->mapped_by = map->pid;
+	} else if (map->pid == mod->mapped_by && map->start >= extent->start &&
+		   map->start - map->offset == extent->start - extent->offset) {
+		extent->size = PTK_MAX(extent->size,
+				       map->start + map->size - extent->start);
+	}
+}
+
 static struct ptk_module *overflow_module(struct ptk_modules *mods)
 {
 	const struct ptk_module_desc nothing = { .path = "?" };
@@ -115,6 +135,7 @@ static struct ptk_module *for_mapping(struct ptk_modules *mods,
 	if (!mod)
 		mod = ptk_set_add_named(mods, latest, class, &desc, plain);
 	check_inode(mod, &desc);
+	keep_extent(mod, map);
 	if (class == PTK_CLASS_KERNEL) {
 		/* The mapping's path says what the offsets count from. */
 		if (strcmp(mod->desc.path, desc.path) != 0 &&

@@ -5,11 +5,13 @@
 #include "base/digits.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "module/paths.h"
 #include "module/pipe-cache.h"
 #include "text/reader.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -50,14 +52,20 @@ static void announce_images(struct ptk_modules *mods,
 /* Of the kernel's and of generated code, a filter needs only the names. */
 static void announce_file(struct ptk_module *mod, struct ptk_buf *lines)
 {
-	struct ptk_image *images[] = {
-		ptk_module_embedded(mod),
-		ptk_set_content(mod->set, PTK_MODULE_DEBUG,
-				&mod->desc.build_id),
-	};
+	struct ptk_image *image = ptk_module_embedded(mod);
+	struct ptk_image_list list = { 0 };
 
-	if (mod->class == PTK_CLASS_FILE && images[0])
-		announce_images(mod->set, images, images[1] ? 2 : 1, lines);
+	if (mod->class != PTK_CLASS_FILE || !image)
+		return;
+	*PTK_PUSH(list.images) = image;
+	image = ptk_set_content(mod->set, PTK_MODULE_DEBUG,
+				&mod->desc.build_id);
+	if (image)
+		*PTK_PUSH(list.images) = image;
+	for (image = ptk_module_linked_images(mod); image; image = image->older)
+		*PTK_PUSH(list.images) = image;
+	announce_images(mod->set, list.images.at, list.images.count, lines);
+	free(list.images.at);
 }
 
 /* A live recording sends more names as its process makes more code. */
@@ -89,6 +97,12 @@ static void announce_identity(const struct ptk_module *mod,
 		ptk_buf_char(lines, '-');
 	ptk_put_field(lines, jit ? mod->plain : mod->desc.path);
 	ptk_buf_char(lines, '\n');
+	if (id->size || !mod->mapped.size)
+		return;
+	ptk_buf_text(lines, "#mapping\t");
+	ptk_buf_str(lines, mod->name);
+	ptk_buf_printf(lines, "\t0x%" PRIx64 "\t0x%" PRIx64 "\t0x%" PRIx64 "\n",
+		       mod->mapped.start, mod->mapped.size, mod->mapped.offset);
 }
 
 bool ptk_module_announce(struct ptk_module *mod, struct ptk_buf *lines)
@@ -427,6 +441,19 @@ static bool take_module(struct ptk_modules *mods, const struct ptk_line *line)
 	return true;
 }
 
+static void take_mapping(struct ptk_modules *mods, const struct ptk_line *line)
+{
+	struct ptk_name *name = ptk_table_get(&mods->declared, line->col[1].at,
+					      line->col[1].len);
+	struct ptk_extent mapped;
+
+	if (name && name->module &&
+	    ptk_parse_number(line->col[2], &mapped.start) &&
+	    ptk_parse_number(line->col[3], &mapped.size) &&
+	    ptk_parse_number(line->col[4], &mapped.offset))
+		name->module->mapped = mapped;
+}
+
 /* "#ptk" or "#end" before any record is one that sorting has moved. */
 static bool end_stream(struct ptk_modules *mods)
 {
@@ -454,6 +481,8 @@ bool ptk_modules_take_note(struct ptk_modules *mods,
 
 	if (ptk_str_is(key, "#module"))
 		return take_module(mods, line);
+	if (ptk_str_is(key, "#mapping"))
+		take_mapping(mods, line);
 	if (ptk_str_is(key, "#ptk") || ptk_str_is(key, "#end"))
 		return end_stream(mods);
 	if (ptk_str_is(key, "#info") && ptk_str_is(line->col[1], "kernel"))

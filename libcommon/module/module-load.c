@@ -5,6 +5,7 @@
 #include "module/find.h"
 #include "module/kernel.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -84,6 +85,14 @@ static void warn_about_file(const struct ptk_module *mod,
 			 "%s: the recording has no build-id for this file, so "
 			 "its names and code are unverified",
 			 found->path);
+	else if (mod->refused && !id.len)
+		PTK_WARN(mod->set,
+			 "%s: not used, since its code does not fit the "
+			 "recorded mapping of %s (0x%" PRIx64
+			 " bytes from offset 0x%" PRIx64 "); "
+			 "give the recorded file with --sysroot DIR",
+			 found->path, mod->desc.path, mod->mapped.size,
+			 mod->mapped.offset);
 	else if (mod->refused)
 		PTK_WARN(mod->set,
 			 "%s: not used, since it differs from the recorded "
@@ -101,12 +110,15 @@ static struct ptk_image *on_disk(struct ptk_module *mod)
 	if (mod->sought || mod->class != PTK_CLASS_FILE)
 		return mod->disk;
 	mod->sought = true;
-	found = ptk_find_file(&mod->set->search, &mod->desc);
+	found = mod->desc.build_id.size ?
+			ptk_find_file(&mod->set->search, &mod->desc) :
+			ptk_find_unidentified(&mod->set->search, mod->desc.path,
+					      &mod->mapped);
 	if (found.fd >= 0)
 		mod->disk = ptk_image_of_file(found.fd, found.path);
 	else if ((vdso = ptk_find_own_vdso(&mod->desc.build_id, &size)))
 		mod->disk = ptk_image_of_memory(vdso, size, "[vdso]");
-	mod->refused = !mod->disk && found.path && mod->desc.build_id.size;
+	mod->refused = !mod->disk && found.path;
 	adopt(mod->set, mod->disk);
 	warn_about_file(mod, &found);
 	ptk_found_close(&found);
@@ -200,16 +212,19 @@ Elf *ptk_module_debug_elf(struct ptk_module *mod)
 	return ptk_elf_has_symtab(elf) ? elf : NULL;
 }
 
-/* A rebuilt file is nothing to warn about while the embedded one serves. */
+/* While there is an embedded copy, a file that has been rebuilt or deleted is
+ * no cause for a warning or a download. */
 static struct ptk_image *quietly_on_disk(struct ptk_module *mod)
 {
-	ptk_warn_fn *warn = mod->set->search.warn;
+	struct ptk_search *search = &mod->set->search, usual = *search;
 	struct ptk_image *image;
 
-	if (ptk_module_embedded(mod))
-		mod->set->search.warn = NULL;
+	if (ptk_module_embedded(mod)) {
+		search->warn = NULL;
+		search->servers = NULL;
+	}
 	image = on_disk(mod);
-	mod->set->search.warn = warn;
+	*search = usual;
 	return image;
 }
 
@@ -227,6 +242,55 @@ Elf *ptk_module_dwarf_elf(struct ptk_module *mod)
 	if (!ptk_elf_has_dwarf(elf))
 		elf = ptk_image_elf(debug_on_disk(mod), true);
 	return ptk_elf_has_dwarf(elf) ? elf : NULL;
+}
+
+struct ptk_image *ptk_module_linked_images(const struct ptk_module *mod)
+{
+	struct ptk_build_id id = ptk_link_build_id(&mod->desc.build_id);
+
+	id = ptk_build_id_trim(&id);
+	return ptk_set_content(mod->set, PTK_MODULE_DEBUG, &id);
+}
+
+static struct ptk_image *linked_on_disk(struct ptk_module *mod,
+					const struct ptk_link *link,
+					const char *path)
+{
+	struct ptk_modules *mods = mod->set;
+	struct ptk_image **image;
+	struct ptk_found found;
+	bool added;
+
+	pthread_mutex_lock(&mods->lock);
+	mods->scratch.len = 0;
+	ptk_buf_le(&mods->scratch, (uintptr_t)mod, sizeof(uintptr_t));
+	ptk_buf_text(&mods->scratch, path);
+	image = ptk_table_put(&mods->linked, mods->scratch.data,
+			      mods->scratch.len, sizeof(void *), &added);
+	if (added) {
+		found = ptk_find_linked(&mods->search, mod->desc.path, link);
+		if (found.fd >= 0)
+			*image = adopt(mods,
+				       ptk_image_of_file(found.fd, found.path));
+		ptk_found_close(&found);
+	}
+	pthread_mutex_unlock(&mods->lock);
+	return *image;
+}
+
+Elf *ptk_module_linked_elf(struct ptk_module *mod, const struct ptk_link *link)
+{
+	struct ptk_image *image = ptk_module_linked_images(mod);
+	char *path = ptk_link_path(link);
+	Elf *elf;
+
+	while (image && strcmp(image->desc.path, path) != 0)
+		image = image->older;
+	elf = ptk_image_elf(image, true);
+	if (!ptk_link_accepts(link, elf))
+		elf = ptk_image_elf(linked_on_disk(mod, link, path), true);
+	free(path);
+	return elf;
 }
 
 static bool translate(struct ptk_module *mod, bool to_address, uint64_t from,

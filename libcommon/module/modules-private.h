@@ -34,6 +34,9 @@ struct ptk_module {
 	uint32_t number; /* the stream of the MODULE chunk that listed it */
 	uint64_t origin; /* the place's offset of the image's first byte */
 	uint64_t mapped_inode; /* the first that a mapping gave */
+	/* For a file with no build-id: where one process mapped its code. */
+	struct ptk_extent mapped;
+	int32_t mapped_by;
 	bool listed; /* by a MODULE chunk, and not only by a mapping */
 	bool announced, doubted;
 	size_t lists_announced; /* how many of its SYMBOLS images */
@@ -65,6 +68,7 @@ struct ptk_modules {
 	PTK_VEC(struct ptk_trace *) traces;
 	size_t taken; /* MODULE chunks */
 	struct ptk_table by_path; /* the latest module */
+	struct ptk_table linked; /* images on disk, by module and link's path */
 	struct ptk_table contents; /* the latest image that has data */
 	struct ptk_table names; /* struct ptk_name, as the decoder gives them */
 	struct ptk_module *overflow; /* for mappings past the limit */
@@ -137,6 +141,9 @@ void ptk_set_clear_jit(struct ptk_modules *mods);
 /* module-load.c */
 
 struct ptk_image *ptk_module_embedded(struct ptk_module *mod);
+
+/* The latest embedded file that its DWARF refers to; see ->older. */
+struct ptk_image *ptk_module_linked_images(const struct ptk_module *mod);
 
 struct ptk_image_list {
 	PTK_VEC(struct ptk_image *) images;

@@ -2,6 +2,7 @@
 #include "module/modules-private.h"
 
 #include "base/lock.h"
+#include "module/debuginfod.h"
 #include "module/kernel.h"
 #include "module/paths.h"
 #include "module/pipe-cache.h"
@@ -15,6 +16,7 @@ struct ptk_modules *ptk_modules_new(const struct ptk_search *search)
 
 	if (search)
 		mods->search = *search;
+	mods->search.servers = ptk_debuginfod_new(mods->search.warn);
 	ptk_brief_lock_init(&mods->lock);
 	pthread_mutex_init(&mods->damage.lock, NULL);
 	return mods;
@@ -51,6 +53,8 @@ void ptk_modules_free(struct ptk_modules *mods)
 	free(mods->damage.sentences.at);
 	ptk_table_clear(&mods->by_path);
 	ptk_table_clear(&mods->contents);
+	ptk_table_clear(&mods->linked);
+	ptk_debuginfod_free(mods->search.servers);
 	ptk_table_clear(&mods->names);
 	ptk_table_clear(&mods->declared);
 	ptk_table_clear(&mods->described);
@@ -416,6 +420,11 @@ int ptk_modules_take(struct ptk_modules *mods, struct ptk_source *src,
 struct ptk_module *ptk_modules_at(const struct ptk_modules *mods, size_t index)
 {
 	return index < mods->modules.count ? mods->modules.at[index] : NULL;
+}
+
+const struct ptk_search *ptk_modules_search(const struct ptk_modules *mods)
+{
+	return &mods->search;
 }
 
 size_t ptk_modules_count(const struct ptk_modules *mods)

@@ -22,6 +22,8 @@ struct ptk_module;
 
 struct ptk_modules *ptk_modules_new(const struct ptk_search *search);
 void ptk_modules_free(struct ptk_modules *mods);
+/* The search that it was given, with the debuginfod servers added. */
+const struct ptk_search *ptk_modules_search(const struct ptk_modules *mods);
 
 /* From chunks and mappings */
 
@@ -99,7 +101,7 @@ bool ptk_module_refused(const struct ptk_module *mod);
 size_t ptk_module_read(struct ptk_module *mod, uint64_t offset, void *data,
 		       size_t size);
 
-/* Each of the next three returns a handle that the set owns, or NULL. In an
+/* Each of the next four returns a handle that the set owns, or NULL. In an
  * embedded copy, a section that is not all there has the type SHT_NOBITS.
  * Code other than .plt* is for ptk_module_read alone. */
 
@@ -108,8 +110,11 @@ struct Elf *ptk_module_elf(struct ptk_module *mod);
 /* Its separate debug file, if that has a .symtab: embedded, or on disk by
  * build-id or by debuglink. Its addresses are those of the file itself. */
 struct Elf *ptk_module_debug_elf(struct ptk_module *mod);
-/* Whichever copy, embedded or on disk, has DWARF: for dwarf_begin_elf(). */
+/* Whichever copy, embedded or on disk, has DWARF. */
 struct Elf *ptk_module_dwarf_elf(struct ptk_module *mod);
+/* A further file that this DWARF refers to, embedded or on disk. */
+struct Elf *ptk_module_linked_elf(struct ptk_module *mod,
+				  const struct ptk_link *link);
 
 /* Between a file's offsets and its ELF virtual addresses. */
 bool ptk_module_to_address(struct ptk_module *mod, uint64_t offset,

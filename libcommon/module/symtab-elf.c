@@ -2,6 +2,7 @@
 #include "module/symtab-private.h"
 
 #include "module/eh-frame.h"
+#include "module/minidebug.h"
 
 #include <stdlib.h>
 
@@ -223,6 +224,29 @@ static void add_symbols(struct ptk_symtab_file *file, Elf *elf, uint32_t type)
 			add_symbol(file, &src, i, &sym);
 }
 
+/* What a stripped file still has in place of .symtab. */
+static void add_stripped_symbols(struct ptk_symtab_file *file)
+{
+	struct ptk_symtab *tab = file->tab;
+	struct ptk_go_function function;
+
+	if (ptk_minidebug_unpack(file->elf, &tab->list)) {
+		tab->owned[2] =
+			ptk_elf_of_memory(tab->list.data, tab->list.len);
+		add_symbols(file, tab->owned[2], SHT_SYMTAB);
+	}
+	for (uint64_t i = 0; i < tab->go.count; i++)
+		if (ptk_pclntab_function(&tab->go, i, &function))
+			ptk_symtab_add(file,
+				       (struct ptk_symbol){
+					       .start = function.start,
+					       .end = function.end,
+					       .name = function.name,
+					       .kind = PTK_SYMBOL_FUNCTION,
+					       .rank = RANK_SIZED | RANK_TYPED,
+				       });
+}
+
 static void add_unwind_entries(struct ptk_symtab_file *file)
 {
 	struct ptk_eh_section eh = { 0 };
@@ -359,6 +383,9 @@ struct ptk_symtab *ptk_symtab_new(struct Elf *elf, struct Elf *debug)
 	add_symbols(&file, elf, SHT_SYMTAB);
 	if (debug != elf)
 		add_symbols(&file, debug, SHT_SYMTAB);
+	ptk_pclntab_open(&tab->go, elf);
+	if (!ptk_elf_has_symtab(elf) && !ptk_elf_has_symtab(debug))
+		add_stripped_symbols(&file);
 	ptk_symtab_add_plt(&file);
 	if (file.header.e_ident[EI_DATA] == ELFDATA2LSB)
 		add_unwind_entries(&file);

@@ -31,6 +31,29 @@ static bool skip(const struct stub *stub, size_t *at, const char *bytes,
 	return true;
 }
 
+/* The stubs of lld's -z retpolineplt load the slot into a register, and go on
+ * to a thunk in the PLT's header: with a call if they bind lazily, else with a
+ * jump. */
+static size_t decode_retpoline(const struct stub *stub, bool wide,
+			       uint64_t *slot)
+{
+	uint64_t base = 0;
+	size_t at = 0;
+
+	if (wide && skip(stub, &at, "\x4c\x8b\x1d", 4)) /* mov SLOT, %r11 */
+		base = stub->address + at;
+	else if (!wide && skip(stub, &at, "\x50\x8b\x83", 4)) /* N(%ebx) */
+		base = stub->got;
+	else if (wide || !skip(stub, &at, "\x50\xa1", 4)) /* mov SLOT, %eax */
+		return 0;
+	*slot = base + (uint64_t)(int32_t)ptk_le(stub->code + at - 4, 4);
+	if (!wide)
+		*slot = (uint32_t)*slot;
+	if (skip(stub, &at, "\xe8", 4))
+		return 32;
+	return skip(stub, &at, "\xe9", 4) ? 16 : 0;
+}
+
 static size_t decode_x86(const struct stub *stub, bool wide, uint64_t *slot)
 {
 	uint64_t base = 0;
@@ -56,12 +79,14 @@ static size_t decode_x86(const struct stub *stub, bool wide, uint64_t *slot)
 
 static size_t decode_x86_64(const struct stub *stub, uint64_t *slot)
 {
-	return decode_x86(stub, true, slot);
+	return decode_x86(stub, true, slot) ?:
+					      decode_retpoline(stub, true, slot);
 }
 
 static size_t decode_i386(const struct stub *stub, uint64_t *slot)
 {
-	return decode_x86(stub, false, slot);
+	return decode_x86(stub, false, slot) ?:
+		       decode_retpoline(stub, false, slot);
 }
 
 static uint32_t word_at(const struct stub *stub, size_t index)

@@ -3,9 +3,8 @@
 #define PTK_MODULE_SYMTAB_PRIVATE_H
 
 #include "base/table.h"
+#include "module/pclntab.h"
 #include "module/symtab.h"
-
-#include <gelf.h>
 
 struct ptk_symtab {
 	PTK_VEC(struct ptk_symbol) symbols;
@@ -19,8 +18,9 @@ struct ptk_symtab {
 	unsigned shift;
 	struct ptk_map slots; /* GOT addresses to names */
 	struct ptk_arena names; /* those that no ELF file holds */
-	struct ptk_buf list; /* or else the names are in this */
-	Elf *owned[2];
+	struct ptk_buf list; /* the text of a list, or unpacked MiniDebugInfo */
+	Elf *owned[3];
+	struct ptk_pclntab go;
 };
 
 /* Puts the symbols in the order of ptk_symtab_all(). */

@@ -184,9 +184,9 @@ void ptk_symtab_free(struct ptk_symtab *tab)
 	free(tab->guide.at);
 	ptk_map_clear(&tab->slots, NULL);
 	ptk_arena_clear(&tab->names);
+	for (size_t i = 0; i < PTK_COUNT(tab->owned); i++)
+		elf_end(tab->owned[i]);
 	ptk_buf_free(&tab->list);
-	elf_end(tab->owned[0]);
-	elf_end(tab->owned[1]);
 	free(tab);
 }
 
@@ -244,6 +244,12 @@ const struct ptk_symbol *ptk_symtab_all(const struct ptk_symtab *tab,
 const char *ptk_symtab_slot(const struct ptk_symtab *tab, uint64_t address)
 {
 	return tab ? ptk_map_get(&tab->slots, address) : NULL;
+}
+
+bool ptk_symtab_go_line(const struct ptk_symtab *tab, uint64_t address,
+			const char **file, uint64_t *line)
+{
+	return tab && ptk_pclntab_line(&tab->go, address, file, line);
 }
 
 size_t ptk_symtab_size(const struct ptk_symtab *tab)

@@ -29,8 +29,9 @@ struct ptk_symbol {
 };
 
 /* From .symtab, .dynsym, the PLT and .eh_frame of elf, and the .symtab of its
- * separate debug file. Both must outlive the table; debug may be NULL. What is
- * malformed is left out, so this is never NULL. */
+ * separate debug file; with no .symtab, from MiniDebugInfo and Go's own table.
+ * Both must outlive the table; debug may be NULL. What is malformed is left
+ * out, so this is never NULL. */
 struct ptk_symtab *ptk_symtab_new(struct Elf *elf, struct Elf *debug);
 /* The same from descriptors, which may be closed afterwards; debug_fd may be
  * -1. NULL if fd is not an ELF file. */
@@ -65,6 +66,10 @@ const struct ptk_symbol *ptk_symtab_all(const struct ptk_symtab *tab,
 /* The name of what the loader puts in the GOT slot at an ELF virtual address,
  * or NULL. */
 const char *ptk_symtab_slot(const struct ptk_symtab *tab, uint64_t address);
+
+/* The source line of an ELF virtual address, by a Go program's own table. */
+bool ptk_symtab_go_line(const struct ptk_symtab *tab, uint64_t address,
+			const char **file, uint64_t *line);
 
 /* About how much memory the table takes, without its ELF files. */
 size_t ptk_symtab_size(const struct ptk_symtab *tab);

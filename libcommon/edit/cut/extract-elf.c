@@ -6,6 +6,7 @@
 #include "edit/cut/extract.h"
 
 #include "module/eh-frame.h"
+#include "module/minidebug.h"
 #include "module/symtab-private.h"
 
 #include <stdlib.h>
@@ -251,6 +252,51 @@ static void trim_search_table(struct job *job, const struct table *t)
 	memcpy(t->to + SEARCH_TABLE_START - 4, &count, 4);
 }
 
+/* Of Go's table only names are kept: its lines name directories. */
+static void trim_go_table(struct job *job, const struct table *t)
+{
+	struct ptk_go_function function;
+	struct ptk_pclntab go;
+	uint64_t start;
+
+	if (!ptk_pclntab_open(&go, job->elf) ||
+	    go.file_offset - t->header.sh_offset >= t->size ||
+	    ptk_elf_has_symtab(job->elf))
+		return;
+	for (uint64_t i = 0; i < go.count; i++)
+		if (job->all_names ||
+		    (ptk_pclntab_function(&go, i, &function) &&
+		     ptk_symtab_offset(job->loads, function.start, &start) &&
+		     ptk_ranges_have(&job->needs->starts, start)))
+			ptk_pclntab_copy_name(
+				&go, i,
+				t->to + (go.file_offset - t->header.sh_offset));
+}
+
+static void trim_file(struct job job, struct ptk_extract *x);
+
+/* MiniDebugInfo is an ELF file of its own, which is trimmed like the rest. */
+static void trim_minidebug(struct job *job, const struct table *t)
+{
+	struct ptk_buf inner = { 0 };
+	struct ptk_image *image = NULL;
+	struct ptk_extract x;
+
+	if (job->elf == job->loads->elf &&
+	    ptk_minidebug_unpack(job->elf, &inner))
+		image = ptk_image_of_memory(inner.data, inner.len, "");
+	ptk_extract_init(&x, image);
+	trim_file(*job, &x);
+	if (x.bytes &&
+	    !ptk_minidebug_pack((struct ptk_str){ (char *)x.bytes, x.size },
+				t->to, t->size) &&
+	    job->all_names)
+		keep_bytes(t, 0, t->size);
+	ptk_extract_clear(&x);
+	ptk_image_free(image);
+	ptk_buf_free(&inner);
+}
+
 /* Whether a table is kept as it is. Others may hold paths, or are of no use
  * without the strings that are blanked. */
 static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
@@ -301,6 +347,10 @@ static void trim_section(struct job *job, const struct ptk_section *s)
 		trim = trim_dynamic;
 	else if (!strcmp(s->name, ".eh_frame"))
 		trim = trim_frames;
+	else if (s->use == PTK_SECTION_GO)
+		trim = trim_go_table;
+	else if (!strcmp(s->name, PTK_MINIDEBUG_SECTION))
+		trim = trim_minidebug;
 	if (trim && open_table(job, s->scn, &t))
 		trim(job, &t);
 }
@@ -353,6 +403,7 @@ static void trim_file(struct job job, struct ptk_extract *x)
 	struct table t;
 
 	job.x = x;
+	job.kept_fdes = (struct ptk_ranges){ 0 };
 	job.elf = ptk_image_elf(x->image, false);
 	if (!job.elf)
 		return;

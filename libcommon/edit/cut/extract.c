@@ -12,7 +12,7 @@ void ptk_extract_init(struct ptk_extract *x, struct ptk_image *image)
 	void *bytes;
 
 	*x = (struct ptk_extract){ .image = image };
-	if (!image || !image->arrived)
+	if (!image || (!image->arrived && !image->file))
 		return;
 	bytes = mmap(NULL, image->desc.size, PROT_READ | PROT_WRITE,
 		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -59,6 +59,12 @@ void ptk_extract_copy(struct ptk_extract *x, uint64_t offset, uint64_t size)
 
 	if (!x->bytes)
 		return;
+	if (x->image->file) {
+		if (ptk_extract_claim(x, offset, size))
+			ptk_image_read(x->image, offset, x->bytes + offset,
+				       size);
+		return;
+	}
 	pieces = x->image->pieces.at;
 	count = x->image->pieces.count;
 	piece = bsearch(&offset, pieces, count, sizeof(*pieces), locate);

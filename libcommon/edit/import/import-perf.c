@@ -50,7 +50,7 @@ static int embed_file(struct copy *c, const struct ptk_module *mod,
 	if (!want.build_id.size || !imp->embed)
 		return 0;
 	c->identified = true;
-	found = ptk_find_file(&imp->search, &want);
+	found = ptk_find_file(ptk_modules_search(c->modules), &want);
 	if (found.fd >= 0) {
 		if (ptk_embed_file(imp->embedder, found.fd, want.path, NULL,
 				   err) < 0)

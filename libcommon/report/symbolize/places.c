@@ -1,6 +1,7 @@
 /* places.c - turn one place's offset into a name, or into a source line. */
 #include "report/symbolize/places.h"
 
+#include "base/escape.h"
 #include "base/table.h"
 #include "text/scan.h"
 
@@ -91,6 +92,22 @@ static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *known,
 	return inlined;
 }
 
+static bool put_go_line(const struct ptk_cached_symbols *known, uint64_t offset,
+			struct ptk_buf *out)
+{
+	uint64_t address, number;
+	const char *file;
+
+	if (!known->tab ||
+	    !ptk_module_to_address(known->mod, offset, &address) ||
+	    !ptk_symtab_go_line(known->tab, address, &file, &number))
+		return false;
+	ptk_escape(out, ptk_str_of(file), "");
+	ptk_buf_char(out, ':');
+	ptk_buf_dec(out, number);
+	return true;
+}
+
 static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *known,
 			 uint64_t offset, struct ptk_buf *out)
 {
@@ -98,7 +115,8 @@ static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *known,
 
 	ptk_buf_text(out, "\tline=");
 	if (!ptk_dwarf_put_line(ptk_symbol_cache_dwarf(p->modules, known),
-				offset, out))
+				offset, out) &&
+	    !put_go_line(known, offset, out))
 		out->len = before;
 }
 

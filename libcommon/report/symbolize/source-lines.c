@@ -4,15 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "base/file.h"
+#include "module/dwarf-split.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* How deep the tree of DIEs is followed. */
 #define DEPTH_MAX 256
+/* How many references are followed to find a name. */
+#define HOPS_MAX 16
 /* How many of the ranges that overlap at an address are looked at. */
 #define OVERLAPS_MAX 1024
 /* What libdw keeps for a row of a line table. */
@@ -34,8 +34,15 @@ struct call {
 	uint32_t caller; /* the call that it is inside, or NONE */
 };
 
+/* The part of a unit that is in a .dwo file, or in the package. */
+struct split {
+	struct ptk_split_unit unit;
+	struct ptk_dwarf_file dwo;
+};
+
 struct unit {
 	Dwarf_Die die;
+	struct split *split; /* or NULL */
 	bool counted, indexed;
 	PTK_VEC(struct call) calls; /* each before those inside it */
 	ranges_t ranges;
@@ -43,9 +50,11 @@ struct unit {
 
 struct ptk_dwarf {
 	struct ptk_module *mod;
-	Dwarf *main;
-	Dwarf *shared; /* the file that dwz moved common parts to */
-	int shared_fd;
+	ptk_warn_fn *warn;
+	struct ptk_dwarf_file main;
+	struct ptk_dwarf_file common; /* the file that dwz moved parts to */
+	struct ptk_dwarf_file package; /* the .dwp file */
+	bool sought_package, warned_of_split;
 	/* libdw's own index needs .debug_aranges, which clang leaves out. */
 	PTK_VEC(struct unit) units;
 	ranges_t ranges;
@@ -59,14 +68,18 @@ static int compare_ranges(const void *left, const void *right)
 	return PTK_ORDER(a->start, b->start) ?: PTK_ORDER(a->owner, b->owner);
 }
 
-/* Returns whether the DIE has any code. ranges may be NULL. */
-static bool add_ranges(ranges_t *ranges, Dwarf_Die *die, size_t owner)
+/* Returns whether the DIE has any code. ranges may be NULL, and so is split
+ * unless the DIE is in one. */
+static bool add_ranges(ranges_t *ranges, Dwarf_Die *die,
+		       const struct split *split, size_t owner)
 {
 	Dwarf_Addr base, start, end;
 	bool any = false;
 
 	for (ptrdiff_t at = 0;
-	     (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+	     (at = split ? ptk_split_unit_ranges(&split->unit, die, at, &base,
+						 &start, &end) :
+			   dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
 		/* Linkers put the code that they discarded at 0 or 1. */
 		if (start <= 1 || start >= end)
 			continue;
@@ -120,77 +133,54 @@ static uint32_t find_owner(const ranges_t *ranges, uint64_t address,
 	return owner;
 }
 
-/* Takes over path. */
-static void try_shared(struct ptk_dwarf *dwarf, struct ptk_str id, char *path)
+static bool attach_common(struct ptk_dwarf *dwarf)
 {
-	int fd = dwarf->shared ? -1 : ptk_file_open_regular(path);
-	Dwarf *found = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
-	const char *further;
-	const void *bytes;
+	struct ptk_link link;
 
-	free(path);
-	if (found &&
-	    dwelf_elf_gnu_build_id(dwarf_getelf(found), &bytes) ==
-		    (ssize_t)id.len &&
-	    memcmp(bytes, id.at, id.len) == 0 &&
-	    dwelf_dwarf_gnu_debugaltlink(found, &further, &bytes) == 0) {
-		dwarf->shared = found;
-		dwarf->shared_fd = fd;
-		return;
-	}
-	dwarf_end(found);
-	if (fd >= 0)
-		close(fd);
+	if (!ptk_link_to_common(dwarf->main.elf, &link))
+		return true;
+	ptk_dwarf_file_read(&dwarf->common,
+			    ptk_module_linked_elf(dwarf->mod, &link), false);
+	if (ptk_dwarf_file_begin(&dwarf->common))
+		dwarf_setalt(dwarf->main.dwarf, dwarf->common.dwarf);
+	else if (dwarf->warn)
+		dwarf->warn("%s: no lines, since part of its DWARF is in %s, "
+			    "which is missing or of another build; put it in "
+			    "--debug-dir",
+			    ptk_module_path(dwarf->mod), link.name);
+	return dwarf->common.dwarf;
 }
 
-static void search_shared(struct ptk_dwarf *dwarf, struct ptk_str id,
-			  const char *name, const struct ptk_search *search)
+/* A unit need not say where its code is; its line table does. Returns whether
+ * it has any code. */
+static bool add_line_ranges(ranges_t *ranges, Dwarf_Die *unit, size_t owner)
 {
-	const char *root = search->sysroot ? search->sysroot : "";
-	const char *path = ptk_module_path(dwarf->mod);
-	struct ptk_buf by_id = { 0 };
+	size_t rows, before = ranges->count;
+	Dwarf_Addr start = 0, address;
+	Dwarf_Lines *lines;
+	bool last;
 
-	ptk_buf_printf(&by_id, ".build-id/%02x/", (uint8_t)id.at[0]);
-	ptk_buf_hex_bytes(&by_id, id.at + 1, id.len - 1);
-	ptk_buf_text(&by_id, ".debug");
-	ptk_buf_cstr(&by_id);
-	if (search->debug_dir) {
-		try_shared(dwarf, id,
-			   ptk_format("%s/%s", search->debug_dir, by_id.data));
-		try_shared(dwarf, id,
-			   ptk_format("%s/%s", search->debug_dir,
-				      ptk_file_base_name(name)));
+	if (dwarf_tag(unit) != DW_TAG_compile_unit ||
+	    dwarf_hasattr(unit, DW_AT_ranges) ||
+	    dwarf_hasattr(unit, DW_AT_high_pc) ||
+	    dwarf_getsrclines(unit, &lines, &rows) != 0)
+		return false;
+	for (size_t i = 0; i < rows; i++) {
+		Dwarf_Line *line = dwarf_onesrcline(lines, i);
+
+		if (dwarf_lineaddr(line, &address) != 0 ||
+		    dwarf_lineendsequence(line, &last) != 0)
+			break;
+		if (last && start > 1 && start < address)
+			*PTK_PUSH(*ranges) =
+				(struct range){ start, address, (uint32_t)owner,
+						NONE };
+		if (last)
+			start = 0;
+		else if (!start)
+			start = PTK_MAX(address, 1);
 	}
-	try_shared(dwarf, id,
-		   ptk_format("%s/usr/lib/debug/%s", root, by_id.data));
-	try_shared(dwarf, id, ptk_format("%s/%s", root, name));
-	try_shared(dwarf, id,
-		   ptk_format("%s%.*s%s", root,
-			      (int)(ptk_file_base_name(path) - path), path,
-			      name));
-	ptk_buf_free(&by_id);
-}
-
-/* libdw would open the shared file by itself, but it would neither check the
- * build-id nor refuse a FIFO. */
-static bool attach_shared(struct ptk_dwarf *dwarf,
-			  const struct ptk_search *search)
-{
-	const char *name;
-	const void *id;
-	ssize_t len = dwelf_dwarf_gnu_debugaltlink(dwarf->main, &name, &id);
-
-	if (len <= 0)
-		return len == 0;
-	search_shared(dwarf, (struct ptk_str){ id, (size_t)len }, name, search);
-	if (dwarf->shared)
-		dwarf_setalt(dwarf->main, dwarf->shared);
-	else if (search->warn)
-		search->warn("%s: no lines, since part of its DWARF is in %s, "
-			     "which is missing or of another build; put it in "
-			     "--debug-dir",
-			     ptk_module_path(dwarf->mod), name);
-	return dwarf->shared;
+	return ranges->count > before;
 }
 
 struct ptk_dwarf *ptk_dwarf_open(struct ptk_module *mod,
@@ -205,18 +195,30 @@ struct ptk_dwarf *ptk_dwarf_open(struct ptk_module *mod,
 		return NULL;
 	dwarf = PTK_NEW(struct ptk_dwarf);
 	dwarf->mod = mod;
-	dwarf->main = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	if (!dwarf->main || !attach_shared(dwarf, search)) {
+	dwarf->warn = search->warn;
+	ptk_dwarf_file_read(&dwarf->main, elf, false);
+	if (!ptk_dwarf_file_begin(&dwarf->main) || !attach_common(dwarf)) {
 		ptk_dwarf_close(dwarf);
 		return NULL;
 	}
-	while (dwarf_get_units(dwarf->main, unit, &unit, NULL, NULL, &die,
+	while (dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, NULL, &die,
 			       NULL) == 0)
 		if (die.addr &&
-		    add_ranges(&dwarf->ranges, &die, dwarf->units.count))
+		    (add_ranges(&dwarf->ranges, &die, NULL,
+				dwarf->units.count) ||
+		     add_line_ranges(&dwarf->ranges, &die, dwarf->units.count)))
 			*PTK_PUSH(dwarf->units) = (struct unit){ .die = die };
 	index_ranges(&dwarf->ranges);
 	return dwarf;
+}
+
+static void free_split(struct split *split)
+{
+	if (!split)
+		return;
+	ptk_split_unit_close(&split->unit);
+	ptk_dwarf_file_clear(&split->dwo);
+	free(split);
 }
 
 void ptk_dwarf_close(struct ptk_dwarf *dwarf)
@@ -226,14 +228,13 @@ void ptk_dwarf_close(struct ptk_dwarf *dwarf)
 	for (size_t i = 0; i < dwarf->units.count; i++) {
 		free(dwarf->units.at[i].calls.at);
 		free(dwarf->units.at[i].ranges.at);
+		free_split(dwarf->units.at[i].split);
 	}
 	free(dwarf->ranges.at);
 	free(dwarf->units.at);
-	dwarf_end(dwarf->main);
-	if (dwarf->shared) {
-		dwarf_end(dwarf->shared);
-		close(dwarf->shared_fd);
-	}
+	ptk_dwarf_file_clear(&dwarf->package);
+	ptk_dwarf_file_clear(&dwarf->main);
+	ptk_dwarf_file_clear(&dwarf->common);
 	free(dwarf);
 }
 
@@ -263,11 +264,27 @@ static struct unit *find_unit(struct ptk_dwarf *dwarf, uint64_t offset,
 	return unit;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned attribute)
+/* Looks in the DIE, then in those that it is an instance or the definition of.
+ * dwarf_attr_integrate() does that too, but in libdw 0.188 it follows DWARF 5's
+ * references to the common file into the wrong file. */
+static const char *text_of(const Dwarf_Die *start, unsigned attribute)
 {
+	Dwarf_Die die = *start;
 	Dwarf_Attribute found;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+	for (unsigned hops = 0; hops < HOPS_MAX; hops++) {
+		if (dwarf_attr(&die, attribute, &found))
+			return dwarf_formstring(&found);
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, &found) &&
+		    !dwarf_attr(&die, DW_AT_specification, &found))
+			break;
+		if (found.form == DW_FORM_ref_sup4 ||
+		    found.form == DW_FORM_ref_sup8)
+			found.form = DW_FORM_GNU_ref_alt;
+		if (!dwarf_formref_die(&found, &die))
+			break;
+	}
+	return NULL;
 }
 
 bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
@@ -327,10 +344,11 @@ static void add_calls(struct unit *unit, Dwarf_Die *parent, struct scope scope)
 
 		if (tag == DW_TAG_subprogram) {
 			inner.call = NONE;
-			inner.linked = add_ranges(NULL, &die, 0);
+			inner.linked = add_ranges(NULL, &die, unit->split, 0);
 		} else if (tag == DW_TAG_inlined_subroutine && scope.linked) {
 			inner.call = (uint32_t)unit->calls.count;
-			add_ranges(&unit->ranges, &die, inner.call);
+			add_ranges(&unit->ranges, &die, unit->split,
+				   inner.call);
 			*PTK_PUSH(unit->calls) =
 				(struct call){ die, scope.call };
 		} else if (!may_hold_code(tag)) {
@@ -338,6 +356,40 @@ static void add_calls(struct unit *unit, Dwarf_Die *parent, struct scope scope)
 		}
 		add_calls(unit, &die, inner);
 	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* NULL if the unit is whole, or its other part cannot be found. */
+static struct split *open_split(struct ptk_dwarf *dwarf, Dwarf_Die *skeleton)
+{
+	const struct ptk_link package = { .kind = PTK_LINK_PACKAGE };
+	struct ptk_link link;
+	struct split *split;
+
+	if (!ptk_dwarf_split_link(skeleton, &link))
+		return NULL;
+	if (!dwarf->sought_package)
+		ptk_dwarf_file_read(&dwarf->package,
+				    ptk_module_linked_elf(dwarf->mod, &package),
+				    false);
+	dwarf->sought_package = true;
+	split = PTK_NEW(struct split);
+	if (ptk_split_unit_open(&split->unit, skeleton, &dwarf->main,
+				&dwarf->package))
+		return split;
+	ptk_dwarf_file_read(&split->dwo,
+			    ptk_module_linked_elf(dwarf->mod, &link), false);
+	if (ptk_split_unit_open(&split->unit, skeleton, &dwarf->main,
+				&split->dwo))
+		return split;
+	if (dwarf->warn && !dwarf->warned_of_split)
+		dwarf->warn(
+			"%s: some inlined frames are left out, since %s is "
+			"missing or of another build; put the .dwo files or "
+			"the .dwp in --debug-dir",
+			ptk_module_path(dwarf->mod), link.name);
+	dwarf->warned_of_split = true;
+	free_split(split);
+	return NULL;
 }
 
 static const char *function_name(Dwarf_Die *die)
@@ -361,7 +413,10 @@ size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
 	if (!unit)
 		return 0;
 	if (!unit->indexed) {
-		add_calls(unit, &unit->die, (struct scope){ .call = NONE });
+		unit->split = open_split(dwarf, &unit->die);
+		add_calls(unit,
+			  unit->split ? &unit->split->unit.die : &unit->die,
+			  (struct scope){ .call = NONE });
 		index_ranges(&unit->ranges);
 		unit->indexed = true;
 		dwarf->size += unit->calls.room * sizeof(struct call) +
