@@ -1,6 +1,7 @@
 /* ptk-cut - make a smaller container of another. */
 #include "cli/output.h"
 #include "edit/cut/cut.h"
+#include "file/time-span.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -74,10 +75,10 @@ int main(int argc, char **argv)
 {
 	/* Static, so that it is still reachable at an exit on wrong usage. */
 	static struct ptk_cut_options opt = {
-		.span = { 0, PTK_END_OF_TIME },
 		.search = { .warn = ptk_cli_warn },
 		.progress = ptk_cli_progress,
 	};
+	struct ptk_relative_span time = { .span.end = PTK_END_OF_TIME };
 	struct ptk_error err = { 0 };
 	const char *input, *output = NULL;
 	struct ptk_source *src;
@@ -91,7 +92,7 @@ int main(int argc, char **argv)
 		if (key == 'o')
 			output = optarg;
 		else if (key == OPT_TIME)
-			opt.span = ptk_cli_span();
+			time = ptk_cli_span();
 		else if (key == OPT_TID && !ptk_ids_parse(&opt.tids, optarg))
 			ptk_cli_usage("--tid takes thread ids joined by "
 				      "commas, not '%s'",
@@ -105,7 +106,9 @@ int main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	input = ptk_cli_input(argc, argv, "a container");
 	src = ptk_source_open(input, &err);
-	status = src ? cut_to(src, &opt, input, output, force, &err) : -1;
+	status = src && ptk_source_resolve(src, &time, &opt.span, &err) == 0 ?
+			 cut_to(src, &opt, input, output, force, &err) :
+			 -1;
 	status = ptk_cli_output_end(status, &err);
 	ptk_cli_progress_end();
 	if (status < 0)

@@ -124,10 +124,7 @@ static void send_buffer(struct ptk_out *out)
 
 bool ptk_out_flush(struct ptk_out *out)
 {
-	if (out->take)
-		out->take(out->user,
-			  (struct ptk_str){ out->buf.data, out->buf.len });
-	else if (!out->error && out->buf.len)
+	if (!out->error && out->buf.len)
 		send_buffer(out);
 	out->buf.len = 0;
 	return !out->error;

@@ -15,9 +15,6 @@
 struct ptk_out {
 	struct ptk_buf buf;
 	int fd;
-	/* Unless NULL, this gets the data instead of fd. */
-	void (*take)(void *user, struct ptk_str data);
-	void *user;
 	int error; /* errno of the first failed write; later data is dropped */
 
 	uint64_t written;

@@ -107,13 +107,48 @@ bool ptk_parse_duration(struct ptk_str text, uint64_t *ns)
 	return ptk_parse_seconds(text, ns);
 }
 
-bool ptk_parse_span(struct ptk_str text, struct ptk_span *span)
+static bool parse_bound(struct ptk_str text, uint64_t *time, char *sign)
 {
+	if (ptk_str_starts(text, "+") || ptk_str_starts(text, "-")) {
+		*sign = *text.at;
+		return ptk_parse_duration(
+			(struct ptk_str){ text.at + 1, text.len - 1 }, time);
+	}
+	return !text.len || ptk_parse_seconds(text, time);
+}
+
+bool ptk_parse_relative_span(struct ptk_str text, struct ptk_relative_span *r)
+{
+	struct ptk_span *span = &r->span;
 	struct ptk_str first;
 
-	*span = (struct ptk_span){ 0, PTK_END_OF_TIME };
-	return ptk_parse_field(&text, ',', &first) && text.at &&
-	       (!first.len || ptk_parse_seconds(first, &span->begin)) &&
-	       (!text.len || ptk_parse_seconds(text, &span->end)) &&
-	       span->begin < span->end;
+	*r = (struct ptk_relative_span){ .span = { 0, PTK_END_OF_TIME } };
+	if (!ptk_parse_field(&text, ',', &first) || !text.at ||
+	    !parse_bound(first, &span->begin, &r->begin_sign) ||
+	    !parse_bound(text, &span->end, &r->end_sign))
+		return false;
+	return r->begin_sign != r->end_sign ||
+	       (r->end_sign == '-' ? span->begin > span->end :
+				     span->begin < span->end);
+}
+
+bool ptk_parse_span(struct ptk_str text, struct ptk_span *span)
+{
+	struct ptk_relative_span r;
+	bool valid = ptk_parse_relative_span(text, &r);
+
+	*span = r.span;
+	return valid && !r.begin_sign && !r.end_sign;
+}
+
+int ptk_parse_regex(regex_t *re, const char *text, struct ptk_error *err)
+{
+	int rc = regcomp(re, text, REG_EXTENDED | REG_NOSUB);
+	char cause[256];
+
+	if (!rc)
+		return 0;
+	regerror(rc, re, cause, sizeof(cause));
+	return ptk_error_set(err, "'%s' is not a POSIX extended expression: %s",
+			     text, cause);
 }

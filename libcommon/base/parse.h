@@ -4,6 +4,8 @@
 
 #include "base/buf.h"
 
+#include <regex.h>
+
 /* Times are nanoseconds on the recording's clock. */
 #define PTK_NO_TIME ((uint64_t)0)
 #define PTK_END_OF_TIME UINT64_MAX
@@ -34,6 +36,18 @@ bool ptk_parse_seconds(struct ptk_str text, uint64_t *ns);
 bool ptk_parse_duration(struct ptk_str text, uint64_t *ns);
 /* "A,B" in seconds with A below B; either may be left out. */
 bool ptk_parse_span(struct ptk_str text, struct ptk_span *span);
+
+/* A span whose ends may count from the recording's start or from its end. */
+struct ptk_relative_span {
+	struct ptk_span span;
+	char begin_sign, end_sign; /* '+', '-', or 0 for the clock's own time */
+};
+
+/* As ptk_parse_span(), with a sign allowed before A and before B. */
+bool ptk_parse_relative_span(struct ptk_str text, struct ptk_relative_span *r);
+
+/* A POSIX extended expression, for regfree(). Returns 0 or -1. */
+int ptk_parse_regex(regex_t *re, const char *text, struct ptk_error *err);
 
 /* Cuts the text up to the next separator off *rest. Returns false once the
  * last field has been taken; rest->at is NULL from then on. */

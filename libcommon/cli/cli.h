@@ -53,7 +53,9 @@ int ptk_cli_option(const struct ptk_command *cmd, int argc, char **argv);
 uint64_t ptk_cli_number(uint64_t least, uint64_t most);
 uint64_t ptk_cli_size(uint64_t least, uint64_t most);
 uint64_t ptk_cli_duration(void);
-struct ptk_span ptk_cli_span(void);
+struct ptk_relative_span ptk_cli_span(void);
+/* Compiles it into re. again says that the option has come before. */
+const regex_t *ptk_cli_regex(regex_t *re, bool again);
 /* Exits with PTK_FAILED if there is no such directory. */
 const char *ptk_cli_directory(void);
 /* The index of the value in choices, which ends with NULL. */

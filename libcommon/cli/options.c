@@ -208,15 +208,29 @@ uint64_t ptk_cli_duration(void)
 	return ns;
 }
 
-struct ptk_span ptk_cli_span(void)
+struct ptk_relative_span ptk_cli_span(void)
 {
-	struct ptk_span span;
+	struct ptk_relative_span span;
 
-	if (!ptk_parse_span(ptk_str_of(optarg), &span))
+	if (!ptk_parse_relative_span(ptk_str_of(optarg), &span))
 		ptk_cli_usage("--%s takes A,B as in the time column, with A "
-			      "below B; either may be left out. Not '%s'",
+			      "below B; either may be left out, or have + or - "
+			      "to count from the start or the end. Not '%s'",
 			      current, optarg);
 	return span;
+}
+
+const regex_t *ptk_cli_regex(regex_t *re, bool again)
+{
+	struct ptk_error err;
+
+	if (again)
+		ptk_cli_usage(
+			"--%s is given twice; join the expressions with |",
+			current);
+	if (ptk_parse_regex(re, optarg, &err) < 0)
+		ptk_cli_usage("--%s: %s", current, err.text);
+	return re;
 }
 
 const char *ptk_cli_directory(void)

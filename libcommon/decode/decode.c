@@ -2,10 +2,10 @@
 #include "decode/decode.h"
 
 #include "decode/edges.h"
+#include "decode/follower.h"
 #include "decode/packets.h"
 #include "decode/pt-merge.h"
 #include "decode/record-queue.h"
-#include "decode/view.h"
 
 #include <stdlib.h>
 
@@ -26,6 +26,26 @@ struct decoder {
 	bool saw_flow, said_ticks;
 };
 
+static void emit_info(const struct ptk_session *s, const char *key,
+		      const char *text)
+{
+	struct ptk_trace_record rec;
+
+	ptk_record_start(&rec, PTK_RECORD_INFO, &PTK_NO_STAMP, NULL);
+	ptk_tag_text(&rec, key, text);
+	ptk_session_emit(s, &rec);
+}
+
+static void emit_state(const struct ptk_session *s, enum ptk_record_kind kind,
+		       int status)
+{
+	struct ptk_trace_record rec;
+
+	ptk_record_start(&rec, kind, &PTK_NO_STAMP, NULL);
+	ptk_tag_dec(&rec, "status", (uint64_t)status);
+	ptk_session_emit(s, &rec);
+}
+
 static void write_facts(struct decoder *d)
 {
 	static const char *const keys[] = { "backend", "command",  "kernel",
@@ -37,8 +57,7 @@ static void write_facts(struct decoder *d)
 
 		for (size_t i = 0; i < PTK_COUNT(keys); i++)
 			if (strcmp(fact->key, keys[i]) == 0)
-				ptk_put_note(&d->s.out->buf, "info", fact->key,
-					     fact->value, NULL);
+				emit_info(&d->s, fact->key, fact->value);
 	}
 }
 
@@ -57,7 +76,7 @@ static void begin_round(struct decoder *d)
 	uint64_t watermark = PTK_MAX(d->watermark, 1), done, total;
 
 	finish_round(d);
-	ptk_record_queue_release(d->s.agenda, watermark);
+	ptk_record_queue_release(d->s.queue, watermark);
 	ptk_streams_release(d->s.streams, watermark);
 	d->in_round = true;
 	d->round_due = false;
@@ -67,7 +86,7 @@ static void begin_round(struct decoder *d)
 		d->s.opt->progress(done, total);
 	if (!total) {
 		finish_round(d);
-		ptk_out_flush(d->s.out);
+		emit_state(&d->s, PTK_RECORD_PAUSE, PTK_OK);
 	}
 }
 
@@ -76,7 +95,7 @@ static bool may_put_off_round(const struct decoder *d)
 	uint64_t done, total;
 
 	ptk_source_extent(d->s.src, &done, &total);
-	return d->s.edges && d->s.opt->jobs > 1 && total &&
+	return d->s.counting && d->s.opt->jobs > 1 && total &&
 	       d->fresh_bytes <
 		       PTK_MIN(d->s.opt->jobs, JOINED_MAX) * ROUND_BYTES;
 }
@@ -98,20 +117,20 @@ static void take_definition(struct decoder *d, const struct ptk_chunk *chunk)
 		ptk_pebs_setup_for_pt(&s->pebs_in_pt, &s->info, s->events);
 	ptk_setup_read(&s->setup, &s->info);
 	ptk_selection_cut(&s->selection, &s->info);
+	s->stamps_calls = ptk_info_text(&s->info, "pt-stamp-lag");
 	write_facts(d);
 }
 
 static void take_raw(struct decoder *d, const struct ptk_chunk *chunk)
 {
 	if (!d->s.setup.tsc_mult && !d->said_ticks) {
-		ptk_put_note(&d->s.out->buf, "info", "clock",
-			     "the TSC's rate is unknown: one unit of time is "
-			     "10^9 ticks",
-			     NULL);
+		emit_info(&d->s, "clock",
+			  "the TSC's rate is unknown: one unit of time is 10^9 "
+			  "ticks");
 		d->said_ticks = true;
 	}
 	if (chunk->type == PTK_CHUNK_PEBS)
-		ptk_record_queue_add(d->s.agenda, chunk, d->watermark);
+		ptk_record_queue_add(d->s.queue, chunk, d->watermark);
 	else if (d->packets)
 		ptk_packet_lister_add(d->packets, chunk);
 	else
@@ -123,15 +142,15 @@ static bool worth_loading(const struct decoder *d,
 {
 	switch (chunk->type) {
 	case PTK_CHUNK_PT:
-		/* A profile needs a fork's parent for the child's stack. */
-		return chunk->tid < 0 || chunk->pid < 0 ||
-		       d->s.opt->mode == PTK_DECODE_PROFILE ||
+		/* A child starts with its parent's stack, and calls are
+		 * numbered across all threads. */
+		return chunk->tid < 0 || chunk->pid < 0 || d->s.follower ||
 		       ptk_selection_has_thread(&d->s.selection, chunk->pid,
 						chunk->tid);
 	case PTK_CHUNK_SAMPLES:
 	case PTK_CHUNK_PEBS:
 	case PTK_CHUNK_COUNTERS:
-		return d->s.view;
+		return !d->s.flow_only;
 	default:
 		return true;
 	}
@@ -155,7 +174,7 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 		take_raw(d, chunk);
 		break;
 	case PTK_CHUNK_SIDEBAND:
-		if (ptk_record_queue_has_timeless(d->s.agenda))
+		if (ptk_record_queue_has_timeless(d->s.queue))
 			begin_round(d);
 		__attribute__((fallthrough));
 	case PTK_CHUNK_SAMPLES:
@@ -163,7 +182,7 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 	case PTK_CHUNK_MARK:
 	case PTK_CHUNK_LOSS:
 	case PTK_CHUNK_DAMAGE:
-		ptk_record_queue_add(d->s.agenda, chunk, d->watermark);
+		ptk_record_queue_add(d->s.queue, chunk, d->watermark);
 		break;
 	default:
 		break;
@@ -171,7 +190,7 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 	d->fresh_bytes += chunk->size;
 	if (d->fresh_bytes > ROUND_BYTES &&
 	    (d->watermark == PTK_END_OF_TIME ||
-	     ptk_record_queue_has_timeless(d->s.agenda)))
+	     ptk_record_queue_has_timeless(d->s.queue)))
 		begin_round(d);
 }
 
@@ -213,8 +232,11 @@ static int choose_span(struct ptk_session *s, struct ptk_error *err)
 		span->end = PTK_MIN(span->end, part.end);
 	}
 	part = *span;
-	if (opt->mode == PTK_DECODE_PROFILE)
+	if (ptk_decode_follows_calls(opt))
 		part.begin = 0; /* stacks need all that came before */
+	if (opt->mode == PTK_DECODE_SPANS)
+		part.end =
+			PTK_END_OF_TIME; /* or calls would seem to stay open */
 	if (part.begin || part.end != PTK_END_OF_TIME)
 		ptk_source_narrow(s->src, part);
 	return 0;
@@ -226,26 +248,15 @@ static void open_session(struct decoder *d)
 
 	s->events = ptk_events_new();
 	s->machine = ptk_machine_new(s->modules);
-	switch (s->opt->mode) {
-	case PTK_DECODE_BRANCHES:
-	case PTK_DECODE_CALLS:
-		s->view =
-			ptk_branches_view(s, s->opt->mode == PTK_DECODE_CALLS);
-		break;
-	case PTK_DECODE_INSNS:
-		s->view = ptk_insns_view(s);
-		break;
-	case PTK_DECODE_PROFILE:
-		s->view = ptk_profile_view(s);
-		break;
-	case PTK_DECODE_EDGES:
+	if (ptk_decode_follows_calls(s->opt))
+		s->follower = ptk_follower_new(s);
+	if (s->opt->mode == PTK_DECODE_EDGES)
 		s->edges = ptk_edges_new();
-		break;
-	case PTK_DECODE_PACKETS:
+	if (s->opt->mode == PTK_DECODE_PACKETS)
 		d->packets = ptk_packet_lister_new(s);
-		break;
-	}
-	s->agenda = ptk_record_queue_new(s);
+	s->counting = s->edges && !s->follower;
+	s->flow_only = s->edges || d->packets;
+	s->queue = ptk_record_queue_new(s);
 	s->streams = ptk_streams_new(s);
 }
 
@@ -263,19 +274,20 @@ static void drain(struct decoder *d)
 	ptk_streams_free(s->streams);
 	while ((damage = ptk_modules_next_damage(s->modules)))
 		ptk_session_damage(s, "corrupt", damage);
+	if (s->follower)
+		ptk_follower_finish(s->follower);
 	if (s->edges)
-		ptk_edges_write(s->edges, s->out);
+		ptk_edges_emit(s->edges, s->consumer);
 }
 
 static void close_session(struct decoder *d)
 {
 	struct ptk_session *s = &d->s;
 
-	if (s->view)
-		s->view->free(s->view);
+	ptk_follower_free(s->follower);
 	ptk_packet_lister_free(d->packets);
 	ptk_edges_free(s->edges);
-	ptk_record_queue_free(s->agenda);
+	ptk_record_queue_free(s->queue);
 	ptk_machine_free(s->machine);
 	ptk_events_free(s->events);
 	ptk_setup_clear(&s->setup);
@@ -285,13 +297,13 @@ static void close_session(struct decoder *d)
 }
 
 int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,
-	       const struct ptk_decode_options *opt, struct ptk_out *out,
-	       struct ptk_error *err)
+	       const struct ptk_decode_options *opt,
+	       struct ptk_consumer *consumer, struct ptk_error *err)
 {
 	struct decoder d = { .s = { .opt = opt,
 				    .src = src,
 				    .modules = mods,
-				    .out = out,
+				    .consumer = consumer,
 				    .selection.opt = opt } };
 	struct ptk_chunk chunk;
 	int rc = 0, status;
@@ -299,14 +311,15 @@ int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,
 	if (choose_span(&d.s, err) < 0)
 		return PTK_FAILED;
 	open_session(&d);
-	ptk_put_begin(&out->buf);
-	while (!out->error && (rc = ptk_source_next(src, &chunk, err)) > 0)
+	emit_state(&d.s, PTK_RECORD_BEGIN, PTK_OK);
+	while (!consumer->stopped &&
+	       (rc = ptk_source_next(src, &chunk, err)) > 0)
 		if ((rc = take_chunk(&d, &chunk, err)) < 0)
 			break;
 	drain(&d);
 	status = rc < 0 ? PTK_FAILED : d.s.damaged ? PTK_DAMAGED : PTK_OK;
-	ptk_put_end(&out->buf, status);
-	if (ptk_out_flush(out))
+	emit_state(&d.s, PTK_RECORD_END, status);
+	if (!consumer->stopped)
 		ptk_session_summarize(&d.s);
 	if (!rc && !d.saw_flow && opt->mode != PTK_DECODE_BRANCHES &&
 	    !opt->shards && !opt->span.end)

@@ -21,16 +21,10 @@ struct edge_list {
 	PTK_VEC(struct edge) edges; /* sorted, with no two the same */
 };
 
-struct held {
-	uint64_t time;
-	char *line;
-};
-
 struct ptk_edges {
 	pthread_mutex_t lock;
 	PTK_VEC(struct edge_list) lists; /* each under half the one before */
-	struct ptk_buf notes;
-	PTK_VEC(struct held) held;
+	struct ptk_table counted; /* of struct edge, by itself with no count */
 };
 
 struct ptk_edges *ptk_edges_new(void)
@@ -47,11 +41,8 @@ void ptk_edges_free(struct ptk_edges *e)
 		return;
 	for (size_t i = 0; i < e->lists.count; i++)
 		free(e->lists.at[i].edges.at);
-	for (size_t i = 0; i < e->held.count; i++)
-		free(e->held.at[i].line);
 	free(e->lists.at);
-	free(e->held.at);
-	ptk_buf_free(&e->notes);
+	ptk_table_clear(&e->counted);
 	pthread_mutex_destroy(&e->lock);
 	free(e);
 }
@@ -70,8 +61,7 @@ static int compare_names(struct ptk_module *a, struct ptk_module *b)
 }
 
 /* As their texts compare. */
-static int compare_places(const struct ptk_branch_end *a,
-			  const struct ptk_branch_end *b)
+static int compare_places(const struct ptk_place *a, const struct ptk_place *b)
 {
 	int order = a->module == b->module ?
 			    0 :
@@ -223,73 +213,76 @@ void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph)
 	pthread_mutex_unlock(&e->lock);
 }
 
-struct ptk_buf *ptk_edges_notes(struct ptk_edges *e)
+void ptk_edges_count(struct ptk_edges *e, int32_t pid, struct ptk_step *step)
 {
-	return &e->notes;
+	struct edge *edge = step->user;
+
+	if (step->kind == PTK_BRANCH_NONE)
+		return;
+	if (!edge) {
+		struct ptk_branch b = ptk_branch_of(step);
+		uint64_t key[] = { (uint64_t)pid,
+				   b.from.ip,
+				   b.to.ip,
+				   b.kind,
+				   (uintptr_t)b.from.module,
+				   (uintptr_t)b.to.module,
+				   b.from.offset,
+				   b.to.offset,
+				   b.len,
+				   b.off };
+
+		step->user = edge = ptk_table_put(&e->counted, key, sizeof(key),
+						  sizeof(*edge), NULL);
+		edge->branch = b;
+		edge->pid = pid;
+	}
+	edge->count++;
 }
 
-void ptk_edges_hold(struct ptk_edges *e, uint64_t time, const char *line)
+static struct edge_list list_counted(const struct ptk_edges *e)
 {
-	*PTK_PUSH(e->held) = (struct held){ time, ptk_strdup(line) };
+	struct edge_list all = { 0 }, list = { 0 };
+
+	for (size_t i = 0; i < e->counted.values.count; i++)
+		*PTK_PUSH(all.edges) = *(struct edge *)e->counted.values.at[i];
+	PTK_SORT(all.edges, compare_edges);
+	for (size_t i = 0; i < all.edges.count; i++)
+		append(&list, &all.edges.at[i]);
+	free(all.edges.at);
+	return list;
 }
 
-static int compare_held(const void *left, const void *right)
+static void emit_module(struct ptk_consumer *c, struct ptk_trace_record *rec,
+			struct ptk_module *module)
 {
-	const struct held *a = left, *b = right;
-
-	return a->time != b->time ? PTK_ORDER(a->time, b->time) :
-				    strcmp(a->line, b->line);
+	if (module && module != rec->ip.module) {
+		rec->ip.module = module;
+		c->record(c, rec);
+	}
 }
 
-/* "#trace" lines, then "#module" lines. */
-static int compare_notes(const void *left, const void *right)
+void ptk_edges_emit(struct ptk_edges *e, struct ptk_consumer *c)
 {
-	const char *a = *(char *const *)left, *b = *(char *const *)right;
+	struct ptk_trace_record rec;
+	struct edge_list all;
 
-	return a[1] != b[1] ? PTK_ORDER(b[1], a[1]) : strcmp(a, b);
-}
-
-static void write_notes(struct ptk_edges *e, struct ptk_out *out)
-{
-	PTK_VEC(char *) lines = { 0 };
-	char *rest = (char *)ptk_buf_cstr(&e->notes), *line;
-
-	while ((line = strsep(&rest, "\n")) && *line)
-		*PTK_PUSH(lines) = line;
-	PTK_SORT(lines, compare_notes);
-	for (size_t i = 0; i < lines.count; i++)
-		ptk_buf_printf(&out->buf, "%s\n", lines.at[i]);
-	free(lines.at);
-}
-
-void ptk_edges_write(struct ptk_edges *e, struct ptk_out *out)
-{
-	struct edge_list all = { 0 };
-
+	if (!e->lists.count)
+		*PTK_PUSH(e->lists) = list_counted(e);
 	while (e->lists.count > 1)
 		merge_last_two(e);
-	if (e->lists.count)
-		all = e->lists.at[0];
+	all = e->lists.at[0];
+	ptk_record_start(&rec, PTK_RECORD_MODULE, &PTK_NO_STAMP, NULL);
 	for (size_t i = 0; i < all.edges.count; i++) {
-		const struct ptk_branch *b = &all.edges.at[i].branch;
-
-		if (b->from.module)
-			ptk_module_announce(b->from.module, &e->notes);
-		if (b->to.module)
-			ptk_module_announce(b->to.module, &e->notes);
+		emit_module(c, &rec, all.edges.at[i].branch.from.module);
+		emit_module(c, &rec, all.edges.at[i].branch.to.module);
 	}
-	write_notes(e, out);
-	PTK_SORT(e->held, compare_held);
-	for (size_t i = 0; i < e->held.count && ptk_out_tick(out); i++)
-		ptk_buf_text(&out->buf, e->held.at[i].line);
-	for (size_t i = 0; i < all.edges.count && ptk_out_tick(out); i++) {
+	for (size_t i = 0; i < all.edges.count && !c->stopped; i++) {
 		const struct edge *edge = &all.edges.at[i];
+		struct ptk_stamp stamp = { PTK_NO_TIME, -1, edge->pid, -1 };
 
-		ptk_put_head(
-			&out->buf, "branch",
-			&(struct ptk_stamp){ PTK_NO_TIME, -1, edge->pid, -1 });
-		ptk_branch_put(&edge->branch, &out->buf, &e->notes);
-		ptk_put_tag_dec(&out->buf, "count", edge->count);
-		ptk_buf_char(&out->buf, '\n');
+		ptk_branch_record(&edge->branch, &stamp, &rec);
+		ptk_tag_dec(&rec, "count", edge->count);
+		c->record(c, &rec);
 	}
 }

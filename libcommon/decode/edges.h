@@ -1,24 +1,19 @@
-/* edges.h - count the distinct branches.
- *
- * Everything is written at the end, in an order that does not depend on how
- * the work was split, which is also that of "ptk-stat --merge".
- */
+/* edges.h - count the distinct branches. */
 #ifndef PTK_DECODE_EDGES_H
 #define PTK_DECODE_EDGES_H
 
-#include "decode/session.h"
+#include "decode/record.h"
 
 struct ptk_edges *ptk_edges_new(void);
 void ptk_edges_free(struct ptk_edges *e);
 
-/* Collects a graph's hits. Safe in the thread that owns it. */
+/* Takes the hits of a graph's steps. Safe in any thread. */
 void ptk_edges_collect(struct ptk_edges *e, const struct ptk_graph *graph);
+/* Or else takes the steps one by one, and uses their "user" fields. */
+void ptk_edges_count(struct ptk_edges *e, int32_t pid, struct ptk_step *step);
 
-/* Where the "#" lines of modules go until the end. */
-struct ptk_buf *ptk_edges_notes(struct ptk_edges *e);
-/* Keeps a whole line until the end. */
-void ptk_edges_hold(struct ptk_edges *e, uint64_t time, const char *line);
-
-void ptk_edges_write(struct ptk_edges *e, struct ptk_out *out);
+/* Emits their modules, and then the branches, in an order that does not depend
+ * on how the work was split. */
+void ptk_edges_emit(struct ptk_edges *e, struct ptk_consumer *c);
 
 #endif

@@ -53,7 +53,7 @@ static void retire(void *user, struct ptk_graph *graph)
 {
 	struct ptk_session *s = user;
 
-	if (s->edges)
+	if (s->counting)
 		ptk_edges_collect(s->edges, graph);
 	for (int mode = 0; s->opt->touch && mode < PTK_MODES; mode++)
 		touch_blocks(s->opt, &graph->blocks[mode]);
@@ -157,18 +157,18 @@ struct ptk_pool *ptk_pool_new(struct ptk_session *s)
 	pool->s = s;
 	pool->own.pool = pool;
 	pool->paused = true;
-	pool->wanted_workers = s->edges || s->opt->reference ?
+	pool->wanted_workers = s->counting || s->opt->reference ?
 				       others :
 				       PTK_MIN(others, LINE_WORKERS);
 	pool->workers = ptk_alloc(pool->wanted_workers, sizeof(*pool->workers));
 	/* Counted edges leave nothing behind that would need a bound. */
 	pool->most_ahead =
-		s->edges ? SIZE_MAX : pool->wanted_workers + JOBS_AHEAD;
+		s->counting ? SIZE_MAX : pool->wanted_workers + JOBS_AHEAD;
 	pool->engine_options = (struct ptk_engine_options){
 		.setup = &s->setup,
 		.machine = s->machine,
 		.reference = s->opt->reference,
-		.counts = s->edges ? counts : NULL,
+		.counts = s->counting ? counts : NULL,
 		.span = &s->selection.span,
 		.retire = retire,
 		.user = s,
@@ -273,9 +273,9 @@ void ptk_pool_wait(struct ptk_pool *pool, struct ptk_job *job)
 		/* The thread that writes lines leaves to the workers what they
 		 * are about to do: each engine has to learn the code anew. */
 		if (job->state == PTK_JOB_QUEUED &&
-		    (next != job || !pool->worker_count || pool->s->edges))
+		    (next != job || !pool->worker_count || pool->s->counting))
 			run(&pool->own, job);
-		else if (next && pool->s->edges)
+		else if (next && pool->s->counting)
 			run(&pool->own, next);
 		else
 			pthread_cond_wait(&pool->finished, &pool->lock);

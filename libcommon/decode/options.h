@@ -13,6 +13,7 @@ enum ptk_decode_mode {
 	PTK_DECODE_EDGES,
 	PTK_DECODE_PROFILE,
 	PTK_DECODE_PACKETS,
+	PTK_DECODE_SPANS,
 };
 
 /* Empty selects all. */
@@ -29,6 +30,11 @@ struct ptk_decode_options {
 	bool reference;
 	unsigned jobs; /* threads; 0 is 1 */
 	struct ptk_span span; /* all zero is all time */
+	/* Which calls; each is matched against MODULE!SYMBOL, and NULL is all.
+	 */
+	const regex_t *function; /* of SPANS */
+	const regex_t *within;
+	uint64_t nth; /* of those that within matches, from 1; or 0 */
 	struct ptk_ids pids, tids;
 	uint64_t shard, shards; /* part shard, from 1, of shards; 0 is all */
 	ptk_warn_fn *warn;
@@ -41,5 +47,13 @@ struct ptk_decode_options {
 		      uint64_t size);
 	void *user;
 };
+
+/* Whether a decode needs the call tracker, and so every branch. */
+static inline bool ptk_decode_follows_calls(
+	const struct ptk_decode_options *opt)
+{
+	return opt->within || opt->mode == PTK_DECODE_PROFILE ||
+	       opt->mode == PTK_DECODE_SPANS;
+}
 
 #endif

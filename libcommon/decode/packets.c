@@ -60,70 +60,72 @@ void ptk_packet_lister_free(struct ptk_packet_lister *l)
 	free(l);
 }
 
-static void put_named(struct ptk_buf *line, const char *name, uint64_t value)
+static void tag_named(struct ptk_trace_record *rec, const char *name,
+		      uint64_t value)
 {
 	if (name && *name == '#')
-		ptk_put_tag_dec(line, name + 1, value);
+		ptk_tag_dec(rec, name + 1, value);
 	else if (name)
-		ptk_put_tag_hex(line, name, value);
+		ptk_tag_hex(rec, name, value);
 }
 
-static void put_payload(struct ptk_buf *line, const struct ptk_packet *p)
+static void tag_payload(struct ptk_trace_record *rec,
+			const struct ptk_packet *p, char *taken)
 {
 	static const char *const modes[] = { "16", "64", "32", "-" };
 
 	switch (p->type) {
 	case PTK_PACKET_TNT:
-		ptk_buf_text(line, "\ttaken=");
+		ptk_tag_text(rec, "taken", taken);
 		for (uint64_t i = p->extra; i--;)
-			ptk_buf_char(line, p->value >> i & 1 ? '1' : '0');
+			*taken++ = p->value >> i & 1 ? '1' : '0';
+		*taken = '\0';
 		break;
 	case PTK_PACKET_TIP:
 	case PTK_PACKET_PGE:
 	case PTK_PACKET_PGD:
 	case PTK_PACKET_FUP:
 		if (p->has_ip)
-			ptk_put_tag_hex(line, "ip", p->value);
+			ptk_tag_hex(rec, "ip", p->value);
 		else
-			ptk_put_tag(line, "ip", "-");
+			ptk_tag_text(rec, "ip", "-");
 		break;
 	case PTK_PACKET_MODE_EXEC:
-		ptk_put_tag(line, "bits", modes[p->value & 3]);
+		ptk_tag_text(rec, "bits", modes[p->value & 3]);
 		break;
 	case PTK_PACKET_MODE_TSX:
-		ptk_put_tag(line, "state",
-			    p->value & 2 ? "abort" :
-			    p->value & 1 ? "in" :
-					   "out");
+		ptk_tag_text(rec, "state",
+			     p->value & 2 ? "abort" :
+			     p->value & 1 ? "in" :
+					    "out");
 		break;
 	case PTK_PACKET_PIP:
-		ptk_put_tag_hex(line, "cr3", p->value >> 1 << 5);
-		ptk_put_tag_dec(line, "guest", p->value & 1);
+		ptk_tag_hex(rec, "cr3", p->value >> 1 << 5);
+		ptk_tag_dec(rec, "guest", p->value & 1);
 		break;
 	case PTK_PACKET_VMCS:
-		ptk_put_tag_hex(line, "vmcs", p->value << 12);
+		ptk_tag_hex(rec, "vmcs", p->value << 12);
 		break;
 	default:
-		put_named(line, tag_names[p->type][0], p->value);
-		put_named(line, tag_names[p->type][1], p->extra);
+		tag_named(rec, tag_names[p->type][0], p->value);
+		tag_named(rec, tag_names[p->type][1], p->extra);
 		if (p->has_ip)
-			ptk_put_tag_dec(line, "fup", 1);
+			ptk_tag_dec(rec, "fup", 1);
 		break;
 	}
 }
 
-static void put_packet(struct ptk_session *s, const struct ptk_stamp *stamp,
-		       uint64_t position, const struct ptk_packet *p)
+static void emit_packet(struct ptk_session *s, const struct ptk_stamp *stamp,
+			uint64_t position, const struct ptk_packet *p)
 {
-	struct ptk_buf *line = &s->out->buf;
+	struct ptk_trace_record rec;
+	char taken[64];
 
-	ptk_put_head(line, "packet", stamp);
-	ptk_put_field(line, ptk_packet_name(p->type));
-	ptk_put_unknown(line, 4);
-	ptk_put_tag_hex(line, "offset", position);
-	put_payload(line, p);
-	ptk_buf_char(line, '\n');
-	ptk_out_tick(s->out);
+	ptk_record_start(&rec, PTK_RECORD_PACKET, stamp,
+			 ptk_packet_name(p->type));
+	ptk_tag_hex(&rec, "offset", position);
+	tag_payload(&rec, p, taken);
+	ptk_session_emit(s, &rec);
 }
 
 /* Lists from this offset up to a fault or the end; returns where it got. */
@@ -142,7 +144,7 @@ static size_t list(struct ptk_session *s, struct listed_stream *st,
 		ptk_clock_take(&st->clock, &p);
 		stamp.time = ptk_setup_time(&s->setup, st->clock.tsc);
 		if (ptk_selection_has_notice(&s->selection, &stamp))
-			put_packet(s, &stamp, st->position + at, &p);
+			emit_packet(s, &stamp, st->position + at, &p);
 	}
 	if (result == PTK_PACKET_INVALID) {
 		struct ptk_flow_gap gap = { .stamp = stamp, .what = "desync" };

@@ -1,10 +1,10 @@
-/* pt-merge.c - merge the PT streams and the agenda by time. */
+/* pt-merge.c - merge the PT streams and the record queue by time. */
 #include "decode/pt-merge.h"
 
-#include "decode/pebs.h"
+#include "decode/follower.h"
+#include "decode/pebs-sample.h"
 #include "decode/pt-split.h"
 #include "decode/record-queue.h"
-#include "decode/view.h"
 
 #include <stdlib.h>
 
@@ -168,15 +168,13 @@ void ptk_streams_release(struct ptk_streams *all, uint64_t watermark)
 	ptk_pool_resume(all->pool);
 }
 
-static void tell_view_of_gap(const struct ptk_session *s,
-			     const struct lane *lane)
+/* Any thread may have run in the missing part of a CPU's trace. */
+static void tell_tracker_of_gap(struct ptk_session *s, const struct lane *lane)
 {
-	if (s->view && s->view->gap)
-		s->view->gap(s->view, lane->run.stamp.tid);
+	ptk_tracker_gap(&s->tracker, &lane->stream.stamp);
 }
 
-static void take_thread(const struct ptk_session *s, struct lane *lane,
-			size_t index)
+static void take_thread(struct ptk_session *s, struct lane *lane, size_t index)
 {
 	const struct ptk_job *job = lane->stream.first;
 	const struct ptk_flow_thread *t = &job->flow.threads.at[index];
@@ -185,16 +183,18 @@ static void take_thread(const struct ptk_session *s, struct lane *lane,
 	lane->run.stamp.tid = t->tid;
 	lane->run.graph = t->graph;
 	if (!index && job->after_hole)
-		tell_view_of_gap(s, lane);
+		tell_tracker_of_gap(s, lane);
 }
 
 static const uint64_t *take_steps(const struct ptk_session *s,
 				  struct lane *lane, const uint64_t *event,
 				  const uint64_t *end)
 {
-	lane->run.selected = ptk_selection_has(&s->selection, &lane->run.stamp);
-	if (lane->run.selected || s->view->gap)
-		return s->view->steps(s->view, &lane->run, event, end);
+	if (s->follower)
+		return ptk_follower_steps(s->follower, &lane->run, event, end);
+	if (s->consumer->steps &&
+	    ptk_selection_has(&s->selection, &lane->run.stamp))
+		return s->consumer->steps(s->consumer, &lane->run, event, end);
 	while (event < end && ptk_flow_is_steps(*event))
 		event++;
 	return event;
@@ -215,7 +215,7 @@ static void take_event(struct ptk_session *s, struct lane *lane,
 		break;
 	case PTK_FLOW_GAP:
 		ptk_session_gap(s, &flow->gaps.at[*event >> PTK_FLOW_SHIFT]);
-		tell_view_of_gap(s, lane);
+		tell_tracker_of_gap(s, lane);
 		break;
 	default:
 		event = take_steps(s, lane, event,
@@ -235,6 +235,8 @@ static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 		ptk_pool_wait(all->pool, job);
 		lane->started = true;
 		lane->run.stamp = job->stream;
+		lane->run.stream = lane->stream.number;
+		lane->run.filtered = all->s->setup.filters.count;
 		lane->event = lane->pebs_item = 0;
 	}
 	while (lane->event < flow->events.count ||
@@ -271,9 +273,9 @@ static bool write_first(struct ptk_streams *all)
 	uint64_t until = all->watermark - (all->watermark != PTK_END_OF_TIME),
 		 due;
 
-	if (ptk_record_queue_peek(all->s->agenda, &due)) {
+	if (ptk_record_queue_peek(all->s->queue, &due)) {
 		if (!lane || due <= lane->time) {
-			ptk_record_queue_write(all->s->agenda);
+			ptk_record_queue_write(all->s->queue);
 			return true;
 		}
 		until = PTK_MIN(until, due - 1);
@@ -297,10 +299,10 @@ uint64_t ptk_streams_write(struct ptk_streams *all)
 {
 	uint64_t earliest = all->watermark, due;
 
-	while (!all->s->out->error && write_first(all))
+	while (!all->s->consumer->stopped && write_first(all))
 		;
 	ptk_pool_pause(all->pool);
-	if (ptk_record_queue_peek(all->s->agenda, &due))
+	if (ptk_record_queue_peek(all->s->queue, &due))
 		earliest = PTK_MIN(earliest, due);
 	for (size_t i = 0; i < all->lanes.count; i++) {
 		const struct ptk_stream *st = &all->lanes.at[i]->stream;

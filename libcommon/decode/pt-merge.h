@@ -1,5 +1,5 @@
 /* pt-merge.h - all PT streams, merged by time with each other and with the
- * agenda. */
+ * record queue. */
 #ifndef PTK_DECODE_PT_MERGE_H
 #define PTK_DECODE_PT_MERGE_H
 

@@ -33,7 +33,7 @@ static void report(struct ptk_stream *st, const char *what, char *detail)
 	chunk.cpu = st->stamp.cpu;
 	chunk.pid = st->stamp.pid;
 	chunk.tid = st->stamp.tid;
-	ptk_record_queue_add(st->s->agenda, &chunk, 0);
+	ptk_record_queue_add(st->s->queue, &chunk, 0);
 	ptk_buf_free(&payload);
 	free(detail);
 }
@@ -59,7 +59,7 @@ static struct ptk_job *new_job(struct ptk_stream *st, const struct ptk_psb *psb)
 	job->stream = st->stamp;
 	job->span.begin = st->time;
 	job->serial = st->jobs_made++;
-	job->frugal = st->s->stream_count > FEW_STREAMS && !st->s->edges;
+	job->frugal = st->s->stream_count > FEW_STREAMS && !st->s->counting;
 	job->after_hole = st->broken && !st->led;
 	return job;
 }
@@ -117,9 +117,10 @@ static void add_period(struct ptk_stream *st, struct ptk_job **job, size_t at,
 		*job = new_job(st, &p.psb);
 	if (keep)
 		*PTK_PUSH((*job)->periods) = p;
-	if (*job && (!keep || !p.continued || (*job)->frugal ||
-		     p.position + p.size - (*job)->periods.at[0].position >=
-			     (st->s->edges ? COUNTING_JOB_BYTES : JOB_BYTES))) {
+	if (*job &&
+	    (!keep || !p.continued || (*job)->frugal ||
+	     p.position + p.size - (*job)->periods.at[0].position >=
+		     (st->s->counting ? COUNTING_JOB_BYTES : JOB_BYTES))) {
 		close_job(st, *job);
 		*job = NULL;
 	}

@@ -1,7 +1,7 @@
 /* record-queue.c - everything but PT, held back until its turn in time. */
 #include "decode/record-queue.h"
 
-#include "decode/entries.h"
+#include "decode/queued-records.h"
 
 #include <stdlib.h>
 

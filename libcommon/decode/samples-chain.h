@@ -2,7 +2,7 @@
 #ifndef PTK_DECODE_SAMPLES_CHAIN_H
 #define PTK_DECODE_SAMPLES_CHAIN_H
 
-#include "perf/tags.h"
+#include "perf/sample.h"
 #include "process/unwind.h"
 
 /* All zero, but for machine, is ready for use. */

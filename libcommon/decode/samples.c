@@ -1,7 +1,6 @@
-/* samples.c - perf samples to "sample" lines. */
+/* samples.c - perf samples to sample records. */
 #include "decode/samples.h"
 
-#include "base/digits.h"
 #include "base/table.h"
 #include "decode/samples-chain.h"
 
@@ -9,21 +8,14 @@
 
 #define PAGE_BITS 16
 #define KNOWN_PAGES 512 /* a power of two */
-#define SHORT_NAME 24
 
 /* The mapping that an address in some page was last found in. */
 struct known_page {
 	uint64_t start, end, offset;
 	uint64_t version;
-	struct ptk_str module;
+	struct ptk_module *module;
 	int32_t pid;
 	bool kernel;
-	char start_of_name[SHORT_NAME]; /* a copy of a fixed size is quick */
-};
-
-/* A text that seldom changes from one sample to the next, and its spelling. */
-struct spelling {
-	struct ptk_buf text, spelt;
 };
 
 /* Whose addresses. Of a guest's or a hypervisor's, nothing is known. */
@@ -45,12 +37,13 @@ struct ptk_samples {
 	struct ptk_table last_counts; /* by id and thread */
 	bool warned_of_stacks;
 
-	/* Of the sample being printed. */
+	/* Of the sample being emitted. */
 	struct ptk_stamp stamp;
 	uint64_t version;
-	struct ptk_buf notes, exact_frames;
+	PTK_VEC(struct ptk_place) frames, branches;
+	PTK_VEC(uint64_t) exact_frames;
+	struct ptk_trace_record rec;
 
-	struct spelling event, comm;
 	struct known_page pages[KNOWN_PAGES];
 };
 
@@ -74,12 +67,9 @@ void ptk_samples_free(struct ptk_samples *s)
 		return;
 	ptk_chain_builder_clear(&s->chains);
 	ptk_table_clear(&s->last_counts);
-	ptk_buf_free(&s->notes);
-	ptk_buf_free(&s->exact_frames);
-	ptk_buf_free(&s->event.text);
-	ptk_buf_free(&s->event.spelt);
-	ptk_buf_free(&s->comm.text);
-	ptk_buf_free(&s->comm.spelt);
+	free(s->frames.at);
+	free(s->branches.at);
+	free(s->exact_frames.at);
 	free(s);
 }
 
@@ -91,18 +81,15 @@ static bool learn_page(struct ptk_samples *s, uint64_t address,
 	if (!ptk_machine_locate(s->machine, s->stamp.pid, s->stamp.time,
 				address, &map))
 		return false;
-	ptk_module_announce(map.module, &s->notes);
 	*page = (struct known_page){
 		.start = map.start,
 		.end = map.end,
 		.offset = map.offset,
 		.version = s->version,
-		.module = ptk_module_name(map.module),
+		.module = map.module,
 		.pid = s->stamp.pid,
 		.kernel = ptk_module_class(map.module) == PTK_CLASS_KERNEL,
 	};
-	memcpy(page->start_of_name, page->module.at,
-	       PTK_MIN(page->module.len, SHORT_NAME));
 	return true;
 }
 
@@ -120,36 +107,18 @@ static inline const struct known_page *find_page(struct ptk_samples *s,
 
 /* A walk by frame pointers turns up stray words, and one from a user stack
  * must not be given a name in the kernel. */
-static void put_place(struct ptk_samples *s, struct ptk_buf *out,
-		      uint64_t address, enum space space)
+static struct ptk_place place_of(struct ptk_samples *s, uint64_t address,
+				 enum space space)
 {
-	static const struct known_page nowhere = { .module = { "?", 1 },
-						   .start_of_name = "?" };
 	const struct known_page *page =
 		space == SPACE_FOREIGN ? NULL : find_page(s, address);
-	char *at;
 
 	if (!page ||
 	    (space != SPACE_ANY && page->kernel != (space == SPACE_KERNEL)))
-		page = &nowhere;
-	at = ptk_buf_reserve(out,
-			     page->module.len + SHORT_NAME + PTK_DIGITS_ROOM);
-	memcpy(at, page->start_of_name, SHORT_NAME);
-	if (page->module.len > SHORT_NAME)
-		memcpy(at, page->module.at, page->module.len);
-	at += page->module.len;
-	memcpy(at, "+0x", 4);
-	ptk_buf_end(out, ptk_write_hex(at + 3,
-				       address + page->offset - page->start));
-}
-
-static void put_address(struct ptk_samples *s, struct ptk_buf *out,
-			uint64_t address, enum space space)
-{
-	ptk_buf_char(out, '\t');
-	ptk_buf_hex(out, address);
-	ptk_buf_char(out, '\t');
-	put_place(s, out, address, space);
+		return (struct ptk_place){ address, address, NULL, true };
+	return (struct ptk_place){ address,
+				   address + page->offset - page->start,
+				   page->module, true };
 }
 
 /* The mode is that of the interrupt, which a precise ip can precede. */
@@ -182,8 +151,7 @@ static bool is_own_frame(const struct ptk_sample *sample, uint64_t address,
 		(address ^ sample->ip) >> 63 == 0);
 }
 
-static void put_chain(struct ptk_samples *s, struct ptk_buf *out,
-		      const struct ptk_sample *sample,
+static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 		      const struct perf_event_attr *attr)
 {
 	struct ptk_words chain =
@@ -192,11 +160,9 @@ static void put_chain(struct ptk_samples *s, struct ptk_buf *out,
 	enum space space = space_of_sample(sample);
 	uint64_t skid = sample->ip;
 	bool exact = false, first = true;
-	size_t depth = 1;
 
-	s->exact_frames.len = 0;
-	ptk_buf_text(out, "\tchain=");
-	put_place(s, out, sample->ip, space);
+	s->frames.count = s->exact_frames.count = 0;
+	*PTK_PUSH(s->frames) = s->rec.ip;
 	for (size_t i = 0; i < chain.count; i++) {
 		uint64_t word = ptk_word(chain, i);
 
@@ -208,139 +174,113 @@ static void put_chain(struct ptk_samples *s, struct ptk_buf *out,
 		if (first && is_own_frame(sample, word, space)) {
 			skid = word;
 		} else {
-			if (exact) {
-				ptk_buf_char(&s->exact_frames, ',');
-				ptk_buf_dec(&s->exact_frames, depth);
-			}
-			ptk_buf_char(out, ';');
-			put_place(s, out, word, space);
-			depth++;
+			if (exact)
+				*PTK_PUSH(s->exact_frames) = s->frames.count;
+			*PTK_PUSH(s->frames) = place_of(s, word, space);
 		}
 		exact = first = false;
 	}
-	if (s->exact_frames.len)
-		ptk_put_tag(out, "resume", ptk_buf_cstr(&s->exact_frames) + 1);
+	ptk_tag_list(&s->rec, "chain", PTK_TAG_PLACES, s->frames.at,
+		     s->frames.count);
+	ptk_tag_list(&s->rec, "resume", PTK_TAG_NUMBERS, s->exact_frames.at,
+		     s->exact_frames.count);
 	if (skid != sample->ip)
-		ptk_put_tag_hex(out, "skid", skid);
+		ptk_tag_hex(&s->rec, "skid", skid);
 	if (cut)
-		ptk_put_tag(out, "cut", cut);
+		ptk_tag_text(&s->rec, "cut", cut);
 }
 
-static void put_branches(struct ptk_samples *s, struct ptk_buf *out,
-			 const struct ptk_sample *sample)
+static void tag_branches(struct ptk_samples *s, const struct ptk_sample *sample)
 {
 	enum space space = space_of_sample(sample);
-	const char *before = "\tlbr=";
 
+	s->branches.count = 0;
 	for (size_t i = 0; i < sample->branches.count; i += 3) {
 		uint64_t source = ptk_word(sample->branches, i);
 		uint64_t target = ptk_word(sample->branches, i + 1);
 
 		if (!source && !target) /* a register not yet filled */
 			continue;
-		ptk_buf_text(out, before);
-		put_place(s, out, source, space);
-		ptk_buf_char(out, ';');
-		put_place(s, out, target, space);
-		before = ";";
+		*PTK_PUSH(s->branches) = place_of(s, source, space);
+		*PTK_PUSH(s->branches) = place_of(s, target, space);
 	}
+	ptk_tag_list(&s->rec, "lbr", PTK_TAG_PLACES, s->branches.at,
+		     s->branches.count);
 }
 
-static void put_nonzero(struct ptk_buf *out, const char *key, uint64_t value)
-{
-	if (value)
-		ptk_put_tag_dec(out, key, value);
-}
-
-static void put_memory(struct ptk_buf *out, const struct ptk_sample *sample,
-		       uint64_t fields)
+static void tag_memory(struct ptk_trace_record *rec,
+		       const struct ptk_sample *sample, uint64_t fields)
 {
 	uint64_t weight = sample->weight;
-	size_t before;
 
 	if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
-		put_nonzero(out, "insn_lat", weight >> 32 & UINT16_MAX);
-		put_nonzero(out, "retire_lat", weight >> 48);
+		ptk_tag_nonzero(rec, "insn_lat", weight >> 32 & UINT16_MAX);
+		ptk_tag_nonzero(rec, "retire_lat", weight >> 48);
 		weight &= UINT32_MAX;
 	}
 	/* An abort that is no memory access weighs its transaction's length. */
-	put_nonzero(out,
-		    sample->transaction && !sample->address ? "tsx_cycles" :
-							      "lat",
-		    weight);
-	before = out->len;
+	ptk_tag_nonzero(rec,
+			sample->transaction && !sample->address ? "tsx_cycles" :
+								  "lat",
+			weight);
 	if (sample->data_source)
-		ptk_put_data_source(out, sample->data_source);
-	if (out->len != before) /* it is not all "not available" */
-		ptk_put_tag_hex(out, "data_src", sample->data_source);
-	ptk_put_transaction(out, sample->transaction);
+		ptk_tag_add(rec, "data_src", PTK_TAG_DATA_SOURCE,
+			    sample->data_source);
+	if (sample->transaction)
+		ptk_tag_add(rec, NULL, PTK_TAG_TRANSACTION,
+			    sample->transaction);
 	if (sample->physical_address)
-		ptk_put_tag_hex(out, "phys", sample->physical_address);
-	put_nonzero(out, "data_page", sample->data_page_size);
-	put_nonzero(out, "code_page", sample->code_page_size);
+		ptk_tag_hex(rec, "phys", sample->physical_address);
+	ptk_tag_nonzero(rec, "data_page", sample->data_page_size);
+	ptk_tag_nonzero(rec, "code_page", sample->code_page_size);
 }
 
-static void put_registers(struct ptk_samples *s, struct ptk_buf *out,
+static void tag_registers(struct ptk_samples *s,
 			  const struct ptk_sample *sample, uint64_t fields)
 {
 	bool in_user = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 		       PERF_RECORD_MISC_USER;
 
-	ptk_put_registers(out, &sample->intr_regs, s->arch, "");
+	if (sample->intr_regs.values.count)
+		ptk_tag_registers(&s->rec, "", &sample->intr_regs, s->arch);
 	/* Those that come with a stack are there for the unwinder. */
-	if (!(fields & PERF_SAMPLE_STACK_USER))
-		ptk_put_registers(out, &sample->user_regs, s->arch,
+	if (sample->user_regs.values.count &&
+	    !(fields & PERF_SAMPLE_STACK_USER))
+		ptk_tag_registers(&s->rec,
 				  in_user && !sample->intr_regs.abi ? "" :
-								      "user_");
+								      "user_",
+				  &sample->user_regs, s->arch);
 }
 
-/* A tag, or a column if key is NULL. */
-static void put_text(struct ptk_buf *out, struct spelling *last,
-		     const char *key, const char *text)
-{
-	if (!last->spelt.len || strcmp(last->text.data, text) != 0) {
-		last->text.len = last->spelt.len = 0;
-		ptk_buf_add(&last->text, text, strlen(text) + 1);
-		if (key)
-			ptk_put_tag(&last->spelt, key, text);
-		else
-			ptk_put_field(&last->spelt, text);
-	}
-	ptk_buf_add(out, last->spelt.data, last->spelt.len);
-}
-
-/* The line of one event: the sample's own, or a member of its group. */
-static void put_line(struct ptk_samples *s, struct ptk_buf *out,
-		     const struct ptk_sample *sample,
-		     const struct perf_event_attr *attr, const char *event,
-		     uint64_t period)
+/* The record of one event: the sample's own, or a member of its group. */
+static void emit(struct ptk_samples *s, struct ptk_consumer *consumer,
+		 const struct ptk_sample *sample,
+		 const struct perf_event_attr *attr, const char *event,
+		 uint64_t period)
 {
 	const char *comm =
 		ptk_machine_comm(s->machine, s->stamp.tid, s->stamp.time);
 	bool has_ip = attr->sample_type & PERF_SAMPLE_IP;
+	struct ptk_trace_record *rec = &s->rec;
 
-	ptk_put_head(out, "sample", &s->stamp);
-	put_text(out, &s->event, NULL, event);
+	ptk_record_start(rec, PTK_RECORD_SAMPLE, &s->stamp, event);
 	if (has_ip)
-		put_address(s, out, sample->ip, space_of_sample(sample));
-	else
-		ptk_put_unknown(out, 2);
+		rec->ip = place_of(s, sample->ip, space_of_sample(sample));
 	if (sample->address)
-		put_address(s, out, sample->address, space_of_sample(sample));
-	else
-		ptk_put_unknown(out, 2);
+		rec->target =
+			place_of(s, sample->address, space_of_sample(sample));
 	if (comm || !s->stamp.tid)
-		put_text(out, &s->comm, "comm", comm ? comm : "swapper");
-	put_nonzero(out, "period", period);
+		ptk_tag_text(rec, "comm", comm ? comm : "swapper");
+	ptk_tag_nonzero(rec, "period", period);
 	if (sample->misc & PERF_RECORD_MISC_EXACT_IP)
-		ptk_buf_text(out, "\texact=1");
-	put_memory(out, sample, attr->sample_type);
-	put_nonzero(out, "cgroup", sample->cgroup);
+		ptk_tag_dec(rec, "exact", 1);
+	tag_memory(rec, sample, attr->sample_type);
+	ptk_tag_nonzero(rec, "cgroup", sample->cgroup);
 	if (has_ip && ptk_chain_is_recorded(attr))
-		put_chain(s, out, sample, attr);
-	put_branches(s, out, sample);
-	put_registers(s, out, sample, attr->sample_type);
-	ptk_buf_char(out, '\n');
+		tag_chain(s, sample, attr);
+	tag_branches(s, sample);
+	tag_registers(s, sample, attr->sample_type);
+	consumer->record(consumer, rec);
 }
 
 static bool reads_counters(const struct perf_event_attr *attr)
@@ -363,9 +303,9 @@ static uint64_t increase(struct ptk_samples *s, const struct ptk_record *rec,
 	return count->value - before;
 }
 
-static void put_group(struct ptk_samples *s, struct ptk_buf *out,
-		      const struct ptk_record *rec,
-		      const struct ptk_sample *sample)
+static void emit_group(struct ptk_samples *s, struct ptk_consumer *consumer,
+		       const struct ptk_record *rec,
+		       const struct ptk_sample *sample)
 {
 	const struct perf_event_attr *attr = &rec->event->attr;
 	struct ptk_sample_count count;
@@ -376,8 +316,8 @@ static void put_group(struct ptk_samples *s, struct ptk_buf *out,
 		uint64_t period = increase(s, rec, &count);
 
 		if (period)
-			put_line(s, out, sample, attr,
-				 member ? member->name : "", period);
+			emit(s, consumer, sample, attr,
+			     member ? member->name : "", period);
 	}
 }
 
@@ -413,20 +353,11 @@ static int take(struct ptk_samples *s, const struct ptk_record *rec,
 	return 0;
 }
 
-static void insert(struct ptk_buf *out, size_t at, const struct ptk_buf *text)
-{
-	ptk_buf_reserve(out, text->len);
-	memmove(out->data + at + text->len, out->data + at, out->len - at);
-	memcpy(out->data + at, text->data, text->len);
-	out->len += text->len;
-}
-
-int ptk_samples_put(struct ptk_samples *s, const struct ptk_record *rec,
-		    struct ptk_buf *out, struct ptk_error *err)
+int ptk_samples_emit(struct ptk_samples *s, const struct ptk_record *rec,
+		     struct ptk_consumer *consumer, struct ptk_error *err)
 {
 	const struct perf_event_attr *attr;
 	struct ptk_sample sample;
-	size_t start = out->len;
 
 	if (take(s, rec, &sample, err) < 0)
 		return -1;
@@ -437,14 +368,11 @@ int ptk_samples_put(struct ptk_samples *s, const struct ptk_record *rec,
 		(struct ptk_stamp){ rec->time, rec->cpu, rec->pid, rec->tid };
 	s->version =
 		ptk_machine_revision(s->machine, rec->pid, rec->time).version;
-	s->notes.len = 0;
 	if (reads_counters(attr))
-		put_group(s, out, rec, &sample);
+		emit_group(s, consumer, rec, &sample);
 	else
-		put_line(s, out, &sample, attr, rec->event->name,
-			 sample.period);
-	if (s->notes.len)
-		insert(out, start, &s->notes);
+		emit(s, consumer, &sample, attr, rec->event->name,
+		     sample.period);
 	return 0;
 }
 

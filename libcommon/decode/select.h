@@ -32,7 +32,7 @@ bool ptk_selection_has_notice(const struct ptk_selection *sel,
 /* Whether shards are sets of threads, and not spans of time. */
 static inline bool ptk_shards_by_thread(const struct ptk_decode_options *opt)
 {
-	return opt->shards && opt->mode == PTK_DECODE_PROFILE;
+	return opt->shards && ptk_decode_follows_calls(opt);
 }
 
 #endif

@@ -7,7 +7,9 @@
 #ifndef PTK_DECODE_SESSION_H
 #define PTK_DECODE_SESSION_H
 
+#include "calls/tracker.h"
 #include "decode/options.h"
+#include "decode/record.h"
 #include "decode/select.h"
 #include "x86/pebs/record.h"
 #include "x86/pt/engine.h"
@@ -21,7 +23,7 @@ struct ptk_session {
 	const struct ptk_decode_options *opt;
 	struct ptk_source *src;
 	struct ptk_modules *modules;
-	struct ptk_out *out;
+	struct ptk_consumer *consumer;
 
 	struct ptk_info info;
 	struct ptk_setup setup;
@@ -30,21 +32,31 @@ struct ptk_session {
 	struct ptk_machine *machine;
 	struct ptk_selection selection;
 
-	struct ptk_record_queue *agenda;
+	struct ptk_record_queue *queue;
 	struct ptk_streams *streams;
 	size_t stream_count; /* of those that have not ended */
-	struct ptk_view *view; /* NULL for EDGES and PACKETS */
 	struct ptk_edges *edges; /* NULL but for EDGES */
+	bool stamps_calls; /* each call and return has a time of its own */
+	bool counting; /* the workers count the edges, and pass on no steps */
+	bool flow_only; /* of the other records, only gaps are wanted */
+	struct ptk_follower *follower; /* NULL unless calls are followed */
+	struct ptk_tracker tracker; /* which that feeds */
 
 	PTK_VEC(struct ptk_gap_tally) gaps;
 	uint64_t damaged; /* how many stretches */
 };
 
-/* report.c: lines that say what is missing. */
+static inline void ptk_session_emit(const struct ptk_session *s,
+				    const struct ptk_trace_record *rec)
+{
+	s->consumer->record(s->consumer, rec);
+}
 
-/* Writes a gap line, if it is selected. */
+/* gaps.c: records that say what is missing. */
+
+/* Tells the tracker of a gap, and emits it if it is selected. */
 void ptk_session_gap(struct ptk_session *s, const struct ptk_flow_gap *gap);
-/* Writes a "corrupt" or "truncated" gap, and makes the status PTK_DAMAGED. */
+/* Emits a "corrupt" or "truncated" gap, and makes the status PTK_DAMAGED. */
 void ptk_session_damage(struct ptk_session *s, const char *what,
 			const char *detail);
 /* Sums the gaps up in one warning. */

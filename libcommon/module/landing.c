@@ -14,8 +14,7 @@ struct call_site {
 };
 
 struct ptk_landings {
-	PTK_VEC(struct call_site) sites; /* by start */
-	struct ptk_map pads;
+	PTK_VEC(struct call_site) sites; /* by pad, then by start */
 	size_t budget; /* of records, since functions may share one table */
 };
 
@@ -48,7 +47,6 @@ static void add_site(struct ptk_landings *l, struct ptk_module *mod,
 		return;
 	site.end = site.start + size;
 	*PTK_PUSH(l->sites) = site;
-	ptk_map_put(&l->pads, site.pad, l);
 }
 
 static void read_lsda(struct ptk_landings *l, struct ptk_module *mod,
@@ -84,11 +82,12 @@ static void read_lsda(struct ptk_landings *l, struct ptk_module *mod,
 	}
 }
 
-static int by_start(const void *a, const void *b)
+static int by_pad(const void *a, const void *b)
 {
 	const struct call_site *x = a, *y = b;
 
-	return PTK_ORDER(x->start, y->start);
+	return x->pad != y->pad ? PTK_ORDER(x->pad, y->pad) :
+				  PTK_ORDER(x->start, y->start);
 }
 
 struct ptk_landings *ptk_landings_new(struct ptk_module *mod)
@@ -106,7 +105,7 @@ struct ptk_landings *ptk_landings_new(struct ptk_module *mod)
 	for (size_t at = 0; tables.size && ptk_eh_next(&eh, &at, &fde);)
 		if (fde.lsda)
 			read_lsda(l, mod, &tables, &fde);
-	PTK_SORT(l->sites, by_start);
+	PTK_SORT(l->sites, by_pad);
 	return l;
 }
 
@@ -115,30 +114,34 @@ void ptk_landings_free(struct ptk_landings *l)
 	if (!l)
 		return;
 	free(l->sites.at);
-	ptk_map_clear(&l->pads, NULL);
 	free(l);
 }
 
-bool ptk_landing_pad(const struct ptk_landings *l, uint64_t offset,
-		     uint64_t *pad)
+const struct ptk_code_range *ptk_landing_ranges(const struct ptk_landings *l,
+						uint64_t pad,
+						struct ptk_arena *arena,
+						uint32_t *count)
 {
 	size_t low = 0, high = l->sites.count;
+	struct ptk_code_range *ranges;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (l->sites.at[middle].start <= offset)
+		if (l->sites.at[middle].pad < pad)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (!low || offset >= l->sites.at[low - 1].end)
-		return false;
-	*pad = l->sites.at[low - 1].pad;
-	return true;
-}
+	while (high < l->sites.count && l->sites.at[high].pad == pad)
+		high++;
+	*count = (uint32_t)(high - low);
+	ranges = ptk_arena_alloc(arena, *count * sizeof(*ranges));
+	for (size_t i = 0; i < *count; i++) {
+		const struct call_site *site = &l->sites.at[low + i];
 
-bool ptk_landing_is_pad(const struct ptk_landings *l, uint64_t offset)
-{
-	return ptk_map_get(&l->pads, offset);
+		ranges[i].start = (int64_t)(site->start - pad);
+		ranges[i].size = site->end - site->start;
+	}
+	return ranges;
 }

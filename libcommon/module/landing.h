@@ -5,7 +5,8 @@
 #ifndef PTK_MODULE_LANDING_H
 #define PTK_MODULE_LANDING_H
 
-#include <stdbool.h>
+#include "base/alloc.h"
+
 #include <stdint.h>
 
 /* The most call sites that are read from one module. */
@@ -19,10 +20,17 @@ struct ptk_module;
 struct ptk_landings *ptk_landings_new(struct ptk_module *mod);
 void ptk_landings_free(struct ptk_landings *l);
 
-/* The landing pad for an exception thrown under the instruction that holds
- * offset. For a return address, ask about the byte before it. */
-bool ptk_landing_pad(const struct ptk_landings *l, uint64_t offset,
-		     uint64_t *pad);
-bool ptk_landing_is_pad(const struct ptk_landings *l, uint64_t offset);
+/* Code, by its distance from some address. */
+struct ptk_code_range {
+	int64_t start;
+	uint64_t size;
+};
+
+/* The ranges of code whose exceptions land at pad, counted from there, in the
+ * arena. There are none if it is no landing pad. */
+const struct ptk_code_range *ptk_landing_ranges(const struct ptk_landings *l,
+						uint64_t pad,
+						struct ptk_arena *arena,
+						uint32_t *count);
 
 #endif

@@ -272,3 +272,12 @@ bool ptk_sample_put(struct ptk_buf *out, const struct perf_event_attr *attr,
 	memcpy(out->data + start, &header, sizeof(header));
 	return true;
 }
+
+enum ptk_arch ptk_arch_of(const char *machine)
+{
+	if (!machine || strstr(machine, "86") || !strcmp(machine, "amd64"))
+		return PTK_ARCH_X86;
+	if (!strcmp(machine, "aarch64") || !strcmp(machine, "arm64"))
+		return PTK_ARCH_ARM64;
+	return strncmp(machine, "arm", 3) ? PTK_ARCH_OTHER : PTK_ARCH_ARM;
+}

@@ -21,6 +21,16 @@ struct ptk_sample_regs {
 	struct ptk_words values;
 };
 
+enum ptk_arch {
+	PTK_ARCH_X86,
+	PTK_ARCH_ARM,
+	PTK_ARCH_ARM64,
+	PTK_ARCH_OTHER,
+};
+
+/* From uname's name for the machine. NULL is x86. */
+enum ptk_arch ptk_arch_of(const char *machine);
+
 /* Fields that the attr does not ask for are zero. Pointers lead into the
  * record. */
 struct ptk_sample {

@@ -310,30 +310,6 @@ bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,
 			 found);
 }
 
-void ptk_put_place(struct ptk_module *module, uint64_t offset,
-		   struct ptk_buf *line, struct ptk_buf *notes)
-{
-	if (module) {
-		ptk_module_announce(module, notes);
-		ptk_buf_str(line, ptk_module_name(module));
-	} else {
-		ptk_buf_char(line, '?');
-	}
-	ptk_buf_char(line, '+');
-	ptk_buf_hex(line, offset);
-}
-
-void ptk_machine_put_place(const struct ptk_machine *m, int32_t pid,
-			   uint64_t time, uint64_t address,
-			   struct ptk_buf *line, struct ptk_buf *notes)
-{
-	struct ptk_mapping map = { 0 };
-
-	ptk_machine_locate(m, pid, time, address, &map);
-	ptk_put_place(map.module, address - map.start + map.offset, line,
-		      notes);
-}
-
 const char *ptk_machine_comm(const struct ptk_machine *m, int32_t tid,
 			     uint64_t time)
 {

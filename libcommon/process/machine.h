@@ -28,16 +28,6 @@ void ptk_machine_forget(struct ptk_machine *m, uint64_t time);
 bool ptk_machine_locate(const struct ptk_machine *m, int32_t pid, uint64_t time,
 			uint64_t address, struct ptk_mapping *found);
 
-/* Appends the address's place to line, with no TAB, and the lines that have
- * to come before it to notes. */
-void ptk_machine_put_place(const struct ptk_machine *m, int32_t pid,
-			   uint64_t time, uint64_t address,
-			   struct ptk_buf *line, struct ptk_buf *notes);
-
-/* The same for a place that is known already; a NULL module is "?". */
-void ptk_put_place(struct ptk_module *module, uint64_t offset,
-		   struct ptk_buf *line, struct ptk_buf *notes);
-
 /* NULL if unknown. */
 const char *ptk_machine_comm(const struct ptk_machine *m, int32_t tid,
 			     uint64_t time);

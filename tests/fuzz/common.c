@@ -2,7 +2,7 @@
 #include "common.h"
 
 #include "base/file.h"
-#include "decode/decode.h"
+#include "print/print.h"
 #include "edit/import/import.h"
 
 #include <fcntl.h>
@@ -55,8 +55,8 @@ const char *fuzz_file(const char *name, const void *data, size_t size)
 void fuzz_decode(struct ptk_source *src, unsigned mode)
 {
 	struct ptk_decode_options opt = {
-		.mode = mode % (PTK_DECODE_PACKETS + 1),
-		.reference = mode / (PTK_DECODE_PACKETS + 1) % 4 == 1,
+		.mode = mode % (PTK_DECODE_SPANS + 1),
+		.reference = mode / (PTK_DECODE_SPANS + 1) % 4 == 1,
 		.period = 7,
 		.warn = fuzz_warn,
 	};
@@ -64,7 +64,7 @@ void fuzz_decode(struct ptk_source *src, unsigned mode)
 	struct ptk_out out = fuzz_output();
 	struct ptk_error err;
 
-	ptk_decode(src, mods, &opt, &out, &err);
+	ptk_print(src, mods, &opt, &out, &err);
 	ptk_out_finish(&out);
 	ptk_modules_free(mods);
 }

@@ -3,7 +3,7 @@
 
 #include "module/landing.h"
 #include "module/names.h"
-#include "module/tables.h"
+#include "module/function.h"
 #include "process/unwind.h"
 
 #include <stdlib.h>
@@ -49,18 +49,21 @@ static void visit_functions(struct ptk_machine *machine, struct ptk_module *mod,
 	const struct ptk_symtab *tab = ptk_module_own_symtab(mod, 1);
 	struct ptk_names *names = ptk_names_new(tab, true);
 	struct ptk_landings *landings = ptk_landings_new(mod);
+	struct ptk_arena arena = { 0 };
 	size_t count;
 	const struct ptk_symbol *all = ptk_symtab_all(tab, &count);
 
 	for (size_t i = 0; i < PTK_MIN(count, 48); i++) {
 		uint64_t middle =
 			all[i].start + (all[i].end - all[i].start) / 2;
-		uint64_t pad;
+		uint32_t ranges;
 
 		ptk_names_get(names, &all[i]);
-		ptk_landing_pad(landings, middle, &pad);
+		ptk_landing_ranges(landings, middle, &arena, &ranges);
+		ptk_module_role(mod, 1, middle, true);
 		unwind_from(machine, middle, size);
 	}
+	ptk_arena_clear(&arena);
 	ptk_landings_free(landings);
 	ptk_names_free(names);
 }

@@ -1,49 +1,33 @@
 /* usage.c - find what a trace needs of its modules, by decoding it. */
 #include "edit/cut/usage.h"
 
-#include "text/line.h"
+#include "decode/decode.h"
 
 struct usage {
-	struct ptk_modules *modules;
+	struct ptk_consumer consumer;
 	struct ptk_trimmer *trimmer;
 };
 
-static void take_places(struct usage *u, struct ptk_str places)
+static void take_places(struct usage *u, const struct ptk_place *places,
+			size_t count)
 {
-	struct ptk_place_text place;
-	struct ptk_str text;
-
-	while (ptk_parse_field(&places, ';', &text)) {
-		struct ptk_module *mod =
-			ptk_place_parse(text, &place) ?
-				ptk_modules_by_name(u->modules, place.module) :
-				NULL;
-
-		if (mod)
-			ptk_trimmer_touch(u->trimmer, mod, place.offset, 0);
-	}
+	for (size_t i = 0; i < count; i++)
+		if (places[i].known && places[i].module)
+			ptk_trimmer_touch(u->trimmer, places[i].module,
+					  places[i].offset, 0);
 }
 
-static void take_line(struct usage *u, struct ptk_str line)
+static void take_record(struct ptk_consumer *c,
+			const struct ptk_trace_record *rec)
 {
-	struct ptk_str field, places;
+	struct usage *u = (struct usage *)c;
 
-	for (size_t i = 0; ptk_parse_field(&line, '\t', &field); i++) {
-		if (i == PTK_COL_PLACE || i == PTK_COL_TARGET_PLACE)
-			take_places(u, field);
-		else if (i >= PTK_COLUMNS && ptk_tag_places(field, &places))
-			take_places(u, places);
-	}
-}
-
-/* The decoder hands over whole lines. */
-static void take_lines(void *usage, struct ptk_str lines)
-{
-	struct ptk_str line;
-
-	while (ptk_parse_field(&lines, '\n', &line))
-		if (line.len && *line.at != '#')
-			take_line(usage, line);
+	take_places(u, &rec->ip, 1);
+	take_places(u, &rec->target, 1);
+	for (size_t i = 0; i < rec->tag_count; i++)
+		if (rec->tags[i].type == PTK_TAG_PLACES)
+			take_places(u, rec->tags[i].list.at,
+				    rec->tags[i].list.count);
 }
 
 PTK_PRINTF(1, 2) static void say_nothing(const char *fmt, ...)
@@ -66,16 +50,15 @@ int ptk_usage_find(const struct ptk_source *src,
 	};
 	struct ptk_search search = { .sysroot = opt->search.sysroot };
 	struct ptk_source *again = ptk_source_reopen(src, err);
-	struct usage usage = { .trimmer = trimmer };
-	struct ptk_out out = { .take = take_lines, .user = &usage };
+	struct usage usage = { { .record = take_record }, trimmer };
+	struct ptk_modules *modules;
 	int status;
 
 	if (!again)
 		return -1;
-	usage.modules = ptk_modules_new(&search);
-	status = ptk_decode(again, usage.modules, &decode, &out, err);
-	ptk_out_finish(&out);
-	ptk_modules_free(usage.modules);
+	modules = ptk_modules_new(&search);
+	status = ptk_decode(again, modules, &decode, &usage.consumer, err);
+	ptk_modules_free(modules);
 	ptk_source_close(again);
 	return status == PTK_FAILED ? -1 : 0;
 }

@@ -1,84 +1,98 @@
-/* classify.c - the rules that give an entry its kind. */
+/* classify.c - the rules that give an entry its kind.
+ *
+ * The call tracker says which open call an entry belongs to. This adds what the
+ * module's file and the names of the outside functions show.
+ */
 #include "report/callbacks/classify.h"
 
-#include "report/callbacks/frames.h"
+#include "calls/follow.h"
+#include "calls/line.h"
 
 #include <stdlib.h>
 
-/* The most stacks that a thread keeps for swapcontext to come back to. */
-#define SUSPENDED_MAX 1024
-#define SYSCALL_SIZE 2
+/* Why via= and depth= may be wrong. */
+static const char doubt_tail_jump[] = "tail-jump", doubt_unwind[] = "unwind",
+		  doubt_context[] = "context", doubt_gap[] = "gap";
+
+/* What is kept in each call's user words. */
+struct __attribute__((may_alias)) frame {
+	struct ptk_callback_count *tally; /* of the innermost callback */
+	const struct ptk_callee *callee; /* if out; may be NULL */
+	uint32_t depth; /* how many of the calls below it are out */
+	/* Of a signal handler: the branch at which the signal came. */
+	uint8_t cause, cause_len;
+	bool out : 1; /* control has left the scope in this call */
+	bool in_cold : 1; /* it has jumped to its cold part, which is outside */
+	bool after_unwind : 1; /* outside code has caught a longjmp or a throw
+				*/
+	bool after_tail_jump : 1; /* the function jumped to may still run */
+};
+
+_Static_assert(sizeof(struct frame) <= sizeof((struct ptk_call){ 0 }.user),
+	       "a frame fits into a call");
 
 struct thread {
-	struct ptk_frames frames;
-	PTK_VEC(struct ptk_frames) suspended; /* oldest first */
-	bool switching; /* the last of those was suspended just now */
-	bool inside;
-	bool handled; /* a handler has run since the last interrupt */
-	const char *broke; /* why the next entry may be anywhere, or NULL */
-	uint64_t gaps; /* of the classifier's, those that it has taken */
-	uint64_t now;
+	struct ptk_thread tracked;
+	struct frame base; /* stands for the calls from before the trace */
+	struct frame other_base; /* and for those below a coroutine */
+	const char *base_doubt;
+	bool inside, traced;
+	bool unbroken; /* the next entry follows from the branches before */
+	const char *stub; /* the PLT stub that was last reached */
+	const struct ptk_callee
+		*binding; /* inside, but reached by the loader */
+	const char *after_jump; /* the first callback since a tail jump */
 };
 
 struct ptk_classifier {
+	struct ptk_tracker tracker;
 	struct ptk_sites *sites;
 	struct ptk_callback_ranking *ranking;
-	struct ptk_map threads;
-	uint64_t gaps; /* that may be in any thread */
 };
 
-static const char *const doubt_names[] = {
-	[PTK_DOUBT_TAIL_JUMP] = "tail-jump",
-	[PTK_DOUBT_UNWIND] = "unwind",
-	[PTK_DOUBT_CONTEXT] = "context",
-	[PTK_DOUBT_GAP] = "gap",
-};
-
-/* Threads */
-
-static void drop_suspended(struct thread *t)
+static struct frame *frame_of(const struct ptk_call *call)
 {
-	for (size_t i = 0; i < t->suspended.count; i++)
-		ptk_frames_free(&t->suspended.at[i], t->now);
-	t->suspended.count = 0;
-	t->switching = false;
+	return (struct frame *)call->user;
 }
 
-static void free_thread(void *thread)
+/* The frame of the innermost of the first count calls. */
+static struct frame *frame_below(struct thread *t, size_t count)
 {
-	struct thread *t = thread;
+	const struct ptk_call *calls = t->tracked.stack.calls.at;
 
-	if (!t)
-		return;
-	drop_suspended(t);
-	free(t->suspended.at);
-	ptk_frames_free(&t->frames, t->now);
-	free(t);
+	if (count)
+		return frame_of(&calls[count - 1]);
+	return t->tracked.stack.number ? &t->other_base : &t->base;
 }
 
-static void lose_track(struct thread *t)
+static struct frame *top_frame(struct thread *t)
 {
-	drop_suspended(t);
-	ptk_frames_reset(&t->frames, PTK_DOUBT_GAP, t->now);
-	t->inside = false;
-	t->broke = "gap";
+	return frame_below(t, t->tracked.stack.calls.count);
 }
 
-static struct thread *thread_of(struct ptk_classifier *c, int32_t tid)
+/* The running stack is the first member of its thread. */
+static void begun(void *user, struct ptk_stack *stack)
 {
-	struct thread *t = ptk_map_get(&c->threads, (uint32_t)tid);
+	const struct ptk_call *call = ptk_stack_top(stack);
+	size_t below = stack->calls.count - 1;
+	const struct frame *outer;
 
-	if (!t) {
-		t = PTK_NEW(struct thread);
-		t->broke = "trace-start";
-		t->gaps = c->gaps;
-		ptk_frames_reset(&t->frames, PTK_DOUBT_NONE, PTK_NO_TIME);
-		ptk_map_put(&c->threads, (uint32_t)tid, t);
-	}
-	if (t->gaps != c->gaps)
-		lose_track(t);
-	t->gaps = c->gaps;
-	return t;
+	(void)user;
+	while (below && stack->calls.at[below - 1].state == PTK_CALL_HIDDEN)
+		below--;
+	outer = frame_below((struct thread *)stack, below);
+	*frame_of(call) = (struct frame){ .tally = outer->tally,
+					  .depth = outer->depth + outer->out +
+						   call->interrupts };
+}
+
+/* Only callbacks are watched. */
+static void ended(void *user, const struct ptk_stack *stack,
+		  const struct ptk_call *call, enum ptk_call_end how)
+{
+	(void)user;
+	(void)how;
+	ptk_tally_end(frame_of(call)->tally, call->start, stack->stamp.time);
 }
 
 struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
@@ -86,6 +100,8 @@ struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
 {
 	struct ptk_classifier *c = PTK_NEW(struct ptk_classifier);
 
+	c->tracker.hooks = (struct ptk_call_hooks){ begun, ended, NULL };
+	c->tracker.thread_size = sizeof(struct thread);
 	c->sites = sites;
 	c->ranking = ranking;
 	return c;
@@ -94,24 +110,13 @@ struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
 void ptk_classifier_free(struct ptk_classifier *c)
 {
 	if (c)
-		ptk_classifier_end(c, -1);
+		ptk_tracker_clear(&c->tracker);
 	free(c);
 }
 
-void ptk_classifier_gap(struct ptk_classifier *c, int32_t tid)
+struct ptk_tracker *ptk_classifier_tracker(struct ptk_classifier *c)
 {
-	if (tid < 0)
-		c->gaps++;
-	else
-		lose_track(thread_of(c, tid));
-}
-
-void ptk_classifier_end(struct ptk_classifier *c, int32_t tid)
-{
-	if (tid < 0)
-		ptk_map_clear(&c->threads, free_thread);
-	else
-		free_thread(ptk_map_remove(&c->threads, (uint32_t)tid));
+	return &c->tracker;
 }
 
 /* Branches that start inside */
@@ -119,68 +124,6 @@ void ptk_classifier_end(struct ptk_classifier *c, int32_t tid)
 static enum ptk_callee_role role_of(const struct ptk_callee *callee)
 {
 	return callee ? callee->role : PTK_CALLEE_PLAIN;
-}
-
-static void pop(struct thread *t)
-{
-	if (t->frames.list.count > 1)
-		ptk_frames_cut(&t->frames, t->frames.list.count - 1, t->now);
-}
-
-static struct ptk_entry_frame *push(struct thread *t, enum ptk_frame_kind kind,
-				    const struct ptk_callback_step *step,
-				    unsigned size)
-{
-	struct ptk_entry_frame *frame =
-		ptk_frames_push(&t->frames, kind, t->now);
-
-	frame->ip = step->ip;
-	frame->resume = step->ip + size;
-	frame->code = step->from->code;
-	frame->offset = step->from->offset;
-	return frame;
-}
-
-static void follow_call(struct thread *t, const struct ptk_callback_step *step)
-{
-	/* A call to the next instruction only fetches the ip. */
-	if (step->len && step->target == step->ip + step->len)
-		return;
-	if (step->len)
-		push(t, PTK_FRAME_CALL, step, step->len);
-	else
-		push(t, PTK_FRAME_CALL, step, 0)->resume = 0;
-}
-
-static void follow_return(struct thread *t,
-			  const struct ptk_callback_step *step, bool leaves)
-{
-	size_t index = leaves ? ptk_frames_callback(&t->frames) :
-				ptk_frames_expecting(&t->frames, step->target);
-
-	if (index)
-		ptk_frames_cut(&t->frames, index, t->now);
-	else if (leaves)
-		ptk_frames_reset(&t->frames, t->frames.list.at[0].doubt,
-				 t->now);
-	else if (ptk_frames_top(&t->frames)->kind == PTK_FRAME_CALLBACK)
-		pop(t);
-}
-
-/* Puts the stack aside, and starts one for whatever runs next. */
-static void suspend(struct thread *t, const struct ptk_callee *callee)
-{
-	struct ptk_entry_frame *frame;
-
-	if (t->suspended.count == SUSPENDED_MAX)
-		drop_suspended(t);
-	*PTK_PUSH(t->suspended) = t->frames;
-	t->switching = true;
-	t->frames = (struct ptk_frames){ 0 };
-	ptk_frames_reset(&t->frames, PTK_DOUBT_NONE, t->now);
-	frame = ptk_frames_push(&t->frames, PTK_FRAME_CALL, t->now);
-	frame->out = true;
-	frame->callee = callee;
 }
 
 /* The first call through the PLT is by way of the dynamic linker, even if the
@@ -197,372 +140,342 @@ static bool only_binds(struct ptk_classifier *c,
 	return site->inside && !ptk_site_stub(c->sites, site);
 }
 
-/* The function under the top frame is now an outside one. */
-static void leave_by_jump(struct ptk_classifier *c, struct thread *t,
-			  const struct ptk_callback_step *step)
+static void leave(struct ptk_classifier *c, struct thread *t,
+		  const struct ptk_callback_step *step,
+		  struct ptk_transfer *transfer)
 {
-	struct ptk_entry_frame *top = ptk_frames_top(&t->frames);
 	const struct ptk_callee *callee =
-		ptk_sites_callee(c->sites, step->from, step->to, top->stub);
+		ptk_sites_callee(c->sites, step->from, step->to, t->stub);
+	struct ptk_stack *stack = &t->tracked.stack;
+	size_t before = stack->calls.count;
+	struct frame old = *top_frame(t);
 
 	if (only_binds(c, step, callee)) {
-		top = ptk_frames_push(&t->frames, PTK_FRAME_BINDING, t->now);
-		top->out = true;
-		top->callee = callee;
+		t->binding = callee;
 		return;
 	}
-	if (top->tally && callee)
-		ptk_tally_call(top->tally, callee->place);
-	if (top->kind == PTK_FRAME_CALL) {
-		top->out = true;
-		top->callee = callee;
-		if (role_of(callee) == PTK_CALLEE_SWITCHES)
-			suspend(t, callee);
-		return;
+	if (top_frame(t)->tally && callee)
+		ptk_tally_call(top_frame(t)->tally, callee->place);
+	transfer->switches = role_of(callee) == PTK_CALLEE_SWITCHES;
+	if (transfer->switches)
+		t->other_base = (struct frame){ .callee = callee, .out = true };
+	ptk_thread_follow(&t->tracked, transfer);
+	if (stack->calls.count >= before) {
+		top_frame(t)->cause = old.cause;
+		top_frame(t)->cause_len = old.cause_len;
+		top_frame(t)->out = true;
+		top_frame(t)->callee = callee;
+	} else if (role_of(callee) != PTK_CALLEE_LEAF) {
+		/* A callback has jumped out. The callee will return to that
+		 * one's caller unseen, and may call back before it does. */
+		top_frame(t)->after_tail_jump = true;
+		t->after_jump = NULL;
 	}
-	/* The callee will return to the callback's caller, unseen. Keeping the
-	 * frame would make every later callback look nested in this one. */
-	if (top->kind == PTK_FRAME_CALLBACK)
-		pop(t);
-	top = ptk_frames_top(&t->frames);
-	if (role_of(callee) != PTK_CALLEE_LEAF && !top->doubt)
-		top->doubt = PTK_DOUBT_TAIL_JUMP;
-}
-
-static void follow_jump(struct ptk_classifier *c, struct thread *t,
-			const struct ptk_callback_step *step, bool leaves)
-{
-	const char *stub = step->to ? ptk_site_stub(c->sites, step->to) : NULL;
-
-	if (stub)
-		ptk_frames_top(&t->frames)->stub = stub;
-	if (!leaves)
-		return;
-	if (step->kind != PTK_BRANCH_CALL && step->to &&
-	    ptk_site_is_cold(c->sites, step->to))
-		push(t, PTK_FRAME_COLD, step, 0)->resume = 0;
-	else
-		leave_by_jump(c, t, step);
-}
-
-static void interrupt(struct thread *t, const struct ptk_callback_step *step)
-{
-	if (step->kind == PTK_BRANCH_SYSCALL)
-		push(t, PTK_FRAME_SYSCALL, step, SYSCALL_SIZE)->out = true;
-	else
-		push(t, PTK_FRAME_INTERRUPT, step,
-		     ptk_site_insn(step->from)->trap_size)
-			->out = true;
-	t->handled = false;
 }
 
 static void follow(struct ptk_classifier *c, struct thread *t,
-		   const struct ptk_callback_step *step, bool leaves)
+		   const struct ptk_callback_step *step,
+		   struct ptk_transfer *transfer)
 {
-	switch (step->kind) {
-	case PTK_BRANCH_CALL:
-		follow_call(t, step);
-		follow_jump(c, t, step, leaves);
-		break;
-	case PTK_BRANCH_RET:
-		if (!ptk_site_insn(step->from)->retpoline) {
-			follow_return(t, step, leaves);
-			break;
-		}
-		pop(t);
-		follow_jump(c, t, step, leaves);
-		break;
-	case PTK_BRANCH_INT:
-	case PTK_BRANCH_SYSCALL:
-		interrupt(t, step);
-		break;
-	case PTK_BRANCH_IRET:
-	case PTK_BRANCH_SYSRET:
-		follow_return(t, step, leaves);
-		break;
-	default:
-		follow_jump(c, t, step, leaves);
+	struct ptk_stack *stack = &t->tracked.stack;
+	const char *stub = step->to ? ptk_site_stub(c->sites, step->to) : NULL;
+	bool jump = transfer->kind <= PTK_BRANCH_JMP ||
+		    transfer->kind == PTK_BRANCH_ABORT;
+
+	ptk_thread_prepare(&t->tracked, transfer);
+	if (transfer->kind == PTK_BRANCH_RET &&
+	    ptk_site_insn(step->from)->retpoline) {
+		ptk_stack_pop_to(stack, PTK_MAX(stack->calls.count - 1, 1),
+				 PTK_END_RETURN);
+		transfer->kind = PTK_BRANCH_JMP;
+		jump = true;
 	}
+	if (stub || transfer->kind == PTK_BRANCH_CALL)
+		t->stub = stub				      ? stub :
+			  ptk_site_stub(c->sites, step->from) ? t->stub :
+								NULL;
+	if (transfer->kind == PTK_BRANCH_INT)
+		transfer->len = (uint8_t)ptk_site_insn(step->from)->trap_size;
+	if (jump && !transfer->off)
+		/* A callback lasts through its tail calls. */
+		ptk_stack_top(stack)->function = transfer->to_function;
+	else if (jump && step->to && ptk_site_is_cold(c->sites, step->to))
+		top_frame(t)->in_cold = true;
+	else if (transfer->off && (jump || transfer->kind == PTK_BRANCH_CALL))
+		leave(c, t, step, transfer);
+	else
+		ptk_thread_follow(&t->tracked, transfer);
 }
 
-/* Entries. Each rule returns false if it does not apply. */
+/* Entries */
 
 struct arrival {
 	struct ptk_classifier *c;
 	struct thread *t;
-	struct ptk_frames *frames;
-	uint64_t address;
 	struct ptk_site *site;
-	const struct ptk_arrival *facts;
 	struct ptk_entry *entry;
+
+	/* From before the tracker has followed it. */
+	struct ptk_transfer paused;
+	struct ptk_call expected; /* the call that returns here, if any */
+	struct frame top;
+	bool had_calls, after_handler;
 };
 
-static bool decide(const struct arrival *a, enum ptk_entry_kind kind,
+static void decide(const struct arrival *a, enum ptk_entry_kind kind,
 		   const char *basis)
 {
 	a->entry->kind = kind;
 	a->entry->basis = basis;
-	return true;
 }
 
-static bool is_pause(const struct ptk_entry_frame *frame)
+static bool cannot_return(enum ptk_callee_role role)
 {
-	return frame->kind == PTK_FRAME_INTERRUPT ||
-	       frame->kind == PTK_FRAME_SYSCALL;
-}
-
-/* Control comes back to a frame that was waiting for it. */
-static bool come_back(const struct arrival *a, size_t index)
-{
-	struct ptk_entry_frame frame = a->frames->list.at[index];
-
-	ptk_frames_cut(a->frames, index, a->t->now);
-	a->entry->via = frame.callee ? frame.callee->place : NULL;
-	if (is_pause(&frame))
-		return decide(a, PTK_ENTRY_RESUME,
-			      frame.kind == PTK_FRAME_SYSCALL ? "syscall" :
-								"interrupt");
-	if (role_of(frame.callee) == PTK_CALLEE_SAVES)
-		ptk_frames_save_point(a->frames, a->address);
-	return decide(a, PTK_ENTRY_RETURN, "pending-call");
-}
-
-/* First, since an interrupt may strike anywhere. A system call may be run
- * again; and if it is sigreturn, it goes to the pause before it. */
-static bool after_pause(const struct arrival *a)
-{
-	size_t i = a->frames->list.count - 1;
-
-	for (int tries = 0; tries < 2; tries++, i--) {
-		const struct ptk_entry_frame *frame = &a->frames->list.at[i];
-
-		if (!is_pause(frame))
-			break;
-		if (frame->ip == a->address || frame->resume == a->address)
-			return come_back(a, i);
-	}
-	return false;
-}
-
-/* Before returns, since a pad often follows the call that throws; and before
- * callbacks, since it may start a .cold part. */
-static bool at_landing_pad(const struct arrival *a)
-{
-	size_t i = a->frames->list.count - 1;
-
-	if (!a->facts->landing_pad)
-		return false;
-	for (; i; i--) {
-		const struct ptk_entry_frame *frame = &a->frames->list.at[i];
-
-		if (frame->code == a->site->code &&
-		    ptk_code_lands_at(frame->code, frame->offset,
-				      a->site->offset))
-			break;
-	}
-	if (i)
-		ptk_frames_cut(a->frames, i, a->t->now);
-	else
-		ptk_frames_reset(a->frames, PTK_DOUBT_UNWIND, a->t->now);
-	return decide(a, PTK_ENTRY_NONLOCAL, "landing-pad");
-}
-
-static bool cannot_return(const struct arrival *a, enum ptk_callee_role role)
-{
-	return role == PTK_CALLEE_ENDS || role == PTK_CALLEE_UNWINDS ||
-	       a->facts->after_dead_end;
-}
-
-/* What follows a call that never returns may be the next function. */
-static bool after_last_call(const struct arrival *a)
-{
-	const struct ptk_entry_frame *top = ptk_frames_top(a->frames);
-
-	return top->resume && top->resume == a->address &&
-	       !cannot_return(a, role_of(top->callee)) &&
-	       come_back(a, a->frames->list.count - 1);
-}
-
-static bool after_setjmp(const struct arrival *a)
-{
-	return ptk_frames_restore_point(a->frames, a->address, a->t->now) &&
-	       decide(a, PTK_ENTRY_NONLOCAL, "setjmp");
-}
-
-/* Coroutines often wait at one address. The one that has waited longest is
- * the likeliest, and the one that has just left is the least likely. */
-static bool after_switch(const struct arrival *a)
-{
-	struct thread *t = a->t;
-	size_t count = t->suspended.count, first = count, rivals = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		if (ptk_frames_top(&t->suspended.at[i])->resume != a->address)
-			continue;
-		if (first == count)
-			first = i;
-		else if (!t->switching || i + 1 < count)
-			rivals++;
-	}
-	if (first == count)
-		return false;
-	ptk_frames_free(a->frames, t->now);
-	*a->frames = t->suspended.at[first];
-	memmove(&t->suspended.at[first], &t->suspended.at[first + 1],
-		(--t->suspended.count - first) * sizeof(*a->frames));
-	pop(t);
-	if (rivals) {
-		a->frames->guessed = a->frames->list.count;
-		for (size_t i = 0; i < t->suspended.count; i++)
-			if (ptk_frames_top(&t->suspended.at[i])->resume ==
-			    a->address)
-				t->suspended.at[i].guessed =
-					t->suspended.at[i].list.count;
-	}
-	return decide(a, PTK_ENTRY_NONLOCAL, "context-switch");
+	return role == PTK_CALLEE_ENDS || role == PTK_CALLEE_UNWINDS;
 }
 
 /* A function that unwinds does not call back, so outside code has caught the
  * jump, and the callback that made it is over. */
-static void end_unwinding(const struct arrival *a)
+static void end_unwinding(struct thread *t)
 {
-	size_t index;
+	struct ptk_stack *stack = &t->tracked.stack;
+	size_t keep = stack->calls.count;
 
-	if (role_of(ptk_frames_top(a->frames)->callee) != PTK_CALLEE_UNWINDS)
+	if (role_of(top_frame(t)->callee) != PTK_CALLEE_UNWINDS)
 		return;
-	index = ptk_frames_callback(a->frames);
-	ptk_frames_cut(a->frames, PTK_MAX(index, 1), a->t->now);
-	ptk_frames_top(a->frames)->doubt = PTK_DOUBT_UNWIND;
+	while (keep && !stack->calls.at[--keep].watched)
+		;
+	ptk_stack_pop_to(stack, keep, PTK_END_UNWOUND);
+	top_frame(t)->after_unwind = true;
 }
 
-static bool at_function_start(const struct arrival *a)
+/* Whether a switch has led to a stack whose outer calls are not known. */
+static bool is_unknown(const struct ptk_stack *stack)
 {
-	const char *name, *basis = "function-start";
+	return stack->number && stack->partial;
+}
+
+/* What a tail jump reached most likely calls one function back, or none. So
+ * the doubt ends with the first callback of another. */
+static const char *doubt_of(const struct arrival *a, struct frame *caller,
+			    const char *name)
+{
+	struct thread *t = a->t;
+
+	if (caller->after_tail_jump) {
+		t->after_jump = t->after_jump ? t->after_jump : name;
+		caller->after_tail_jump = t->after_jump == name;
+	}
+	if (is_unknown(&t->tracked.stack))
+		return doubt_context;
+	if (caller->after_unwind)
+		return doubt_unwind;
+	if (caller == &t->base && t->base_doubt)
+		return t->base_doubt;
+	return caller->after_tail_jump ? doubt_tail_jump : NULL;
+}
+
+static void begin_callback(const struct arrival *a, bool signal)
+{
+	struct ptk_stack *stack = &a->t->tracked.stack;
+	const char *name = ptk_site_name(a->c->sites, a->site);
+	struct frame *frame = top_frame(a->t), none = { 0 };
 	struct ptk_entry *entry = a->entry;
-	struct ptk_entry_frame *top;
 
-	if (!a->facts->function_start)
-		return false;
-	end_unwinding(a);
-	top = ptk_frames_top(a->frames);
-	name = ptk_site_name(a->c->sites, a->site);
-	entry->via = top->callee ? top->callee->place : NULL;
-	if (top->kind == PTK_FRAME_BINDING && entry->via == name) {
-		pop(a->t);
-		return decide(a, PTK_ENTRY_CALLBACK, "lazy-binding");
+	if (signal) {
+		frame->cause = a->paused.kind ?: a->top.cause;
+		frame->cause_len =
+			a->paused.kind ? a->paused.len : a->top.cause_len;
+		entry->via = NULL;
 	}
-	if (is_pause(top)) {
-		a->t->handled = true;
-		basis = "signal";
-	}
-	entry->uncertain = doubt_names[a->frames->guessed ? PTK_DOUBT_CONTEXT :
-							    top->doubt];
-	entry->tally = ptk_ranking_count(a->c->ranking, name, entry->via,
-					 entry->uncertain);
-	ptk_frames_push(a->frames, PTK_FRAME_CALLBACK, a->t->now)->tally =
-		entry->tally;
-	return decide(a, PTK_ENTRY_CALLBACK, basis);
+	entry->uncertain = doubt_of(
+		a, signal ? &none : frame_below(a->t, stack->calls.count - 1),
+		name);
+	frame->tally = entry->tally = ptk_ranking_count(
+		a->c->ranking, name, entry->via, entry->uncertain);
+	ptk_stack_top(stack)->watched = true;
+	decide(a, PTK_ENTRY_CALLBACK, signal ? "signal" : "function-start");
 }
 
-/* Outside code has abandoned the frames above. */
-static bool after_earlier_call(const struct arrival *a)
+/* The tracker allows for a few bytes either way. Here the lengths are known. */
+static void resume(const struct arrival *a, uint64_t address)
 {
-	size_t index = ptk_frames_expecting(a->frames, a->address);
+	const struct frame *handler = frame_of(&a->expected);
+	uint64_t resume = a->expected.resume.ip;
+	uint8_t cause = a->paused.kind;
 
-	return index &&
-	       !cannot_return(a, role_of(a->frames->list.at[index].callee)) &&
-	       come_back(a, index);
+	a->entry->via = NULL;
+	if (a->expected.interrupts &&
+	    (!cause || address != a->paused.from.ip + a->paused.len))
+		cause = address == resume ||
+					address == resume - handler->cause_len ?
+				handler->cause :
+				PTK_BRANCH_NONE;
+	if (cause)
+		decide(a, PTK_ENTRY_RESUME,
+		       cause == PTK_BRANCH_SYSCALL ? "syscall" : "interrupt");
+	else
+		decide(a, PTK_ENTRY_NONLOCAL, "signal");
 }
 
-/* Control comes back, but not to where it left. */
-static bool after_detour(const struct arrival *a)
-{
-	const struct ptk_entry_frame *top = ptk_frames_top(a->frames);
-	bool cold = top->kind == PTK_FRAME_COLD;
-
-	if (!cold && !(is_pause(top) && a->t->handled && !top->doubt))
-		return false;
-	pop(a->t);
-	return cold ? decide(a, PTK_ENTRY_RESUME, "cold-part") :
-		      decide(a, PTK_ENTRY_NONLOCAL, "signal");
-}
-
-/* The way out was before the trace began, or in a gap, or on another stack.
- * The frames that there are, then, are not this code's. */
-static bool by_code_alone(const struct arrival *a)
+/* The way out was before the trace began, or in a gap, or on another stack. */
+static void by_code_alone(const struct arrival *a, enum ptk_arrival how)
 {
 	struct ptk_insn_facts before = { 0 };
 	enum ptk_callee_role role;
-	enum ptk_doubt doubt = a->frames->list.count > 1 ?
-				       PTK_DOUBT_CONTEXT :
-				       a->frames->list.at[0].doubt;
 
 	if (a->site->code)
 		before = ptk_code_insn_before(a->site->code, a->site->offset);
 	role = ptk_callee_role(before.callee);
-	ptk_frames_reset(a->frames, doubt, a->t->now);
-	if (before.syscall)
-		return decide(a, PTK_ENTRY_RESUME, "after-syscall");
-	if (!before.call || cannot_return(a, role))
-		return decide(a, PTK_ENTRY_UNKNOWN,
-			      a->t->broke   ? a->t->broke :
-			      a->site->code ? "no-match" :
-					      "no-file");
-	if (role == PTK_CALLEE_SAVES) {
-		ptk_frames_save_point(a->frames, a->address);
-		return decide(a, PTK_ENTRY_NONLOCAL, "setjmp");
+	if (how == PTK_ARRIVAL_LOST && a->had_calls)
+		a->t->base_doubt = doubt_context;
+	if (role == PTK_CALLEE_SAVES ||
+	    (how == PTK_ARRIVAL_JUMPED && !a->site->code)) {
+		decide(a, PTK_ENTRY_NONLOCAL, "setjmp");
+	} else if (role == PTK_CALLEE_SWITCHES ||
+		   (how == PTK_ARRIVAL_SWITCHED && !a->site->code)) {
+		decide(a, PTK_ENTRY_NONLOCAL, "context-switch");
+	} else if (before.syscall) {
+		decide(a, PTK_ENTRY_RESUME, "after-syscall");
+	} else if (before.call && !cannot_return(role) &&
+		   !ptk_site_arrival(a->site)->after_dead_end) {
+		a->entry->via = NULL;
+		decide(a, PTK_ENTRY_RETURN, "after-call");
+	} else {
+		a->entry->via = NULL;
+		decide(a, PTK_ENTRY_UNKNOWN,
+		       !a->t->traced   ? "trace-start" :
+		       !a->t->unbroken ? "gap" :
+		       a->site->code   ? "no-match" :
+					 "no-file");
 	}
-	if (role == PTK_CALLEE_SWITCHES)
-		return decide(a, PTK_ENTRY_NONLOCAL, "context-switch");
-	a->entry->via = NULL;
-	return decide(a, PTK_ENTRY_RETURN, "after-call");
+}
+
+static void name_kind(const struct arrival *a, enum ptk_arrival how,
+		      uint64_t address)
+{
+	const struct ptk_callee *callee = frame_of(&a->expected)->callee;
+
+	if (how == PTK_ARRIVAL_RESUMED) {
+		resume(a, address);
+	} else if (how == PTK_ARRIVAL_RETURNED) {
+		a->entry->via = callee ? callee->place : NULL;
+		decide(a, PTK_ENTRY_RETURN, "pending-call");
+	} else if (how == PTK_ARRIVAL_LANDED) {
+		a->t->base.after_unwind |= a->t->tracked.stack.calls.at->unseen;
+		decide(a, PTK_ENTRY_NONLOCAL, "landing-pad");
+	} else if (how == PTK_ARRIVAL_CALLED || how == PTK_ARRIVAL_SIGNALLED) {
+		begin_callback(a, how == PTK_ARRIVAL_SIGNALLED);
+	} else if (how == PTK_ARRIVAL_STAYED && a->top.in_cold) {
+		top_frame(a->t)->in_cold = false;
+		decide(a, PTK_ENTRY_RESUME, "cold-part");
+	} else if (how == PTK_ARRIVAL_STAYED && a->after_handler) {
+		decide(a, PTK_ENTRY_NONLOCAL, "signal");
+	} else {
+		by_code_alone(a, how);
+	}
 }
 
 static void arrive(struct ptk_classifier *c, struct thread *t,
-		   const struct ptk_callback_step *step,
+		   struct ptk_site *site, struct ptk_transfer *transfer,
 		   struct ptk_entry *entry)
 {
-	static bool (*const rules[])(const struct arrival *) = {
-		after_pause,	    at_landing_pad, after_last_call,
-		after_setjmp,	    after_switch,   at_function_start,
-		after_earlier_call, after_detour,   by_code_alone,
-	};
-	struct arrival a = { .c = c,
-			     .t = t,
-			     .frames = &t->frames,
-			     .address = step->target,
-			     .site = step->to,
-			     .facts = ptk_site_arrival(step->to),
-			     .entry = entry };
-	const struct ptk_callee *callee = ptk_frames_top(a.frames)->callee;
+	const struct ptk_arrival_facts *facts = ptk_site_arrival(site);
+	struct ptk_stack *stack = &t->tracked.stack;
+	struct arrival a = { c, t, site, entry, .paused = t->tracked.paused };
+	const struct ptk_call *call;
 
-	*entry = (struct ptk_entry){ .via = callee ? callee->place : NULL };
-	ptk_ranking_activity(c->ranking, t->now);
-	for (size_t i = 0; !rules[i](&a);)
-		i++;
-	if (entry->kind == PTK_ENTRY_UNKNOWN)
-		entry->via = NULL;
-	entry->depth = ptk_frames_top(a.frames)->depth;
-	t->switching = false;
+	ptk_ranking_activity(c->ranking, stack->stamp.time);
+	if (t->binding && t->binding->place == ptk_site_name(c->sites, site)) {
+		*entry = (struct ptk_entry){ PTK_ENTRY_CALLBACK, "lazy-binding",
+					     t->binding->place,
+					     .depth = top_frame(t)->depth };
+		ptk_stack_top(stack)->function = transfer->to_function;
+		t->binding = NULL;
+		return;
+	}
+	if (facts->function_start && !facts->catch_count && !a.paused.kind)
+		end_unwinding(t);
+	if ((call = ptk_thread_expecting(&t->tracked, transfer->to.ip)))
+		a.expected = *call;
+	call = ptk_stack_top(stack);
+	a.top = *top_frame(t);
+	a.had_calls = call;
+	a.after_handler = call && call->state == PTK_CALL_HIDDEN;
+	*entry = (struct ptk_entry){ .via = a.top.callee ? a.top.callee->place :
+							   NULL };
+
+	transfer->into = facts->function_start ? PTK_INTO_ENTRY : PTK_INTO_BODY;
+	transfer->catches = facts->catches;
+	transfer->catch_count = facts->catch_count;
+	transfer->dead_end =
+		facts->after_dead_end ||
+		cannot_return(role_of(frame_of(&a.expected)->callee));
+	name_kind(&a, ptk_thread_follow(&t->tracked, transfer),
+		  transfer->to.ip);
+	entry->depth = top_frame(t)->depth;
+	if (is_unknown(stack))
+		entry->uncertain = doubt_context;
+}
+
+/* The branch as a trace of the scope alone would show it. */
+static struct ptk_transfer filter(struct ptk_classifier *c,
+				  const struct ptk_callback_step *step,
+				  bool from_inside, bool to_inside)
+{
+	const struct ptk_transfer *t = &step->transfer;
+
+	return (struct ptk_transfer){
+		.from.ip =
+			from_inside && (t->len || t->kind != PTK_BRANCH_CALL) ?
+				t->from.ip :
+				0,
+		.to.ip = to_inside ? t->to.ip : 0,
+		.from_function = from_inside ?
+					 ptk_site_function(c->sites, step->from,
+							   t->from.ip) :
+					 0,
+		.to_function = to_inside ? ptk_site_function(c->sites, step->to,
+							     t->to.ip) :
+					   0,
+		.kind = from_inside ? t->kind : PTK_BRANCH_ENTER,
+		.into = t->kind == PTK_BRANCH_CALL ? PTK_INTO_ENTRY :
+						     PTK_INTO_BODY,
+		.len = t->len,
+		.off = !to_inside,
+		.watched = true,
+	};
 }
 
 bool ptk_classify(struct ptk_classifier *c,
 		  const struct ptk_callback_step *step, struct ptk_entry *entry)
 {
 	bool from_inside = step->from && step->from->inside;
-	bool to_inside = !step->off && step->to && step->to->inside;
-	struct thread *t = thread_of(c, step->stamp.tid);
+	bool to_inside = !step->transfer.off && step->to && step->to->inside;
+	struct thread *t = (struct thread *)ptk_tracker_thread(&c->tracker,
+							       &step->stamp, 0);
+	struct ptk_transfer transfer = filter(c, step, from_inside, to_inside);
 
 	/* No way out was seen, so some of the trace is missing. */
-	if (t->inside && !from_inside)
-		lose_track(t);
-	t->now = step->stamp.time;
+	if (t->inside && !from_inside && !t->tracked.fresh)
+		ptk_tracker_gap(&c->tracker, &step->stamp);
+	if (t->tracked.fresh) {
+		t->traced = false;
+		t->base_doubt = NULL;
+	} else if (t->tracked.after_gap) {
+		t->unbroken = false;
+		t->base_doubt = doubt_gap;
+	}
+	if (t->tracked.fresh || t->tracked.after_gap)
+		t->base = (struct frame){ 0 };
+	t->tracked.after_gap = false;
+	t->tracked.stack.stamp = step->stamp;
 	t->inside = to_inside;
 	if (from_inside)
-		follow(c, t, step, !to_inside);
+		follow(c, t, step, &transfer);
 	else if (to_inside)
-		arrive(c, t, step, entry);
+		arrive(c, t, step->to, &transfer, entry);
 	if (from_inside || to_inside)
-		t->broke = NULL;
+		t->traced = t->unbroken = true;
 	return to_inside && !from_inside;
 }

@@ -8,17 +8,14 @@
 #ifndef PTK_REPORT_CALLBACKS_CLASSIFY_H
 #define PTK_REPORT_CALLBACKS_CLASSIFY_H
 
+#include "calls/tracker.h"
 #include "report/callbacks/ranking.h"
 #include "report/callbacks/sites.h"
-#include "x86/pt/kind.h"
 
 struct ptk_callback_step {
-	enum ptk_branch_kind kind;
+	struct ptk_transfer transfer; /* as ptk_transfer_read() gives it */
 	struct ptk_stamp stamp;
-	uint64_t ip, target; /* 0: unknown */
 	struct ptk_site *from, *to; /* NULL: unknown */
-	unsigned len; /* of a call; 0: unknown */
-	bool off; /* tracing stops here */
 };
 
 enum ptk_entry_kind {
@@ -50,9 +47,7 @@ bool ptk_classify(struct ptk_classifier *c,
 		  const struct ptk_callback_step *step,
 		  struct ptk_entry *entry);
 
-/* Some of a thread's trace is missing; if tid is -1, that of any thread. */
-void ptk_classifier_gap(struct ptk_classifier *c, int32_t tid);
-/* A thread has ended, or starts afresh; if tid is -1, all have. */
-void ptk_classifier_end(struct ptk_classifier *c, int32_t tid);
+/* To be told of gaps, and of threads that start or end. */
+struct ptk_tracker *ptk_classifier_tracker(struct ptk_classifier *c);
 
 #endif

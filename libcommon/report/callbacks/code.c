@@ -3,7 +3,6 @@
 #include "report/callbacks/code.h"
 
 #include "module/symtab-private.h"
-#include "module/tables.h"
 
 #include <Zydis/Zydis.h>
 #include <stdlib.h>
@@ -23,6 +22,7 @@ struct ptk_code {
 
 	bool has_exports;
 	struct ptk_table exports;
+	struct ptk_arena arena;
 };
 
 struct ptk_code *ptk_code_new(struct ptk_module *mod,
@@ -49,6 +49,7 @@ void ptk_code_free(struct ptk_code *code)
 		return;
 	ptk_map_clear(&code->starts, NULL);
 	ptk_table_clear(&code->exports);
+	ptk_arena_clear(&code->arena);
 	free(code);
 }
 
@@ -136,18 +137,11 @@ bool ptk_code_starts_function(struct ptk_code *code, uint64_t offset)
 	return ptk_map_get(&code->starts, offset);
 }
 
-bool ptk_code_is_landing_pad(struct ptk_code *code, uint64_t offset)
+const struct ptk_code_range *ptk_code_catches(struct ptk_code *code,
+					      uint64_t offset, uint32_t *count)
 {
-	return ptk_landing_is_pad(ptk_module_landings(code->mod), offset);
-}
-
-bool ptk_code_lands_at(struct ptk_code *code, uint64_t offset, uint64_t pad)
-{
-	uint64_t found;
-
-	return ptk_landing_pad(ptk_module_landings(code->mod), offset,
-			       &found) &&
-	       found == pad;
+	return ptk_landing_ranges(ptk_module_landings(code->mod), offset,
+				  &code->arena, count);
 }
 
 /* A function starts with only its return address on the stack. If the caller

@@ -6,8 +6,7 @@
 #ifndef PTK_REPORT_CALLBACKS_CODE_H
 #define PTK_REPORT_CALLBACKS_CODE_H
 
-#include "module/modules.h"
-#include "module/symtab.h"
+#include "module/tables.h"
 
 struct ptk_code;
 
@@ -19,9 +18,9 @@ void ptk_code_free(struct ptk_code *code);
 /* By the symbols, .eh_frame, the ELF entry, DT_INIT, DT_FINI, and the init and
  * fini arrays. */
 bool ptk_code_starts_function(struct ptk_code *code, uint64_t offset);
-bool ptk_code_is_landing_pad(struct ptk_code *code, uint64_t offset);
-/* Whether an exception under the instruction at offset lands at pad. */
-bool ptk_code_lands_at(struct ptk_code *code, uint64_t offset, uint64_t pad);
+/* The code whose exceptions land at offset. It lives as long as code does. */
+const struct ptk_code_range *ptk_code_catches(struct ptk_code *code,
+					      uint64_t offset, uint32_t *count);
 /* Whether a call that ends where a function starts may return into it. */
 bool ptk_code_may_fall_into(struct ptk_code *code, uint64_t offset);
 /* Whether the dynamic linker can bind other modules to this name here. */

@@ -2,6 +2,7 @@
 #include "report/callbacks/map.h"
 
 #include "base/escape.h"
+#include "calls/line.h"
 #include "report/callbacks/classify.h"
 #include "report/callbacks/report.h"
 #include "report/callbacks/spool.h"
@@ -22,6 +23,8 @@ struct map {
 	struct ptk_sites *sites;
 	struct ptk_callback_ranking ranking;
 	struct ptk_classifier *classifier;
+	struct ptk_tracker *tracker; /* the classifier's */
+	struct ptk_table ranges;
 	struct ptk_spool *spool; /* or NULL */
 	/* Branches that touch nothing inside: most of an unfiltered trace. */
 	struct ptk_line_cache *outside;
@@ -97,38 +100,18 @@ static void put_entry(struct map *m, const struct ptk_line *line,
 
 /* Reading */
 
-static enum ptk_branch_kind branch_kind(struct ptk_str what)
+static int read_branch(struct map *m, const struct ptk_line *line,
+		       struct ptk_transfer *t)
 {
-	for (enum ptk_branch_kind kind = 1; kind < PTK_BRANCH_KINDS; kind++)
-		if (ptk_str_is(what, ptk_branch_name(kind)))
-			return kind;
-	return PTK_BRANCH_NONE;
-}
+	uint64_t count;
 
-static int read_tags(struct map *m, const struct ptk_line *line,
-		     struct ptk_callback_step *step)
-{
-	struct ptk_str trace;
-	uint64_t len, count;
-
-	if (ptk_line_number(m->in, line, "len", 0, &len, &m->err) < 0 ||
-	    ptk_line_number(m->in, line, "count", 0, &count, &m->err) < 0)
+	if (ptk_line_number(m->in, line, "count", 0, &count, &m->err) < 0)
 		return -1;
 	if (count > 1)
 		return ptk_text_error(m->in, &m->err,
 				      "counted branches have no order; run "
 				      "ptk-decode without --edges");
-	step->len = (unsigned)len;
-	step->off =
-		ptk_line_tag(line, "trace", &trace) && ptk_str_is(trace, "off");
-	return 0;
-}
-
-static uint64_t address_in(struct ptk_str column)
-{
-	uint64_t address;
-
-	return ptk_parse_hex(column, &address) ? address : 0;
+	return ptk_transfer_read(m->in, line, &m->ranges, t, &m->err);
 }
 
 static int take_branch(struct map *m, const struct ptk_line *line)
@@ -140,15 +123,12 @@ static int take_branch(struct map *m, const struct ptk_line *line)
 		return ptk_text_error(m->in, &m->err,
 				      "no #only line says which module was "
 				      "traced; name one with --module");
-	if (line->tags.at && read_tags(m, line, &step) < 0)
+	if (read_branch(m, line, &step.transfer) < 0)
 		return -1;
 	m->branches++;
 	ptk_sites_trim(m->sites);
 	step.from = ptk_sites_get(m->sites, line->col[PTK_COL_PLACE]);
 	step.to = ptk_sites_get(m->sites, line->col[PTK_COL_TARGET_PLACE]);
-	step.kind = branch_kind(line->col[PTK_COL_WHAT]);
-	step.ip = address_in(line->col[PTK_COL_IP]);
-	step.target = address_in(line->col[PTK_COL_TARGET]);
 	if (!m->opt->keep && !(step.from && step.from->inside) &&
 	    !(step.to && step.to->inside))
 		ptk_line_cache_add(m->outside, line, 1);
@@ -168,18 +148,9 @@ static void take_mark(struct map *m, const struct ptk_line *line)
 
 	/* The next snapshot does not go on from where this one ends. */
 	if (ptk_str_is(line->col[PTK_COL_WHAT], "snapshot"))
-		ptk_classifier_gap(m->classifier, -1);
+		ptk_tracker_gap(m->tracker, &PTK_NO_STAMP);
 	else if (ptk_line_tag(line, "text", &text))
 		ptk_ranking_mark(&m->ranking, text);
-}
-
-static void take_task(struct map *m, const struct ptk_line *line)
-{
-	struct ptk_str what = line->col[PTK_COL_WHAT];
-
-	if (line->stamp.tid >= 0 &&
-	    (ptk_str_is(what, "exit") || ptk_str_is(what, "exec")))
-		ptk_classifier_end(m->classifier, line->stamp.tid);
 }
 
 /* The kinds that only --keep passes on. */
@@ -202,14 +173,12 @@ static int take_record(struct map *m, const struct ptk_line *line)
 		pass_on(m, line);
 	if (ptk_str_is(kind, "branch"))
 		return take_branch(m, line);
-	if (ptk_str_is(kind, "mark")) {
+	if (ptk_str_is(kind, "mark"))
 		take_mark(m, line);
-	} else if (ptk_str_is(kind, "task")) {
-		take_task(m, line);
-	} else if (ptk_str_is(kind, "gap")) {
-		ptk_classifier_gap(m->classifier, line->stamp.tid);
-		m->gaps++;
-	}
+	/* A child's callbacks are counted apart from those of its parent. */
+	else if (!ptk_str_is(line->col[PTK_COL_WHAT], "fork"))
+		ptk_tracker_take_line(m->tracker, line);
+	m->gaps += ptk_str_is(kind, "gap");
 	return 0;
 }
 
@@ -226,7 +195,7 @@ static int take_note(struct map *m, const struct ptk_line *line)
 	if (ptk_modules_take_note(m->mods, line))
 		forget_places(m);
 	if (ptk_str_is(key, "#ptk")) {
-		ptk_classifier_end(m->classifier, -1);
+		ptk_tracker_clear(m->tracker);
 		ptk_scope_unlimit(&m->scope);
 		forget_places(m);
 	} else if (!ptk_str_is(key, "#end")) {
@@ -284,6 +253,7 @@ static int prepare(struct map *m)
 	m->sites = ptk_sites_new(m->mods, &m->scope, opt->demangle,
 				 opt->search.warn);
 	m->classifier = ptk_classifier_new(m->sites, &m->ranking);
+	m->tracker = ptk_classifier_tracker(m->classifier);
 	m->outside = ptk_line_cache_new(MEMO_SIZE);
 	m->ranking.quiet = opt->quiet;
 	for (size_t i = 0; i < opt->modules.count; i++)
@@ -321,7 +291,7 @@ static int check_request(struct map *m)
 
 static void put_report(struct map *m)
 {
-	ptk_classifier_end(m->classifier, -1);
+	ptk_tracker_clear(m->tracker);
 	ptk_ranking_finish(&m->ranking);
 	if (m->opt->form == PTK_MAP_TREE)
 		ptk_report_tree(&m->ranking, m->opt->width, m->out);
@@ -381,6 +351,7 @@ int ptk_map_callbacks(const struct ptk_map_options *opt,
 	ptk_spool_close(m.spool);
 	ptk_line_cache_free(m.outside);
 	ptk_classifier_free(m.classifier);
+	ptk_table_clear(&m.ranges);
 	ptk_ranking_clear(&m.ranking);
 	ptk_sites_free(m.sites);
 	ptk_scope_clear(&m.scope);

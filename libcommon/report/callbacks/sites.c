@@ -234,9 +234,28 @@ static const char *function_of(struct ptk_sites *s, struct ptk_site *site)
 	return share_scratch(s)->place;
 }
 
-const struct ptk_arrival *ptk_site_arrival(struct ptk_site *site)
+uint64_t ptk_site_function(struct ptk_sites *s, struct ptk_site *site,
+			   uint64_t address)
 {
-	struct ptk_arrival *facts = &site->arrival;
+	if (!site->has_function && locate(s, site)) {
+		const struct ptk_symbol *function =
+			ptk_module_function(site->module->mod, -1, site->offset) ?:
+				symbol_of(s, site);
+
+		site->in_function = function;
+		site->function_offset =
+			function ? site->offset - function->start : 0;
+	} else if (!site->has_function) {
+		site->in_function = parts_of(site).symbol.len;
+		site->function_offset = site->offset;
+	}
+	site->has_function = true;
+	return site->in_function ? address - site->function_offset : 0;
+}
+
+const struct ptk_arrival_facts *ptk_site_arrival(struct ptk_site *site)
+{
+	struct ptk_arrival_facts *facts = &site->arrival;
 	struct ptk_code *code = site->code;
 
 	if (site->has_arrival)
@@ -249,7 +268,8 @@ const struct ptk_arrival *ptk_site_arrival(struct ptk_site *site)
 		return facts;
 	}
 	facts->function_start = ptk_code_starts_function(code, site->offset);
-	facts->landing_pad = ptk_code_is_landing_pad(code, site->offset);
+	facts->catches =
+		ptk_code_catches(code, site->offset, &facts->catch_count);
 	facts->after_dead_end = facts->function_start &&
 				!ptk_code_may_fall_into(code, site->offset);
 	return facts;

@@ -6,8 +6,8 @@
 #ifndef PTK_REPORT_CALLBACKS_SITES_H
 #define PTK_REPORT_CALLBACKS_SITES_H
 
+#include "module/library-calls.h"
 #include "report/callbacks/code.h"
-#include "report/callbacks/roles.h"
 #include "report/callbacks/scope.h"
 
 /* A function that control left for. It lives as long as the sites do. */
@@ -17,10 +17,11 @@ struct ptk_callee {
 };
 
 /* What the code says about an address at which control comes in. */
-struct ptk_arrival {
+struct ptk_arrival_facts {
 	bool function_start;
-	bool landing_pad;
 	bool after_dead_end; /* a start that no call before it can return to */
+	uint32_t catch_count; /* as in a struct ptk_transfer */
+	const struct ptk_code_range *catches;
 };
 
 /* A site lives until ptk_sites_forget. */
@@ -31,9 +32,11 @@ struct ptk_site {
 	uint64_t offset;
 
 	/* The rest is sites.c's, and filled on demand. */
-	bool located, has_arrival, has_stub, has_insn;
+	bool located, has_arrival, has_stub, has_insn, has_function,
+		in_function;
+	uint64_t function_offset;
 	struct ptk_site_module *module;
-	struct ptk_arrival arrival;
+	struct ptk_arrival_facts arrival;
 	struct ptk_insn_facts insn;
 	const char *name, *stub;
 	const struct ptk_callee *callee; /* as the target of a pointer */
@@ -57,8 +60,11 @@ struct ptk_site *ptk_sites_get(struct ptk_sites *s, struct ptk_str place);
 /* The place, symbolized if it can be. It lives as long as s, and equal names
  * are one pointer. */
 const char *ptk_site_name(struct ptk_sites *s, struct ptk_site *site);
+/* The address at which its function starts, given its own; or 0. */
+uint64_t ptk_site_function(struct ptk_sites *s, struct ptk_site *site,
+			   uint64_t address);
 /* These two are for sites that are inside. */
-const struct ptk_arrival *ptk_site_arrival(struct ptk_site *site);
+const struct ptk_arrival_facts *ptk_site_arrival(struct ptk_site *site);
 const struct ptk_insn_facts *ptk_site_insn(struct ptk_site *site);
 /* The import that a PLT stub at this site stands for, or NULL. It lives as
  * long as s. */

@@ -63,21 +63,14 @@ int ptk_chain_filter_add(struct ptk_chain_filter *f, enum ptk_chain_rule rule,
 			 const char *pattern, struct ptk_error *err)
 {
 	struct pattern *p;
-	char cause[256];
-	int rc;
 
 	if (rule == PTK_RULE_THROUGH && f->through_count == PTK_THROUGH_MAX)
 		return ptk_error_set(err, "at most %d --through patterns",
 				     PTK_THROUGH_MAX);
 	p = PTK_NEW(struct pattern);
-	rc = regcomp(&p->regex, pattern, REG_EXTENDED | REG_NOSUB);
-	if (rc) {
-		regerror(rc, &p->regex, cause, sizeof(cause));
+	if (ptk_parse_regex(&p->regex, pattern, err) < 0) {
 		free(p);
-		return ptk_error_set(err,
-				     "'%s' is not a POSIX extended "
-				     "expression: %s",
-				     pattern, cause);
+		return -1;
 	}
 	p->rule = rule;
 	p->text = pattern;

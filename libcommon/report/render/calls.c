@@ -1,393 +1,180 @@
-/* calls.c - the calls that each thread has open, from branch lines. */
+/* calls.c - feed branch lines to the call tracker, for a picture of calls. */
 #include "report/render/calls.h"
 
-#include <stdlib.h>
-
-static bool contains(struct ptk_str text, const char *part)
-{
-	return memmem(text.at, text.len, part, strlen(part)) != NULL;
-}
-
-static bool is_stub(const struct ptk_function *function)
-{
-	struct ptk_str name = ptk_row_key(function);
-
-	return name.len > 4 && memcmp(name.at + name.len - 4, "@plt", 4) == 0;
-}
-
-/* The compiler moves a function's rare paths out to NAME.cold, which is
- * reached by jumps and is no call. Returns the length without that suffix. */
-static size_t length_without_cold(struct ptk_place_text place)
-{
-	static const char *const suffixes[] = { " [clone .cold", ".cold" };
-
-	for (size_t i = 0; place.symbol.len && i < PTK_COUNT(suffixes); i++) {
-		size_t len = strlen(suffixes[i]);
-		const char *at = memmem(place.symbol.at, place.symbol.len,
-					suffixes[i], len);
-
-		if (at && at > place.symbol.at &&
-		    (at + len == place.symbol.at + place.symbol.len ||
-		     strchr(".]#", at[len])))
-			return (size_t)(at - place.function.at);
-	}
-	return place.function.len;
-}
+#include "calls/follow.h"
+#include "calls/line.h"
+#include "module/function.h"
 
 struct end {
 	struct ptk_place_text place;
 	struct ptk_function *function;
-	uint64_t address, id;
-	bool start;
+	uint64_t id; /* 0 if it has no symbol */
+	enum ptk_into into;
 };
 
-static struct end parse_end(struct ptk_calls *c, const struct ptk_str *columns)
+/* A cold part is drawn as its function. */
+static struct end parse_end(struct ptk_calls *c, struct ptk_str column)
 {
-	struct end end = { 0 };
-	struct ptk_str name;
+	struct end end = { .place.function = { "-", 1 } };
+	struct ptk_str name, symbol;
+	bool cold;
 
-	if (!ptk_parse_hex(columns[0], &end.address))
-		end.address = 0;
-	if (!ptk_place_parse(columns[1], &end.place))
-		return end;
-	name = (struct ptk_str){ end.place.function.at,
-				 length_without_cold(end.place) };
+	ptk_place_parse(column, &end.place);
+	name = end.place.function;
+	symbol = end.place.symbol;
+	cold = ptk_name_without_cold(symbol) < symbol.len;
+	name.len -= symbol.len - ptk_name_without_cold(symbol);
 	end.function = ptk_tree_function(c->tree, name);
-	if (end.place.symbol.len) {
-		end.id = end.function->id;
-		end.start =
-			!end.place.offset && name.len == end.place.function.len;
-	}
+	if (!symbol.len)
+		return end;
+	end.id = end.function->id;
+	if (symbol.len > 4 && !memcmp(symbol.at + symbol.len - 4, "@plt", 4))
+		end.into = PTK_INTO_STUB;
+	else
+		end.into = end.place.offset || cold ? PTK_INTO_BODY :
+						      PTK_INTO_ENTRY;
 	return end;
 }
 
-static bool may_unwind(const struct end *from, const struct end *to)
-{
-	if (!from->function || !to->id || to->start || is_stub(from->function))
-		return false;
-	return !ptk_str_equal(from->place.module, to->place.module) ||
-	       (from->id && from->id != to->id &&
-		(contains(from->place.symbol, "longjmp") ||
-		 contains(from->place.symbol, "_Unwind_")));
-}
-
-/* Reading a module's tables takes time, so few branches are checked. */
-static bool may_land(const struct ptk_calls *c, const struct ptk_branch_line *b,
-		     const struct end *from)
-{
-	enum ptk_branch_kind kind = b->move.transfer.kind;
-
-	if (kind == PTK_BRANCH_ENTER)
-		return c->pads.filtered;
-	return b->may_unwind ||
-	       (kind == PTK_BRANCH_JMP && b->from && b->from != b->to &&
-		contains(from->place.module, "libgcc_s"));
-}
-
 static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
-			const struct ptk_item *item, struct ptk_branch_line *b)
+			const struct ptk_line *line, struct ptk_transfer *t)
 {
-	const struct ptk_line *line = item->line;
-	struct end from = parse_end(c, &line->col[PTK_COL_IP]);
-	struct end to = parse_end(c, &line->col[PTK_COL_TARGET]);
-	enum ptk_branch_kind kind = PTK_BRANCH_KINDS - 1;
-	uint64_t len;
+	struct end from = parse_end(c, line->col[PTK_COL_PLACE]);
+	struct end to = parse_end(c, line->col[PTK_COL_TARGET_PLACE]);
 
 	if (ptk_line_tag(line, "count", &(struct ptk_str){ 0 }))
 		return ptk_text_error(
 			scan->reader, scan->err,
 			"counted branches have lost their order, so they give "
 			"no stacks; decode without --edges, or use --to dot");
-	while (kind &&
-	       !ptk_str_is(line->col[PTK_COL_WHAT], ptk_branch_name(kind)))
-		kind--;
-	if (ptk_scan_number(scan, line, "len",
-			    kind == PTK_BRANCH_SYSCALL ? 2 : 0, &len) < 0)
+	if (ptk_transfer_read(scan->reader, line, &c->ranges, t, scan->err) < 0)
 		return -1;
-	if (kind == PTK_BRANCH_CALL && !len)
+	if (t->kind == PTK_BRANCH_CALL && !t->len)
 		return ptk_text_error(scan->reader, scan->err,
 				      "this call has no len=, which tells "
 				      "where it returns to; keep the tags");
-	b->move.transfer = (struct ptk_transfer){
-		.kind = kind,
-		.from = from.address,
-		.to = to.address,
-		.len = (unsigned)len,
-		.off = ptk_str_is(ptk_item_tag(item, "trace"), "off"),
-		.from_function = from.id,
-		.to_function = to.id,
-		.to_start = to.start,
-	};
-	b->from = from.function;
-	b->to = to.function;
-	b->from_stub = from.function && is_stub(from.function);
-	b->from_nameless = !from.id || ptk_is_sub_hex(from.place.symbol);
-	b->may_unwind = kind == PTK_BRANCH_JMP && may_unwind(&from, &to);
-	if (to.function && may_land(c, b, &from))
-		ptk_pads_check(&c->pads, &to.place, &b->move);
-	b->ready = true;
+	if (t->into == PTK_INTO_PART && t->kind != PTK_BRANCH_CALL &&
+	    to.function != from.function)
+		ptk_map_put(&c->parts, to.id, c);
+	t->from.owner = from.function;
+	t->to.owner = to.function;
+	t->from_function = from.id;
+	t->to_function = to.id;
+	t->into = t->into ?: (uint8_t)to.into;
+	t->other_module = to.place.module.len &&
+			  !ptk_str_equal(from.place.module, to.place.module) &&
+			  !ptk_str_starts(to.place.module, "[jit]");
+	t->watched = true;
 	return 0;
 }
 
-struct ptk_thread *ptk_calls_thread(struct ptk_calls *c, struct ptk_stamp stamp)
+/* The branch comes from another function than the one that was running. Code
+ * may run on into the next function; but if it is the caller, a line is gone.
+ */
+static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
+		     const struct ptk_transfer *t)
 {
-	/* Where the thread is unknown, each CPU's branches are in order. */
-	int32_t key[] = { stamp.pid, stamp.tid, stamp.tid < 0 ? stamp.cpu : 0 };
-	struct ptk_thread *thread = c->latest;
+	const struct ptk_call *top = ptk_stack_top(&th->stack);
+	struct ptk_transfer jump = { .to = t->from,
+				     .to_function = t->from_function,
+				     .from_function = top->function,
+				     .kind = PTK_BRANCH_JMP,
+				     .into = PTK_INTO_ENTRY,
+				     .other_module = true };
 
-	if (thread && thread->tid == stamp.tid && thread->pid == stamp.pid &&
-	    stamp.tid >= 0)
-		return thread;
-	thread = ptk_table_put(&c->threads, key, sizeof(key), sizeof(*thread),
-			       NULL);
-	thread->pid = stamp.pid;
-	thread->tid = stamp.tid;
-	thread->cpu = stamp.cpu;
-	return c->latest = thread;
-}
-
-static struct ptk_call *top_of(struct ptk_thread *thread)
-{
-	return thread->calls.count ?
-		       &thread->calls.at[thread->calls.count - 1] :
-		       NULL;
-}
-
-static struct ptk_call *begin(struct ptk_calls *c, struct ptk_thread *thread,
-			      struct ptk_function *function)
-{
-	struct ptk_call *call = PTK_PUSH(thread->calls);
-
-	*call = (struct ptk_call){
-		.function = function ?
-				    function :
-				    ptk_tree_function(c->tree, ptk_str_of("-")),
-		.start = thread->now,
-		.frames = (uint32_t)thread->stack.frames.count,
-	};
-	return call;
-}
-
-/* A call whose beginning the trace does not have: it was open all along. */
-static void begin_unseen(struct ptk_calls *c, struct ptk_thread *thread,
-			 struct ptk_function *function)
-{
-	struct ptk_call *call = begin(c, thread, function);
-
-	call->start = thread->since;
-	call->unseen = true;
-}
-
-static void end(struct ptk_calls *c, struct ptk_thread *thread, bool whole)
-{
-	if (c->ended)
-		c->ended(c->context, thread, whole);
-	thread->calls.count--;
-}
-
-/* Moves the clock on, for a branch that begins or ends a call. */
-static void tick(struct ptk_calls *c, struct ptk_thread *thread)
-{
-	c->steps++;
-	c->moved += thread->stamped <= thread->now;
-	thread->now = PTK_MAX(thread->stamped, thread->now + 1);
-}
-
-struct ptk_thread *ptk_calls_before(struct ptk_calls *c, struct ptk_scan *scan,
-				    const struct ptk_item *item)
-{
-	struct ptk_thread *thread = ptk_calls_thread(c, item->stamp);
-	struct ptk_branch_line *b = item->memo;
-
-	if (!b->ready && parse_branch(c, scan, item, b) < 0)
-		return NULL;
-	thread->stamped = item->stamp.time;
-	if (!thread->running) {
-		/* What was open already began before the first branch. */
-		if (thread->stamped > thread->now)
-			thread->now = thread->stamped - 1;
-		thread->since = thread->now;
-		thread->running = true;
-		thread->from_middle =
-			b->move.transfer.kind != PTK_BRANCH_ENTER ||
-			!b->move.transfer.to_start;
+	if (top->state != PTK_CALL_NAMED || !t->from_function ||
+	    ptk_map_get(&c->parts, t->from_function))
+		return;
+	if (th->stack.calls.count > 1 && top[-1].function == t->from_function) {
+		c->missed_returns++;
+		ptk_thread_lose_track(th, PTK_END_OPEN);
+		ptk_thread_prepare(th, t);
+	} else {
+		ptk_thread_follow(th, &jump);
 	}
-	if (!thread->calls.count && b->move.transfer.kind != PTK_BRANCH_ENTER)
-		begin_unseen(c, thread, b->from);
+}
+
+struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
+					  struct ptk_scan *scan,
+					  const struct ptk_item *item)
+{
+	struct ptk_thread *th =
+		ptk_tracker_thread(&c->tracker, &item->stamp, 0);
+	struct ptk_drawn_thread *thread = (struct ptk_drawn_thread *)th;
+	struct ptk_branch_line *b = item->memo;
+	const struct ptk_transfer *t = &b->transfer;
+	struct ptk_stack *s = &th->stack;
+
+	if (!b->ready && parse_branch(c, scan, item->line, &b->transfer) < 0)
+		return NULL;
+	b->ready = true;
+	if (!s->since && !s->calls.count) {
+		/* What was open already began before the first branch. */
+		if (thread->now)
+			thread->now = s->stamp.time;
+		if (item->stamp.time > thread->now)
+			thread->now = item->stamp.time - 1;
+	}
+	thread->now = PTK_MAX(thread->now, s->since);
+	s->stamp = item->stamp;
+	s->stamp.time = thread->now;
+	ptk_thread_prepare(th, t);
+	if (t->kind != PTK_BRANCH_ENTER &&
+	    ptk_stack_top(s)->function != t->from_function)
+		catch_up(c, th, t);
 	return thread;
 }
 
-/* Another function runs in the innermost frame. */
-static void replace(struct ptk_calls *c, struct ptk_thread *thread,
-		    struct ptk_function *function)
-{
-	struct ptk_call *top = top_of(thread);
-	bool entered = top->entered;
-
-	if (is_stub(top->function)) {
-		top->function = function;
-		top->node = NULL;
-		return;
-	}
-	end(c, thread, true);
-	begin(c, thread, function)->entered = entered;
-}
-
-/* Tracing begins at a function's start: a thread's, or a callback's. Of the
- * callback before it, which left by a tail jump, the end was not seen. */
-static void enter(struct ptk_calls *c, struct ptk_thread *thread,
-		  struct ptk_function *function)
-{
-	if (thread->calls.count && top_of(thread)->entered)
-		end(c, thread, false);
-	begin(c, thread, function)->entered = true;
-}
-
-/* The branch has pushed no frame; popped says whether it ended any. */
-static void arrive(struct ptk_calls *c, struct ptk_thread *thread,
-		   const struct ptk_branch_line *b, bool popped, bool unwound)
-{
-	const struct ptk_transfer *t = &b->move.transfer;
-	struct ptk_call *top = top_of(thread);
-
-	if (t->kind == PTK_BRANCH_ENTER && t->to_start && !popped &&
-	    !(thread->interrupted && top && top->function == b->to)) {
-		enter(c, thread, b->to);
-		return;
-	}
-	if (top && (unwound || (t->kind == PTK_BRANCH_RET && !popped &&
-				(top->entered || !top->frames))))
-		end(c, thread, true);
-	/* Lazy binding goes from the stub to the head of the PLT and on to the
-	 * loader. If tracing stops there, the stub is the best name. */
-	if (t->off && t->kind == PTK_BRANCH_JMP && thread->stub &&
-	    b->from_nameless && thread->calls.count) {
-		replace(c, thread, thread->stub);
-		return;
-	}
-	if (!b->to || (t->off && t->kind > PTK_BRANCH_JMP))
-		return;
-	if (!thread->calls.count)
-		begin_unseen(c, thread, b->to);
-	else if (top_of(thread)->function != b->to)
-		replace(c, thread, b->to);
-}
-
-void ptk_calls_follow(struct ptk_calls *c, struct ptk_thread *thread,
+void ptk_calls_follow(struct ptk_calls *c, struct ptk_drawn_thread *thread,
 		      const struct ptk_item *item)
 {
 	const struct ptk_branch_line *b = item->memo;
-	const struct ptk_transfer *t = &b->move.transfer;
-	size_t before = thread->stack.frames.count, kept;
-	bool unwound;
+	struct ptk_stamp *stamp = &thread->tracked.stack.stamp;
 
-	if (t->kind <= PTK_BRANCH_JMP && b->from == b->to)
-		return;
-	kept = ptk_stack_follow(&thread->stack, t);
-	/* It lands in a function that was called before the trace began. */
-	unwound = b->may_unwind && thread->from_middle && kept == before;
-	if (unwound) {
-		ptk_stack_reset(&thread->stack, true);
-		kept = 0;
+	if (!ptk_transfer_stays_in_call(&b->transfer)) {
+		c->steps++;
+		c->moved += item->stamp.time <= thread->now;
+		stamp->time = thread->now =
+			PTK_MAX(item->stamp.time, thread->now + 1);
+		ptk_thread_follow(&thread->tracked, &b->transfer);
 	}
-	tick(c, thread);
-	while (thread->calls.count && top_of(thread)->frames > kept)
-		end(c, thread, true);
-	if (thread->stack.frames.count > kept)
-		begin(c, thread, b->to);
-	else
-		arrive(c, thread, b, kept < before, unwound);
-	thread->stub = b->from_stub && !t->off ? b->from : NULL;
-	thread->outside = t->off;
-	thread->interrupted = t->off && (t->kind == PTK_BRANCH_INT ||
-					 t->kind == PTK_BRANCH_SYSCALL);
+	/* Where the calls end, if the trace does. */
+	stamp->time = PTK_MAX(item->stamp.time, thread->now + 1);
 }
 
-/* The calls end where they were last known to be open. */
-static void break_off(struct ptk_calls *c, struct ptk_thread *thread)
+/* A call that has got out of its stub has another name. */
+static void forget_picture(void *user, struct ptk_stack *stack)
 {
-	if (thread->calls.count)
-		thread->now = PTK_MAX(thread->stamped, thread->now + 1);
-	while (thread->calls.count)
-		end(c, thread, false);
-	ptk_stack_reset(&thread->stack, true);
-	thread->running = thread->outside = thread->interrupted = false;
+	struct ptk_call *call = ptk_stack_top(stack);
+
+	(void)user;
+	call->user[0] = 0;
+	call->watched = stack->hooks->ended;
 }
 
-/* Without a thread, a gap is in all that it could be in. */
-static void take_gap(struct ptk_calls *c, struct ptk_stamp at)
+void ptk_calls_init(struct ptk_calls *c,
+		    void (*ended)(void *user, const struct ptk_stack *stack,
+				  const struct ptk_call *call,
+				  enum ptk_call_end how),
+		    void *user)
 {
-	if (at.tid >= 0) {
-		break_off(c, ptk_calls_thread(c, at));
-		return;
-	}
-	for (size_t i = 0; i < c->threads.values.count; i++) {
-		struct ptk_thread *thread = c->threads.values.at[i];
-
-		if (at.pid < 0 || at.pid == thread->pid)
-			break_off(c, thread);
-	}
+	*c = (struct ptk_calls){
+		.tracker = { .hooks = { forget_picture, ended, user },
+			     .thread_size = sizeof(struct ptk_drawn_thread) }
+	};
 }
 
-/* A new process begins inside the calls of the thread that made it, if that
- * one has not come back from making it. */
-static void take_fork(struct ptk_calls *c, const struct ptk_item *item)
+void ptk_calls_finish(struct ptk_calls *c, const struct ptk_scan *scan)
 {
-	struct ptk_thread *child = ptk_calls_thread(c, item->stamp);
-	uint64_t tid;
-
-	if (child->running || child->pid != child->tid ||
-	    !ptk_parse_number(ptk_item_tag(item, "parent"), &tid))
-		return;
-	for (size_t i = c->threads.values.count; i--;) {
-		const struct ptk_thread *parent = c->threads.values.at[i];
-
-		if ((uint64_t)parent->tid != tid || !parent->outside)
-			continue;
-		ptk_stack_copy(&child->stack, &parent->stack);
-		child->since = child->now =
-			PTK_MAX(child->now, item->stamp.time);
-		for (size_t depth = 0; depth < parent->calls.count; depth++) {
-			struct ptk_call call = parent->calls.at[depth];
-
-			call.start = child->now++;
-			call.unseen = true;
-			*PTK_PUSH(child->calls) = call;
-		}
-		child->running = child->outside = true;
-		child->interrupted = parent->interrupted;
-		child->from_middle = parent->from_middle;
-		return;
-	}
-}
-
-static void release(struct ptk_calls *c, struct ptk_thread *thread)
-{
-	break_off(c, thread);
-	free(thread->calls.at);
-	memset(&thread->calls, 0, sizeof(thread->calls));
-	ptk_stack_clear(&thread->stack);
-}
-
-void ptk_calls_notice(struct ptk_calls *c, const struct ptk_item *item)
-{
-	struct ptk_str what = item->line->col[PTK_COL_WHAT];
-
-	if (item->series->kind == PTK_KIND_GAP)
-		take_gap(c, item->stamp);
-	else if (item->series->kind != PTK_KIND_TASK)
-		return;
-	else if (ptk_str_is(what, "fork"))
-		take_fork(c, item);
-	else if (ptk_str_is(what, "exec") || ptk_str_is(what, "exit"))
-		release(c, ptk_calls_thread(c, item->stamp));
-}
-
-void ptk_calls_finish(struct ptk_calls *c)
-{
-	for (size_t i = 0; i < c->threads.values.count; i++)
-		release(c, c->threads.values.at[i]);
-	ptk_table_clear(&c->threads);
-	ptk_pads_clear(&c->pads);
-	c->latest = NULL;
+	ptk_tracker_clear(&c->tracker);
+	if (c->tracker.too_deep)
+		scan->warn(PTK_TOO_DEEP);
+	if (c->missed_returns)
+		scan->warn(
+			"%s: returns are missing in %s places, so the stacks "
+			"stop short there; were lines removed or sorted? "
+			"Those of 'ptk-decode --spans' each stand alone",
+			scan->name, ptk_figure_count(c->missed_returns).text);
+	ptk_table_clear(&c->ranges);
+	ptk_map_clear(&c->parts, NULL);
 }

@@ -73,6 +73,10 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	(void)scan;
 	if (item->series->kind == PTK_KIND_BRANCH)
 		take_branch(g, item);
+	else if (item->series->kind == PTK_KIND_SPAN)
+		add_edge(g, CALL,
+			 ptk_function_of(item->line->col[PTK_COL_PLACE]),
+			 ptk_function_of(ptk_item_place(item)), item->amount);
 	else if (item->series->kind == PTK_KIND_ENTRY)
 		take_entry(g, item);
 	else if (item->series->kind == PTK_KIND_SAMPLE)
@@ -246,7 +250,7 @@ int ptk_render_dot(struct ptk_render_job *job)
 		.clear = clear,
 	};
 	static const enum ptk_kind kinds[] = { PTK_KIND_ENTRY, PTK_KIND_BRANCH,
-					       PTK_KIND_SAMPLE };
+					       PTK_KIND_SPAN, PTK_KIND_SAMPLE };
 	const struct ptk_series *series;
 	struct graph *g;
 

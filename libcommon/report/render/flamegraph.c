@@ -120,9 +120,10 @@ static void put_frame(struct flame *f, const struct ptk_node *node,
 	ptk_buf_printf(out, "\n%s, %s %s</title>",
 		       ptk_figure_share((double)node->total, f->whole).text,
 		       ptk_figure_count(node->total).text,
-		       f->series->has_period ?
-			       "by period" :
-			       ptk_series_noun(f->series, node->total));
+		       f->series->kind == PTK_KIND_SPAN ? "instructions" :
+		       f->series->has_period		? "by period" :
+					       ptk_series_noun(f->series,
+							       node->total));
 	ptk_buf_printf(out,
 		       "<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" "
 		       "fill=\"",
@@ -168,6 +169,8 @@ static void put_subtitle(struct ptk_buf *out, const struct ptk_render_job *job,
 	ptk_render_quote(out, ptk_str_of(measure), 100, PTK_QUOTE_XML);
 	if (series->kind == PTK_KIND_BRANCH)
 		ptk_buf_text(out, ", not time");
+	if (series->kind == PTK_KIND_SPAN)
+		ptk_buf_text(out, ", weighted by instructions");
 	ptk_buf_text(out, "; colour is by module");
 	if (gaps)
 		ptk_buf_printf(out, "; %s %s", ptk_figure_count(gaps).text,

@@ -1,6 +1,9 @@
-/* stacks.c - samples' chains, or branches, as folded stacks or a flame. */
+/* stacks.c - samples' chains, spans or branches, as folded stacks or a flame.
+ */
+#include "calls/line.h"
 #include "report/render/calls.h"
 #include "report/render/formats.h"
+#include "report/render/span-tree.h"
 
 #include <stdlib.h>
 
@@ -9,6 +12,7 @@
 
 struct stacks {
 	struct ptk_tree tree;
+	struct ptk_span_tree spans;
 	bool has_chains;
 };
 
@@ -18,35 +22,45 @@ struct gathering {
 	bool too_deep;
 };
 
-/* Past the limit, the innermost call stands for all that are there. */
-static struct ptk_node *node_of(struct gathering *g, struct ptk_thread *thread)
+/* Each call remembers its node. */
+static struct ptk_node *child_for(struct gathering *g, struct ptk_node *parent,
+				  struct ptk_call *call)
 {
-	struct ptk_call *calls = thread->calls.at;
-	size_t top = thread->calls.count - 1, outer = PTK_MIN(top, DEEPEST - 1);
-	size_t known = outer;
-	struct ptk_node *node;
-
-	g->too_deep |= outer < top;
-	while (known && !calls[known - 1].node)
-		known--;
-	node = known ? calls[known - 1].node : &g->calls.tree->root;
-	for (; known < outer; known++)
-		node = calls[known].node = ptk_tree_child(
-			g->calls.tree, node, calls[known].function);
-	return ptk_tree_child(g->calls.tree, node, calls[top].function);
+	if (!call->user[0])
+		call->user[0] =
+			(uintptr_t)(call->state == PTK_CALL_HIDDEN ?
+					    parent :
+					    ptk_tree_child(
+						    g->calls.tree, parent,
+						    ptk_call_function(call)));
+	return (struct ptk_node *)(uintptr_t)call->user[0];
 }
 
-static void weigh(struct gathering *g, struct ptk_thread *thread,
+/* Past the limit, the innermost call stands for all that are there. */
+static struct ptk_node *node_of(struct gathering *g, struct ptk_stack *stack)
+{
+	struct ptk_call *calls = stack->calls.at;
+	size_t top = stack->calls.count - 1, outer = PTK_MIN(top, DEEPEST - 1);
+	size_t known = outer;
+	struct ptk_node *node = &g->calls.tree->root;
+
+	g->too_deep |= outer < top;
+	while (known && !calls[known - 1].user[0])
+		known--;
+	for (size_t i = known - (known > 0); i < outer; i++)
+		node = child_for(g, node, &calls[i]);
+	return child_for(g, node, &calls[top]);
+}
+
+static void weigh(struct gathering *g, struct ptk_stack *stack,
 		  struct ptk_amount amount)
 {
-	struct ptk_call *top;
+	struct ptk_call *top = ptk_stack_top(stack);
 
-	if (!thread->calls.count)
-		return;
-	top = &thread->calls.at[thread->calls.count - 1];
-	if (!top->node)
-		top->node = node_of(g, thread);
-	ptk_amount_add(&top->node->self, amount);
+	ptk_amount_add(
+		&(top->user[0] ? child_for(g, NULL, top) : node_of(g, stack))
+			 ->self,
+		amount);
 }
 
 /* As in ptk-stat, a branch counts where it starts, and an enter, which has
@@ -55,17 +69,17 @@ static int take_branch(struct gathering *g, struct ptk_scan *scan,
 		       const struct ptk_item *item)
 {
 	const struct ptk_branch_line *b = item->memo;
-	struct ptk_thread *thread;
+	struct ptk_drawn_thread *thread;
 
 	g->calls.tree = &((struct stacks *)item->series->state)->tree;
 	thread = ptk_calls_before(&g->calls, scan, item);
 	if (!thread)
 		return -1;
-	if (b->move.transfer.kind != PTK_BRANCH_ENTER)
-		weigh(g, thread, item->amount);
+	if (b->transfer.kind != PTK_BRANCH_ENTER)
+		weigh(g, &thread->tracked.stack, item->amount);
 	ptk_calls_follow(&g->calls, thread, item);
-	if (b->move.transfer.kind == PTK_BRANCH_ENTER)
-		weigh(g, thread, item->amount);
+	if (b->transfer.kind == PTK_BRANCH_ENTER)
+		weigh(g, &thread->tracked.stack, item->amount);
 	return 0;
 }
 
@@ -74,25 +88,26 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	struct stacks *stacks = item->series->state;
 	struct gathering *g = scan->context;
 
-	if (item->series->kind > PTK_KIND_SAMPLE)
-		ptk_calls_notice(&g->calls, item);
+	if (item->series->kind > PTK_KIND_SPAN)
+		ptk_tracker_take_line(&g->calls.tracker, item->line);
 	else if (!ptk_render_wants(g->job, item->series))
 		return 0;
 	else if (item->series->kind == PTK_KIND_BRANCH)
 		return take_branch(g, scan, item);
+	else if (item->series->kind == PTK_KIND_SPAN)
+		return ptk_span_tree_add(&stacks->spans, &stacks->tree, scan,
+					 item);
 	else if (item->series->kind == PTK_KIND_SAMPLE)
 		stacks->has_chains |= ptk_tree_add_sample(&stacks->tree, item);
 	return 0;
 }
 
-static void note(struct ptk_scan *scan, const struct ptk_line *line)
-{
-	ptk_pads_note(&((struct gathering *)scan->context)->calls.pads, line);
-}
-
 static void clear(void *state)
 {
-	ptk_tree_clear(&((struct stacks *)state)->tree);
+	struct stacks *stacks = state;
+
+	ptk_span_tree_finish(&stacks->spans, &stacks->tree);
+	ptk_tree_clear(&stacks->tree);
 }
 
 static void write_folded(const struct ptk_tree *tree, struct ptk_out *out)
@@ -122,7 +137,7 @@ static void write_folded(const struct ptk_tree *tree, struct ptk_out *out)
 
 static int draw(struct gathering *g)
 {
-	static const enum ptk_kind kinds[] = { PTK_KIND_SAMPLE,
+	static const enum ptk_kind kinds[] = { PTK_KIND_SAMPLE, PTK_KIND_SPAN,
 					       PTK_KIND_BRANCH };
 	struct ptk_render_job *job = g->job;
 	const struct ptk_series *series = ptk_render_choose(
@@ -132,6 +147,7 @@ static int draw(struct gathering *g)
 	if (!series)
 		return -1;
 	stacks = series->state;
+	ptk_span_tree_finish(&stacks->spans, &stacks->tree);
 	ptk_tree_sort(&stacks->tree, false);
 	if (!stacks->tree.root.total)
 		return ptk_scan_lacks(&job->scan, "stack with any weight",
@@ -140,6 +156,12 @@ static int draw(struct gathering *g)
 		job->options->warn("the samples have no call chains, so each "
 				   "stack is one function; record with "
 				   "'ptk-capture --chain dwarf'");
+	if (stacks->spans.detached)
+		job->options->warn(
+			"%s of the calls do not follow all their callees, as "
+			"after --function, grep or sort; those show only their "
+			"direct caller",
+			ptk_figure_count(stacks->spans.detached).text);
 	if (series->kind == PTK_KIND_BRANCH && g->too_deep)
 		job->options->warn("stacks of more than %d calls keep only the "
 				   "outer ones and the innermost",
@@ -157,15 +179,15 @@ int ptk_render_stacks(struct ptk_render_job *job)
 		.state_size = sizeof(struct stacks),
 		.memo_size = sizeof(struct ptk_branch_line),
 		.take = take,
-		.note = note,
 		.clear = clear,
 	};
 	struct gathering g = { .job = job };
 	int rc;
 
+	ptk_calls_init(&g.calls, NULL, NULL);
 	job->scan.report = &report;
 	job->scan.context = &g;
 	rc = ptk_scan_read(&job->scan, job->options->path);
-	ptk_calls_finish(&g.calls);
+	ptk_calls_finish(&g.calls, &job->scan);
 	return rc < 0 ? -1 : draw(&g);
 }

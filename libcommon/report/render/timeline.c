@@ -4,10 +4,13 @@
  * be in order, so a caller that only a return reveals can still enclose what
  * came before.
  */
+#include "calls/line.h"
 #include "report/render/calls.h"
 #include "report/render/formats.h"
 #include "report/stat/interval.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Viewers read times as doubles, which past about 100 days lose the
@@ -15,6 +18,9 @@
 #define ERA (1000000 * PTK_SECOND)
 /* A track for each CPU whose thread is unknown; no tid is this large. */
 #define CPU_TRACKS 1000000000
+/* And one for each stack that is not the first of its thread. */
+#define STACK_TRACKS 1100000000
+#define STACK_TRACKS_MAX 1000000000
 
 struct timeline {
 	struct ptk_render_job *job;
@@ -24,8 +30,9 @@ struct timeline {
 	struct ptk_calls calls;
 	struct ptk_interval interval;
 	struct ptk_table names; /* of threads, as last written */
+	struct ptk_map stacks; /* that have a track */
 	uint64_t origin, events;
-	uint64_t drawn, left_out; /* calls */
+	uint64_t drawn, left_out, untimed; /* calls */
 	bool has_origin;
 };
 
@@ -82,24 +89,64 @@ static const char *head_of(struct timeline *t,
 	return t->heads.at[function->id];
 }
 
-static void put_call(void *context, const struct ptk_thread *thread, bool whole)
+static void put_name(struct timeline *t, const char *of, struct ptk_stamp at,
+		     struct ptk_str name)
 {
-	const struct ptk_call *call =
-		&thread->calls.at[thread->calls.count - 1];
-	uint64_t duration = thread->now - PTK_MIN(call->start, thread->now);
-	struct timeline *t = context;
+	open_event(t);
+	ptk_buf_printf(t->out, "\"ph\":\"M\",\"name\":\"%s_name\"", of);
+	put_stamp(t, at);
+	ptk_buf_text(t->out, ",\"args\":{");
+	put_string(t->out, "name", name);
+	ptk_buf_text(t->out, "}}");
+}
 
+/* A coroutine's calls overlap those of its thread, so it has its own track. */
+static struct ptk_stamp track_of(struct timeline *t, struct ptk_stamp at,
+				 uint64_t stack)
+{
+	char name[32];
+
+	if (!stack)
+		return at;
+	at.tid = (int32_t)(STACK_TRACKS + stack % STACK_TRACKS_MAX);
+	if (!ptk_map_get(&t->stacks, stack)) {
+		ptk_map_put(&t->stacks, stack, t);
+		snprintf(name, sizeof(name), "stack %" PRIu64, stack);
+		put_name(t, "thread", at, ptk_str_of(name));
+	}
+	return at;
+}
+
+/* Leaves the event open, unless it returns false: the call is too short. */
+static bool put_slice(struct timeline *t, const struct ptk_function *function,
+		      struct ptk_stamp start, uint64_t stack, uint64_t duration)
+{
 	if (duration < t->job->options->min_duration) {
 		t->left_out++;
-		return;
+		return false;
 	}
 	t->drawn++;
+	start = track_of(t, start, stack);
 	open_event(t);
-	ptk_buf_text(t->out, head_of(t, call->function));
-	put_stamp(t, (struct ptk_stamp){ call->start, thread->cpu, thread->pid,
-					 thread->tid });
+	ptk_buf_text(t->out, head_of(t, function));
+	put_stamp(t, start);
 	ptk_buf_text(t->out, ",\"dur\":");
 	put_microseconds(t->out, duration);
+	return true;
+}
+
+static void put_call(void *user, const struct ptk_stack *stack,
+		     const struct ptk_call *call, enum ptk_call_end how)
+{
+	struct ptk_stamp start = stack->stamp;
+	bool whole = how != PTK_END_OPEN;
+	struct timeline *t = user;
+
+	start.time = call->start;
+	if (!put_slice(t, ptk_call_function(call), start, stack->number,
+		       stack->stamp.time -
+			       PTK_MIN(start.time, stack->stamp.time)))
+		return;
 	if (call->unseen || !whole)
 		ptk_buf_printf(t->out, ",\"args\":{\"unseen\":\"%s\"}",
 			       whole	    ? "start" :
@@ -132,6 +179,29 @@ static void put_args(struct ptk_buf *out, const struct ptk_item *item)
 	ptk_buf_char(out, '}');
 }
 
+static int put_span(struct timeline *t, struct ptk_scan *scan,
+		    const struct ptk_item *item)
+{
+	struct ptk_str name = ptk_function_of(ptk_item_place(item)), tag;
+	struct ptk_stamp start = item->stamp;
+	uint64_t duration, stack;
+
+	if (ptk_scan_number(scan, item->line, "dur", 0, &duration) < 0 ||
+	    ptk_scan_number(scan, item->line, "stack", 0, &stack) < 0)
+		return -1;
+	/* It is not known on which stack it ran. */
+	if (!stack && ptk_line_tag(item->line, "stack", &tag))
+		stack = STACK_TRACKS_MAX / 2 + (uint32_t)start.tid;
+	t->untimed += !duration;
+	start.time -= PTK_MIN(duration, start.time);
+	if (duration && put_slice(t, ptk_tree_function(&t->functions, name),
+				  start, stack, duration)) {
+		put_args(t->out, item);
+		ptk_buf_char(t->out, '}');
+	}
+	return 0;
+}
+
 /* A mark is drawn across all tracks, and so is a record of no thread. */
 static void put_instant(struct timeline *t, const struct ptk_item *item,
 			struct ptk_str category, struct ptk_str name)
@@ -139,11 +209,14 @@ static void put_instant(struct timeline *t, const struct ptk_item *item,
 	bool global = item->series->kind == PTK_KIND_MARK ||
 		      (item->stamp.tid < 0 && item->stamp.cpu < 0);
 	struct ptk_stamp at = item->stamp;
+	const struct ptk_drawn_thread *thread =
+		global ? NULL :
+			 (const void *)ptk_tracker_find(&t->calls.tracker,
+							at.tid);
 
 	/* Among calls that were moved on, it keeps its place in the order. */
-	if (!global)
-		at.time =
-			PTK_MAX(at.time, ptk_calls_thread(&t->calls, at)->now);
+	if (thread)
+		at.time = PTK_MAX(at.time, thread->now);
 	open_event(t);
 	ptk_buf_printf(t->out, "\"ph\":\"i\",\"s\":\"%c\",",
 		       global ? 'g' : 't');
@@ -153,17 +226,6 @@ static void put_instant(struct timeline *t, const struct ptk_item *item,
 	put_stamp(t, at);
 	put_args(t->out, item);
 	ptk_buf_char(t->out, '}');
-}
-
-static void put_name(struct timeline *t, const char *of, struct ptk_stamp at,
-		     struct ptk_str name)
-{
-	open_event(t);
-	ptk_buf_printf(t->out, "\"ph\":\"M\",\"name\":\"%s_name\"", of);
-	put_stamp(t, at);
-	ptk_buf_text(t->out, ",\"args\":{");
-	put_string(t->out, "name", name);
-	ptk_buf_text(t->out, "}}");
 }
 
 static void name_thread(struct timeline *t, const struct ptk_item *item)
@@ -212,7 +274,8 @@ static void put_counters(struct timeline *t)
 static int take_branch(struct timeline *t, struct ptk_scan *scan,
 		       const struct ptk_item *item)
 {
-	struct ptk_thread *thread = ptk_calls_before(&t->calls, scan, item);
+	struct ptk_drawn_thread *thread =
+		ptk_calls_before(&t->calls, scan, item);
 
 	if (!thread)
 		return -1;
@@ -232,6 +295,8 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	switch (item->series->kind) {
 	case PTK_KIND_BRANCH:
 		return take_branch(t, scan, item);
+	case PTK_KIND_SPAN:
+		return put_span(t, scan, item);
 	case PTK_KIND_COUNTER:
 		if (ptk_interval_ends(&t->interval, item->line))
 			put_counters(t);
@@ -248,22 +313,17 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 			    ptk_str_is(text, "-") ? what : text);
 		break;
 	case PTK_KIND_GAP:
-		ptk_calls_notice(&t->calls, item);
+		ptk_tracker_take_line(&t->calls.tracker, item->line);
 		put_instant(t, item, ptk_str_of("gap"), what);
 		break;
 	case PTK_KIND_TASK:
-		ptk_calls_notice(&t->calls, item);
+		ptk_tracker_take_line(&t->calls.tracker, item->line);
 		name_thread(t, item);
 		break;
 	default:
 		break;
 	}
 	return 0;
-}
-
-static void note(struct ptk_scan *scan, const struct ptk_line *line)
-{
-	ptk_pads_note(&((struct timeline *)scan->context)->calls.pads, line);
 }
 
 static void close_document(struct timeline *t)
@@ -280,7 +340,12 @@ static int explain(struct timeline *t)
 	const struct ptk_render_options *options = t->job->options;
 	struct ptk_scan *scan = &t->job->scan;
 
-	if (!t->events && !t->left_out)
+	if (t->untimed)
+		options->warn("%s calls are left out, since the trace does not "
+			      "tell how long they took; record with "
+			      "'ptk-capture --timing fine'",
+			      ptk_figure_count(t->untimed).text);
+	if (!t->events && !t->left_out && !t->untimed)
 		return ptk_scan_lacks(scan,
 				      "branches, samples, entries, marks or "
 				      "counts",
@@ -302,18 +367,16 @@ int ptk_render_timeline(struct ptk_render_job *job)
 	static const struct ptk_report report = {
 		.memo_size = sizeof(struct ptk_branch_line),
 		.take = take,
-		.note = note,
 	};
 	struct timeline t = { .job = job, .out = &job->scan.out->buf };
 	int rc;
 
-	t.calls = (struct ptk_calls){ .tree = &t.functions,
-				      .ended = put_call,
-				      .context = &t };
+	ptk_calls_init(&t.calls, put_call, &t);
+	t.calls.tree = &t.functions;
 	job->scan.report = &report;
 	job->scan.context = &t;
 	rc = ptk_scan_read(&job->scan, job->options->path);
-	ptk_calls_finish(&t.calls);
+	ptk_calls_finish(&t.calls, &job->scan);
 	if (t.interval.readings)
 		put_counters(&t);
 	if (!rc && !job->scan.out->error)
@@ -329,5 +392,6 @@ int ptk_render_timeline(struct ptk_render_job *job)
 	ptk_tree_clear(&t.functions);
 	ptk_interval_clear(&t.interval);
 	ptk_table_clear(&t.names);
+	ptk_map_clear(&t.stacks, NULL);
 	return rc;
 }

@@ -50,6 +50,14 @@ static void note(struct ptk_scan *scan, const struct ptk_line *line)
 	ptk_table_put(&m->notes, line->text.at, line->text.len, 1, NULL);
 }
 
+/* Those that tell how a branch moves the stack mean nothing out of order. */
+static bool is_dropped(struct ptk_str tag)
+{
+	return !tag.len || ptk_str_starts(tag, "count=") ||
+	       ptk_str_starts(tag, "into=") || ptk_str_starts(tag, "switch=") ||
+	       ptk_str_starts(tag, "catches=");
+}
+
 /* A sample keeps its thread, which --by and --mem can use. */
 static void put_key(struct ptk_buf *key, const struct ptk_item *item)
 {
@@ -66,7 +74,7 @@ static void put_key(struct ptk_buf *key, const struct ptk_item *item)
 		ptk_buf_str(key, dropped ? ptk_str_of("-") : line->col[i]);
 	}
 	while (ptk_parse_field(&rest, '\t', &tag)) {
-		if (!tag.len || (tag.len >= 6 && !memcmp(tag.at, "count=", 6)))
+		if (is_dropped(tag))
 			continue;
 		ptk_buf_char(key, '\t');
 		ptk_buf_str(key, tag);

@@ -17,6 +17,7 @@ static const struct {
 	[PTK_KIND_BRANCH] = { "branch", "taken branch", "taken branches" },
 	[PTK_KIND_INSN] = { "insn", "instruction", "instructions" },
 	[PTK_KIND_SAMPLE] = { "sample", "sample", "samples" },
+	[PTK_KIND_SPAN] = { "span", "call", "calls" },
 	[PTK_KIND_ENTRY] = { "entry", "entry", "entries" },
 	[PTK_KIND_PACKET] = { "packet", "packet", "packets" },
 	[PTK_KIND_OTHER] = { "", "record", "records" },
@@ -57,9 +58,11 @@ struct ptk_str ptk_module_of(struct ptk_str place)
 
 struct ptk_str ptk_item_place(const struct ptk_item *item)
 {
-	return item->line->col[item->series->kind == PTK_KIND_ENTRY ?
-				       PTK_COL_TARGET_PLACE :
-				       PTK_COL_PLACE];
+	return item->line
+		->col[item->series->kind == PTK_KIND_SPAN ||
+				      item->series->kind == PTK_KIND_ENTRY ?
+			      PTK_COL_TARGET_PLACE :
+			      PTK_COL_PLACE];
 }
 
 struct ptk_str ptk_item_tag(const struct ptk_item *item, const char *key)

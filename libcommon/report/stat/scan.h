@@ -15,6 +15,7 @@ enum ptk_kind {
 	PTK_KIND_BRANCH,
 	PTK_KIND_INSN,
 	PTK_KIND_SAMPLE,
+	PTK_KIND_SPAN,
 	PTK_KIND_ENTRY,
 	PTK_KIND_PACKET,
 	PTK_KIND_OTHER, /* of a later version of the format */
@@ -121,7 +122,8 @@ struct ptk_str ptk_function_of(struct ptk_str place);
 struct ptk_str ptk_module_of(struct ptk_str place);
 /* Whether it stands for a function that has no symbol. */
 bool ptk_is_sub_hex(struct ptk_str symbol);
-/* The place that a record is about: an entry's target, or else its ip's. */
+/* The place that a record is about: a span's or an entry's target, or else its
+ * ip's. */
 struct ptk_str ptk_item_place(const struct ptk_item *item);
 /* A tag's value, or "-". */
 struct ptk_str ptk_item_tag(const struct ptk_item *item, const char *key);

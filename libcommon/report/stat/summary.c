@@ -5,7 +5,8 @@
 struct tables {
 	struct ptk_tally functions;
 	struct ptk_tally calls; /* for entries, callbacks by mark */
-	/* Edges for branches, entry points for entries, and otherwise what. */
+	/* Edges for branches, instructions for spans, entry points for entries,
+	 * and otherwise what. */
 	struct ptk_tally details;
 };
 
@@ -23,6 +24,24 @@ static void take_branch(struct tables *t, const struct ptk_item *item)
 	ptk_tally_add(&t->details, edge, PTK_COUNT(edge), item->amount);
 	if (ptk_str_is(edge[0], "call"))
 		ptk_tally_add(&t->calls, pair, PTK_COUNT(pair), item->amount);
+}
+
+static int take_span(struct tables *t, struct ptk_scan *scan,
+		     const struct ptk_item *item)
+{
+	struct ptk_str pair[] = { ptk_function_of(
+					  item->line->col[PTK_COL_PLACE]),
+				  ptk_function_of(ptk_item_place(item)) };
+	uint64_t self;
+
+	if (ptk_scan_number(scan, item->line, "self", 0, &self) < 0)
+		return -1;
+	self *= item->amount.count;
+	ptk_tally_add(&t->details, &pair[1], 1,
+		      (struct ptk_amount){ self, self });
+	ptk_tally_add(&t->functions, &pair[1], 1, item->amount);
+	ptk_tally_add(&t->calls, pair, PTK_COUNT(pair), item->amount);
+	return 0;
 }
 
 static void take_entry(struct tables *t, const struct ptk_item *item)
@@ -54,6 +73,8 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 		function = ptk_function_of(ptk_item_place(item));
 		ptk_tally_add(&t->functions, &function, 1, item->amount);
 		break;
+	case PTK_KIND_SPAN:
+		return take_span(t, scan, item);
 	case PTK_KIND_ENTRY:
 		take_entry(t, item);
 		break;
@@ -93,6 +114,26 @@ static void print_branches(struct ptk_stat_job *job,
 	print(job, series, &t->details, "edges", "what\tplace\ttarget");
 }
 
+static void print_spans(struct ptk_stat_job *job,
+			const struct ptk_series *series, struct tables *t)
+{
+	struct ptk_ranking self = { "instructions", series->name,
+				    "instructions", "function",
+				    t->details.total };
+
+	ptk_stat_title(job, "Most called functions", series);
+	print(job, series, &t->functions, "functions", "function");
+	if (self.whole.count) {
+		ptk_page_title(job->page,
+			       "Hottest functions, without their callees: %s "
+			       "instructions",
+			       ptk_figure_count(self.whole.count).text);
+		ptk_tally_print(&t->details, &self, job->page);
+	}
+	ptk_stat_title(job, "Hottest calls", series);
+	print(job, series, &t->calls, "calls", "caller\tcallee");
+}
+
 static void print_entries(struct ptk_stat_job *job,
 			  const struct ptk_series *series, struct tables *t)
 {
@@ -122,6 +163,9 @@ static bool print_series(struct ptk_stat_job *job,
 	case PTK_KIND_SAMPLE:
 		ptk_stat_title(job, "Hottest functions", series);
 		print(job, series, &t->functions, "functions", "function");
+		return true;
+	case PTK_KIND_SPAN:
+		print_spans(job, series, t);
 		return true;
 	case PTK_KIND_ENTRY:
 		print_entries(job, series, t);

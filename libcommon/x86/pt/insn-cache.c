@@ -10,7 +10,7 @@
 /* What the next byte leads to; all zero if that is not known. */
 union branch {
 	struct {
-		uint16_t len : 4, exit : 3, kind : 5, traits : 3;
+		uint16_t len : 4, exit : 3, kind : 4, traits : 5;
 	};
 	struct {
 		uint16_t none : 4; /* len is 0 */
@@ -68,8 +68,8 @@ static void remember(struct ptk_insn_cache *s, size_t node,
 	s->nodes.at[node].by_byte[bytes[insn->key_len - 1]] =
 		(union branch){ .len = insn->len & 15,
 				.exit = insn->exit & 7,
-				.kind = insn->kind & 31,
-				.traits = insn->traits & 7 };
+				.kind = insn->kind & 15,
+				.traits = insn->traits & 31 };
 }
 
 int ptk_insn_cache_decode(struct ptk_insn_cache *s, enum ptk_mode mode,

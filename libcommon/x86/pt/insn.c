@@ -112,6 +112,28 @@ static enum ptk_exit exit_of(const ZydisDecodedInstruction *z,
 	return z->opcode == 0x9a || z->opcode == 0xea ? PTK_EXIT_FAR : direct;
 }
 
+/* Of MOV, XCHG, LEA and POP, in their forms for whole registers. */
+static unsigned stack_pointer_traits(const ZydisDecodedInstruction *z)
+{
+	const unsigned sp = 4, bp = 5;
+	unsigned reg = z->raw.modrm.reg + 8U * z->raw.rex.R;
+	unsigned rm = z->raw.modrm.rm + 8U * z->raw.rex.B;
+	bool direct = z->raw.modrm.mod == 3;
+
+	if (z->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
+		return 0;
+	if (z->opcode == 0x58 + sp && !z->raw.rex.B)
+		return PTK_INSN_LOADS_SP;
+	if (z->opcode == 0x8d)
+		return reg == sp && rm == bp ? PTK_INSN_RESTORES_SP : 0;
+	if ((z->opcode == 0x8b || z->opcode == 0x87) && reg == sp)
+		return direct && rm == bp ? PTK_INSN_RESTORES_SP :
+					    PTK_INSN_LOADS_SP;
+	if ((z->opcode == 0x89 || z->opcode == 0x87) && direct && rm == sp)
+		return reg == bp ? PTK_INSN_RESTORES_SP : PTK_INSN_LOADS_SP;
+	return 0;
+}
+
 static void classify(const ZydisDecodedInstruction *z, struct ptk_insn *insn)
 {
 	switch (z->mnemonic) {
@@ -160,6 +182,16 @@ static void classify(const ZydisDecodedInstruction *z, struct ptk_insn *insn)
 		if (z->opcode_map == ZYDIS_OPCODE_MAP_0F && z->opcode == 0x22 &&
 		    z->raw.modrm.reg == 3 && !z->raw.rex.R)
 			insn->traits = PTK_INSN_MOV_CR3;
+		else
+			insn->traits = stack_pointer_traits(z);
+		break;
+	case ZYDIS_MNEMONIC_XCHG:
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_POP:
+		insn->traits = stack_pointer_traits(z);
+		break;
+	case ZYDIS_MNEMONIC_LEAVE:
+		insn->traits = PTK_INSN_RESTORES_SP;
 		break;
 	default:
 		if (is_conditional(z))

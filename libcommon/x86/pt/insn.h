@@ -31,6 +31,10 @@ enum ptk_insn_trait {
 	PTK_INSN_PTWRITE = 1 << 0,
 	PTK_INSN_MOV_CR3 = 1 << 1,
 	PTK_INSN_VM_ENTRY = 1 << 2,
+	/* The stack pointer gets a value from memory or from another register;
+	 * or from the frame pointer. */
+	PTK_INSN_LOADS_SP = 1 << 3,
+	PTK_INSN_RESTORES_SP = 1 << 4,
 };
 
 struct ptk_insn {

@@ -1,6 +1,7 @@
-/* roles.h - the outside functions that do not simply call and return. */
-#ifndef PTK_REPORT_CALLBACKS_ROLES_H
-#define PTK_REPORT_CALLBACKS_ROLES_H
+/* library-calls.h - the library functions that do not simply call and return.
+ */
+#ifndef PTK_MODULE_LIBRARY_CALLS_H
+#define PTK_MODULE_LIBRARY_CALLS_H
 
 enum ptk_callee_role {
 	PTK_CALLEE_PLAIN,

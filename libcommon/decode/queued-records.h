@@ -1,7 +1,8 @@
-/* entries.h - what the agenda holds, and the lines that each becomes: perf
- * records, raw PEBS records, counter readings, marks and losses. */
-#ifndef PTK_DECODE_ENTRIES_H
-#define PTK_DECODE_ENTRIES_H
+/* queued-records.h - the entries of the record queue, and the records that each
+ * becomes: perf records, raw PEBS records, counter readings, marks and losses.
+ */
+#ifndef PTK_DECODE_QUEUED_RECORDS_H
+#define PTK_DECODE_QUEUED_RECORDS_H
 
 #include "decode/session.h"
 

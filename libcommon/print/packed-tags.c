@@ -1,5 +1,7 @@
-/* tags.c - data sources, transactions and registers as tags. */
-#include "perf/tags.h"
+/* packed-tags.c - data sources, transactions and registers as tags. */
+#include "print/packed-tags.h"
+
+#include "text/put.h"
 
 #include <inttypes.h>
 
@@ -56,7 +58,8 @@ static const char *level_name(struct data_source d)
 	return local[d.level] ? local[d.level] : HIGHEST(d.levels, by_bit);
 }
 
-void ptk_put_data_source(struct ptk_buf *buf, uint64_t word)
+void ptk_put_data_source(struct ptk_buf *buf, const char *raw_key,
+			 uint64_t word)
 {
 	static const char *const ops[] = { NULL, "load", "store", "prefetch",
 					   "exec" };
@@ -65,6 +68,7 @@ void ptk_put_data_source(struct ptk_buf *buf, uint64_t word)
 	static const char *const tlbs[] = { NULL, "hit", "miss" };
 	static const char *const blocks[] = { NULL, "data", "address" };
 	struct data_source d;
+	size_t before = buf->len;
 	bool missed;
 
 	memcpy(&d, &word, sizeof(word));
@@ -77,6 +81,8 @@ void ptk_put_data_source(struct ptk_buf *buf, uint64_t word)
 	put_word(buf, "tlb", HIGHEST(d.tlb, tlbs));
 	put_word(buf, "locked", d.lock & PERF_MEM_LOCK_LOCKED ? "1" : NULL);
 	put_word(buf, "blocked", HIGHEST(d.blocked, blocks));
+	if (raw_key && buf->len != before)
+		ptk_put_tag_hex(buf, raw_key, word);
 }
 
 void ptk_put_transaction(struct ptk_buf *buf, uint64_t word)
@@ -98,15 +104,6 @@ void ptk_put_transaction(struct ptk_buf *buf, uint64_t word)
 		ptk_buf_text(buf, "\ttsx_code=");
 		ptk_buf_hex(buf, word >> PERF_TXN_ABORT_SHIFT);
 	}
-}
-
-enum ptk_arch ptk_arch_of(const char *machine)
-{
-	if (!machine || strstr(machine, "86") || !strcmp(machine, "amd64"))
-		return PTK_ARCH_X86;
-	if (!strcmp(machine, "aarch64") || !strcmp(machine, "arm64"))
-		return PTK_ARCH_ARM64;
-	return strncmp(machine, "arm", 3) ? PTK_ARCH_OTHER : PTK_ARCH_ARM;
 }
 
 static void put_register_name(struct ptk_buf *buf, enum ptk_arch arch,

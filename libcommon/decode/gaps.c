@@ -1,5 +1,4 @@
-/* report.c - lines and warnings that say what is missing. */
-#include "decode/edges.h"
+/* gaps.c - records and warnings that say what is missing. */
 #include "decode/session.h"
 
 #include <inttypes.h>
@@ -23,45 +22,33 @@ static void tally(struct ptk_session *s, const char *what)
 		*PTK_PUSH(s->gaps) = kind;
 }
 
-static void put_gap(struct ptk_session *s, const struct ptk_flow_gap *gap)
+static void emit_gap(struct ptk_session *s, const struct ptk_flow_gap *gap)
 {
-	struct ptk_buf line = { 0 };
+	struct ptk_trace_record rec;
 
-	ptk_put_head(&line, "gap", &gap->stamp);
-	ptk_put_field(&line, gap->what);
-	if (gap->has_ip) {
-		ptk_buf_char(&line, '\t');
-		ptk_buf_hex(&line, gap->ip);
-		ptk_buf_char(&line, '\t');
-		ptk_put_place(gap->module, gap->offset, &line,
-			      s->edges ? ptk_edges_notes(s->edges) :
-					 &s->out->buf);
-	}
-	ptk_put_unknown(&line, gap->has_ip ? 2 : 4);
-	ptk_put_tag(&line, "detail", gap->detail);
-	ptk_buf_char(&line, '\n');
-	if (s->edges)
-		ptk_edges_hold(s->edges, gap->stamp.time, ptk_buf_cstr(&line));
-	else
-		ptk_buf_add(&s->out->buf, line.data, line.len);
-	ptk_buf_free(&line);
-	ptk_out_tick(s->out);
+	ptk_record_start(&rec, PTK_RECORD_GAP, &gap->stamp, gap->what);
+	rec.ip = (struct ptk_place){ gap->ip, gap->offset, gap->module,
+				     gap->has_ip };
+	ptk_tag_text(&rec, "detail", gap->detail);
+	ptk_session_emit(s, &rec);
 }
 
 void ptk_session_gap(struct ptk_session *s, const struct ptk_flow_gap *gap)
 {
+	ptk_tracker_gap(&s->tracker, &gap->stamp);
 	if (!ptk_selection_has_notice(&s->selection, &gap->stamp))
 		return;
 	tally(s, gap->what);
-	put_gap(s, gap);
+	emit_gap(s, gap);
 }
 
 void ptk_session_damage(struct ptk_session *s, const char *what,
 			const char *detail)
 {
-	put_gap(s, &(struct ptk_flow_gap){ .stamp = PTK_NO_STAMP,
-					   .what = what,
-					   .detail = (char *)detail });
+	ptk_tracker_gap(&s->tracker, &PTK_NO_STAMP);
+	emit_gap(s, &(struct ptk_flow_gap){ .stamp = PTK_NO_STAMP,
+					    .what = what,
+					    .detail = (char *)detail });
 	if (s->damaged++ < DAMAGE_WARNINGS)
 		s->opt->warn("%s: %s", ptk_source_name(s->src), detail);
 }

@@ -1,10 +1,9 @@
-/* entries.c - the lines for everything but control flow. */
-#include "decode/entries.h"
+/* queued-records.c - the records for everything but control flow. */
+#include "decode/queued-records.h"
 
-#include "decode/edges.h"
-#include "decode/pebs.h"
+#include "decode/call-records.h"
+#include "decode/pebs-sample.h"
 #include "decode/samples.h"
-#include "decode/view.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,7 +12,7 @@
 struct ptk_entries {
 	struct ptk_session *s;
 	struct ptk_samples *samples;
-	struct ptk_table filters; /* the "#only" lines so far */
+	struct ptk_table filters; /* those that have been emitted */
 };
 
 struct ptk_entries *ptk_entries_new(struct ptk_session *s)
@@ -107,34 +106,30 @@ bool ptk_entries_split(struct ptk_entries *e, struct ptk_payload *payload,
 	return false;
 }
 
-/* Writes the "#only" line of a filter that lies in this mapping. */
+/* Emits a filter, if it lies in this mapping. */
 static void announce_filter(struct ptk_entries *e, const struct ptk_filter *f,
 			    const struct ptk_mmap *map)
 {
-	struct ptk_session *s = e->s;
-	struct ptk_buf line = { 0 };
+	struct ptk_trace_record rec;
 	struct ptk_module *module;
-	uint64_t shift = 0;
+	uint64_t shift = 0, key[3];
 	bool added;
 
 	if (*f->path ? strcmp(f->path, map->path) != 0 :
 		       f->start - map->start >= map->size)
 		return;
-	module = ptk_modules_for_mapping(s->modules, map);
+	module = ptk_modules_for_mapping(e->s->modules, map);
 	if (!*f->path)
 		shift = ptk_module_place_offset(module, map) - map->start;
-	ptk_buf_text(&line, "#only\t");
-	ptk_buf_str(&line, ptk_module_name(module));
-	ptk_buf_printf(&line, "\t0x%" PRIx64 "\t0x%" PRIx64 "\n",
-		       f->start + shift, f->end + shift);
-	ptk_table_put(&e->filters, line.data, line.len, 1, &added);
-	if (added) {
-		ptk_module_announce(module, s->edges ?
-						    ptk_edges_notes(s->edges) :
-						    &s->out->buf);
-		ptk_buf_add(&s->out->buf, line.data, line.len);
-	}
-	ptk_buf_free(&line);
+	ptk_record_start(&rec, PTK_RECORD_ONLY, &PTK_NO_STAMP, NULL);
+	rec.ip.module = module;
+	key[0] = ptk_hash(ptk_module_name(module).at,
+			  ptk_module_name(module).len);
+	key[1] = rec.ip.offset = f->start + shift;
+	key[2] = rec.target.offset = f->end + shift;
+	ptk_table_put(&e->filters, key, sizeof(key), 1, &added);
+	if (added)
+		ptk_session_emit(e->s, &rec);
 }
 
 void ptk_entries_apply(struct ptk_entries *e, struct ptk_cursor entry,
@@ -156,15 +151,16 @@ void ptk_entries_apply(struct ptk_entries *e, struct ptk_cursor entry,
 			announce_filter(e, &setup->filters.at[i], &rec.mmap);
 }
 
-/* Columns 1 to 10 of a record with no addresses. */
-static struct ptk_buf *begin_line(struct ptk_session *s, const char *kind,
-				  const struct ptk_stamp *stamp,
-				  const char *what)
+static void track_task(struct ptk_tracker *tracker,
+		       const struct ptk_record *rec,
+		       const struct ptk_stamp *stamp)
 {
-	ptk_put_head(&s->out->buf, kind, stamp);
-	ptk_put_field(&s->out->buf, what);
-	ptk_put_unknown(&s->out->buf, 4);
-	return &s->out->buf;
+	if (rec->type == PERF_RECORD_FORK)
+		ptk_tracker_fork(tracker, stamp, rec->task.parent_tid);
+	else if (rec->type == PERF_RECORD_EXIT)
+		ptk_tracker_exit(tracker, stamp->tid);
+	else if (rec->comm.exec)
+		ptk_tracker_exec(tracker, stamp);
 }
 
 static void write_task(struct ptk_session *s, const struct ptk_record *rec)
@@ -177,24 +173,24 @@ static void write_task(struct ptk_session *s, const struct ptk_record *rec)
 	const char *comm =
 		named ? rec->comm.name :
 			ptk_machine_comm(s->machine, stamp.tid, rec->time);
-	struct ptk_buf *line;
+	struct ptk_trace_record task;
 
 	/* perf makes up a FORK for each task that was running already. */
-	if (!s->view || (forked && rec->misc & PERF_RECORD_MISC_FORK_EXEC))
+	if (forked && rec->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return;
-	if (s->view->task)
-		s->view->task(s->view, rec);
-	if (!ptk_selection_has(&s->selection, &stamp))
+	if (s->follower)
+		track_task(&s->tracker, rec, &stamp);
+	if (s->flow_only || !ptk_selection_has(&s->selection, &stamp))
 		return;
-	line = begin_line(s, "task", &stamp,
-			  named	 ? (rec->comm.exec ? "exec" : "name") :
-			  forked ? "fork" :
-				   "exit");
+	ptk_record_start(&task, PTK_RECORD_TASK, &stamp,
+			 named	? (rec->comm.exec ? "exec" : "name") :
+			 forked ? "fork" :
+				  "exit");
 	if (comm)
-		ptk_put_tag(line, "comm", comm);
+		ptk_tag_text(&task, "comm", comm);
 	if (forked && rec->task.parent_tid >= 0)
-		ptk_put_tag_dec(line, "parent", (uint64_t)rec->task.parent_tid);
-	ptk_buf_char(line, '\n');
+		ptk_tag_dec(&task, "parent", (uint64_t)rec->task.parent_tid);
+	ptk_session_emit(s, &task);
 }
 
 static void write_loss(struct ptk_session *s, const struct ptk_record *rec)
@@ -234,11 +230,11 @@ static void write_record(struct ptk_entries *e, struct ptk_cursor entry)
 		return;
 	switch (rec.type) {
 	case PERF_RECORD_SAMPLE:
-		if (!ptk_selection_has(&s->selection,
-				       &(struct ptk_stamp){ rec.time, rec.cpu,
-							    rec.pid, rec.tid }))
+		if (!ptk_session_wants_sample(
+			    s, &(struct ptk_stamp){ rec.time, rec.cpu, rec.pid,
+						    rec.tid }))
 			ptk_samples_skip(e->samples, &rec);
-		else if (ptk_samples_put(e->samples, &rec, &s->out->buf, &err) <
+		else if (ptk_samples_emit(e->samples, &rec, s->consumer, &err) <
 			 0)
 			ptk_session_damage(s, "corrupt", err.text);
 		break;
@@ -261,29 +257,30 @@ static void write_reading(struct ptk_session *s, struct ptk_cursor entry)
 {
 	struct ptk_reading r;
 	struct ptk_stamp stamp;
-	struct ptk_buf *line;
+	struct ptk_trace_record rec;
 
 	if (!ptk_reading_get(&entry, &r))
 		return;
 	stamp = (struct ptk_stamp){ r.time, r.cpu, r.pid, r.tid };
 	if (!ptk_selection_has(&s->selection, &stamp))
 		return;
-	line = begin_line(s, "counter", &stamp, r.event);
+	ptk_record_start(&rec, PTK_RECORD_COUNTER, &stamp, r.event);
 	if (*r.why) {
-		ptk_put_tag(line, "value", "-");
-		ptk_put_tag(line, "why", r.why);
+		ptk_tag_text(&rec, "value", NULL);
+		ptk_tag_text(&rec, "why", r.why);
 	} else {
-		ptk_put_tag_dec(line, "value", r.value);
-		ptk_put_tag_dec(line, "enabled", r.enabled);
-		ptk_put_tag_dec(line, "running", r.running);
+		ptk_tag_dec(&rec, "value", r.value);
+		ptk_tag_dec(&rec, "enabled", r.enabled);
+		ptk_tag_dec(&rec, "running", r.running);
 	}
-	ptk_buf_char(line, '\n');
+	ptk_session_emit(s, &rec);
 }
 
 static void write_notice(struct ptk_session *s, const struct ptk_chunk *chunk)
 {
 	struct ptk_stamp stamp = { chunk->time_first, chunk->cpu, chunk->pid,
 				   chunk->tid };
+	struct ptk_trace_record rec;
 	struct ptk_notice n;
 
 	if (!ptk_notice_get(chunk, &n))
@@ -293,10 +290,11 @@ static void write_notice(struct ptk_session *s, const struct ptk_chunk *chunk)
 			s, &(struct ptk_flow_gap){ .stamp = stamp,
 						   .what = n.what,
 						   .detail = (char *)n.text });
-	} else if (s->view && ptk_selection_has_notice(&s->selection, &stamp)) {
-		ptk_put_tag(begin_line(s, "mark", &stamp, n.what), "text",
-			    n.text);
-		ptk_buf_char(&s->out->buf, '\n');
+	} else if (!s->flow_only &&
+		   ptk_selection_has_notice(&s->selection, &stamp)) {
+		ptk_record_start(&rec, PTK_RECORD_MARK, &stamp, n.what);
+		ptk_tag_text(&rec, "text", n.text);
+		ptk_session_emit(s, &rec);
 	}
 }
 
@@ -339,5 +337,4 @@ void ptk_entries_write(struct ptk_entries *e, const struct ptk_payload *payload,
 		write_notice(e->s, chunk);
 		break;
 	}
-	ptk_out_tick(e->s->out);
 }

@@ -1,5 +1,5 @@
-/* roles.c - the C and C++ run times' special functions, by name. */
-#include "report/callbacks/roles.h"
+/* library-calls.c - the C and C++ run times' special functions, by name. */
+#include "module/library-calls.h"
 
 #include "base/parse.h"
 
@@ -8,9 +8,14 @@
 
 /* Patterns, with spaces between them, for names less leading underscores. */
 static const char *const patterns[] = {
-	[PTK_CALLEE_LEAF] = "memchr memcmp memcpy memmove memset strcasecmp "
-			    "strchr strcmp strcpy strlen strncasecmp strncmp "
-			    "strncpy strrchr strstr",
+	[PTK_CALLEE_LEAF] =
+		"memchr memcmp memcpy memmove memset strcasecmp "
+		"strchr strcmp strcpy strlen strncasecmp strncmp "
+		"strncpy strrchr strstr "
+		"calloc close cxa_atexit fclose fflush fprintf fprintf_chk "
+		"fputc fputs free fwrite g_free malloc printf printf_chk "
+		"pthread_mutex_lock pthread_mutex_unlock putc putchar puts "
+		"read realloc snprintf snprintf_chk write ZdaPv* ZdlPv*",
 	[PTK_CALLEE_ENDS] = "abort assert_fail exit Exit libc_start_main "
 			    "pthread_exit quick_exit setcontext stack_chk_fail "
 			    "thrd_exit ZSt9terminatev",

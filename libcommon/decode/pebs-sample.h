@@ -1,6 +1,7 @@
-/* pebs.h - raw PEBS records to lines, from their own chunks or from PT. */
-#ifndef PTK_DECODE_PEBS_H
-#define PTK_DECODE_PEBS_H
+/* pebs-sample.h - raw PEBS records as ordinary samples, from their own chunks
+ * or from PT. */
+#ifndef PTK_DECODE_PEBS_SAMPLE_H
+#define PTK_DECODE_PEBS_SAMPLE_H
 
 #include "decode/session.h"
 

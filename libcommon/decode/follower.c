@@ -1,0 +1,343 @@
+/* follower.c - feed the steps of a decode to the call tracker. */
+#include "decode/follower.h"
+
+#include "calls/follow.h"
+#include "decode/branch.h"
+#include "decode/call-records.h"
+#include "decode/edges.h"
+
+#include <stdlib.h>
+
+#define LOOKAHEAD 12
+
+struct thread {
+	struct ptk_thread tracked;
+	uint64_t since_sample; /* instructions */
+	bool left_stack; /* the next branch that can switch stacks does */
+};
+
+/* What the user field of a step or a path points to: its branches that can
+ * change a stack. */
+struct moves {
+	struct step_details *details; /* of a step, once they are needed */
+	uint32_t rest; /* the instructions after the last move */
+	uint16_t count;
+	bool leaves_stack;
+	struct move {
+		const struct ptk_transfer *transfer;
+		uint64_t insns; /* since the move before, with the branch */
+	} at[];
+};
+
+struct step_details {
+	const uint16_t *distances; /* of its instructions */
+	const struct ptk_transfer *switching;
+	/* What --within passes on: the step with a user field of its own, and
+	 * its branch without its instructions. */
+	struct ptk_step whole, branch;
+};
+
+struct ptk_follower {
+	struct ptk_session *s;
+	struct ptk_call_records *records;
+	struct ptk_insn_decoder *decoder;
+	uint64_t period; /* between samples, or UINT64_MAX */
+	bool passes_steps;
+};
+
+/* The steps that are being followed. */
+struct batch {
+	struct ptk_follower *f;
+	const struct ptk_run *run;
+	struct thread *thread;
+	struct ptk_stack *stack;
+	bool selected;
+};
+
+static void *allocate(const struct batch *b, size_t size)
+{
+	return ptk_arena_alloc(&b->run->graph->user_arena, size);
+}
+
+/* NULL if the branch changes no stack. */
+static const struct ptk_transfer *study_branch(const struct batch *b,
+					       const struct ptk_step *step,
+					       bool switches)
+{
+	struct ptk_branch branch = ptk_branch_of(step);
+	struct ptk_transfer t = ptk_step_transfer(b->run, step, switches);
+
+	if (ptk_transfer_stays_in_call(&t))
+		return NULL;
+	ptk_call_records_prepare(b->f->records, b->run->stamp.pid, &branch.from,
+				 &branch.to, &t);
+	return memcpy(allocate(b, sizeof(t)), &t, sizeof(t));
+}
+
+static struct moves *moves_of_step(const struct batch *b, struct ptk_step *step)
+{
+	const struct ptk_transfer *t;
+	struct moves *moves;
+
+	if (step->user)
+		return step->user;
+	t = step->kind ? study_branch(b, step, false) : NULL;
+	moves = allocate(b, sizeof(*moves) + (t ? sizeof(struct move) : 0));
+	moves->leaves_stack = ptk_step_leaves_stack(step);
+	if (t)
+		moves->at[moves->count++] = (struct move){ t, step->count };
+	else
+		moves->rest = step->count;
+	return step->user = moves;
+}
+
+static struct moves *study_path(const struct batch *b,
+				const struct ptk_path *path)
+{
+	struct moves *moves;
+	size_t count = 0;
+
+	for (unsigned i = 0; i < path->step_count; i++)
+		count += moves_of_step(b, path->steps[i])->count;
+	moves = allocate(b, sizeof(*moves) + count * sizeof(struct move));
+	for (unsigned i = 0; i < path->step_count; i++) {
+		const struct moves *one = path->steps[i]->user;
+
+		moves->leaves_stack |= one->leaves_stack;
+		moves->rest += path->steps[i]->count;
+		if (!one->count)
+			continue;
+		moves->at[moves->count++] =
+			(struct move){ one->at[0].transfer, moves->rest };
+		moves->rest = 0;
+	}
+	return moves;
+}
+
+static struct step_details *details_of(const struct batch *b,
+				       const struct ptk_step *step)
+{
+	struct moves *moves = step->user;
+	struct step_details *d = moves->details;
+
+	if (d)
+		return d;
+	d = moves->details = allocate(b, sizeof(*d));
+	d->whole = (struct ptk_step){ .block = step->block,
+				      .next = step->next,
+				      .count = step->count,
+				      .from = step->from,
+				      .kind = step->kind,
+				      .len = step->len,
+				      .off = step->off };
+	d->branch = d->whole;
+	d->branch.count = 0;
+	return d;
+}
+
+static const uint16_t *measure(const struct batch *b,
+			       const struct ptk_block *block)
+{
+	uint16_t *distances = allocate(b, block->count * sizeof(*distances));
+	uint8_t bytes[PTK_BLOCK_BYTES];
+	size_t have = ptk_module_read(block->module, block->offset, bytes,
+				      block->last);
+	struct ptk_insn insn;
+
+	for (unsigned i = 1, at = 0;
+	     i < block->count &&
+	     ptk_insn_decode(b->f->decoder, block->mode, bytes + at, have - at,
+			     0, &insn) > 0;
+	     i++)
+		distances[i] = (uint16_t)(at += insn.len);
+	return distances;
+}
+
+/* Of a step's instruction number index. */
+static void emit_sample(const struct batch *b, const struct ptk_step *step,
+			uint64_t index)
+{
+	struct ptk_session *s = b->f->s;
+	const struct ptk_stamp *stamp = &b->run->stamp;
+	const char *comm =
+		ptk_machine_comm(s->machine, stamp->tid, stamp->time);
+	struct step_details *d = details_of(b, step);
+	struct ptk_trace_record rec;
+
+	if (!d->distances)
+		d->distances = measure(b, step->block);
+	ptk_record_start(&rec, PTK_RECORD_SAMPLE, stamp, "instructions");
+	rec.ip = ptk_block_place(step->block, d->distances[index]);
+	if (comm)
+		ptk_tag_text(&rec, "comm", comm);
+	ptk_tag_dec(&rec, "period", b->f->period);
+	ptk_tag_dec(&rec, "exact", 1);
+	ptk_call_records_chain(b->f->records, b->stack, &rec);
+	ptk_session_emit(s, &rec);
+}
+
+static void take_samples(const struct batch *b, const struct ptk_step *step,
+			 bool wanted)
+{
+	struct thread *t = b->thread;
+	uint64_t done = 0;
+
+	while (b->f->period - t->since_sample <= step->count - done) {
+		done += b->f->period - t->since_sample;
+		t->since_sample = 0;
+		if (wanted)
+			emit_sample(b, step, done - 1);
+	}
+	t->since_sample += step->count - done;
+}
+
+static void pass_on(const struct batch *b, struct ptk_step *step)
+{
+	struct ptk_session *s = b->f->s;
+	uint64_t event = (uintptr_t)step | PTK_FLOW_STEP;
+
+	if (s->edges)
+		ptk_edges_count(s->edges, b->run->stamp.pid, step);
+	else if (s->consumer->steps)
+		s->consumer->steps(s->consumer, b->run, &event, &event + 1);
+}
+
+static bool is_wanted(const struct batch *b)
+{
+	return b->selected && ptk_stack_is_within(b->f->s->opt, b->stack);
+}
+
+static void take_step(const struct batch *b, struct ptk_step *step)
+{
+	const struct moves *moves = moves_of_step(b, step);
+	const struct ptk_transfer *t =
+		moves->count ? moves->at->transfer : NULL;
+	bool wanted = is_wanted(b);
+
+	take_samples(b, step, wanted);
+	b->thread->left_stack |= moves->leaves_stack;
+	if (b->thread->left_stack && ptk_step_can_switch(step)) {
+		struct step_details *d = details_of(b, step);
+
+		t = d->switching = d->switching ?: study_branch(b, step, true);
+		b->thread->left_stack = false;
+	}
+	b->stack->insns += step->count;
+	if (t)
+		ptk_thread_follow(&b->thread->tracked, t);
+	if (b->f->passes_steps && wanted)
+		pass_on(b, &details_of(b, step)->whole);
+	else if (b->f->passes_steps && t && is_wanted(b))
+		pass_on(b, &details_of(b, step)->branch);
+}
+
+static void take_path(const struct batch *b, struct ptk_path *path)
+{
+	const struct moves *moves =
+		path->user ?: (path->user = study_path(b, path));
+	struct thread *t = b->thread;
+
+	if (moves->leaves_stack || t->left_stack ||
+	    b->f->period - t->since_sample <= path->count ||
+	    (b->f->passes_steps && (moves->count || is_wanted(b)))) {
+		for (unsigned i = 0; i < path->step_count; i++)
+			take_step(b, path->steps[i]);
+		return;
+	}
+	t->since_sample += path->count;
+	for (size_t i = 0; i < moves->count; i++) {
+		b->stack->insns += moves->at[i].insns;
+		ptk_thread_follow(&t->tracked, moves->at[i].transfer);
+	}
+	b->stack->insns += moves->rest;
+}
+
+/* Fetches an event that is further on, and the moves of a nearer one. A word
+ * after a TIME event is no pointer, whatever it looks like. */
+static void prefetch(const uint64_t *event, const uint64_t *end)
+{
+	if (end - event > LOOKAHEAD)
+		__builtin_prefetch(ptk_flow_pointer(event[LOOKAHEAD]));
+	if (end - event > 4 && ptk_flow_is_steps(event[3]) &&
+	    ptk_flow_is_steps(event[4]))
+		__builtin_prefetch(ptk_flow_user(event[4]));
+}
+
+/* A stamp belongs to the packet after it. If the first step has a packet of its
+ * own, a call that it begins has begun by then. */
+static const uint64_t *take_stamp(const struct batch *b, const uint64_t *event)
+{
+	struct ptk_path *path = ptk_flow_pointer(*event);
+	struct ptk_step *step = ptk_flow_pointer(*event);
+	bool is_path = ptk_flow_type(*event) == PTK_FLOW_PATH;
+
+	ptk_call_records_stamp(b->stack);
+	if (is_path)
+		step = path->steps[0];
+	take_step(b, step);
+	if (!step->block || step->block->exit >= PTK_EXIT_CONDITIONAL)
+		ptk_call_records_stamp(b->stack);
+	for (unsigned i = 1; is_path && i < path->step_count; i++)
+		take_step(b, path->steps[i]);
+	return event + 1;
+}
+
+const uint64_t *ptk_follower_steps(struct ptk_follower *f,
+				   const struct ptk_run *run,
+				   const uint64_t *event, const uint64_t *end)
+{
+	struct ptk_thread *th =
+		ptk_tracker_thread(&f->s->tracker, &run->stamp, run->stream);
+	struct batch b = { f, run, (struct thread *)th, &th->stack,
+			   ptk_selection_has(&f->s->selection, &run->stamp) };
+	bool stamped = th->stack.stamp.time != run->stamp.time;
+
+	th->stack.stamp = run->stamp;
+	if (stamped && f->s->opt->mode == PTK_DECODE_SPANS &&
+	    !f->s->stamps_calls)
+		event = take_stamp(&b, event);
+	for (; event < end && ptk_flow_is_steps(*event); event++) {
+		prefetch(event, end);
+		if (ptk_flow_type(*event) == PTK_FLOW_STEP)
+			take_step(&b, ptk_flow_pointer(*event));
+		else
+			take_path(&b, ptk_flow_pointer(*event));
+	}
+	return event;
+}
+
+struct ptk_follower *ptk_follower_new(struct ptk_session *s)
+{
+	struct ptk_follower *f = PTK_NEW(struct ptk_follower);
+	enum ptk_decode_mode mode = s->opt->mode;
+
+	f->s = s;
+	f->records = ptk_call_records_new(s);
+	f->decoder = ptk_insn_decoder_new();
+	f->period = mode == PTK_DECODE_PROFILE ? s->opt->period : UINT64_MAX;
+	f->passes_steps =
+		mode != PTK_DECODE_PROFILE && mode != PTK_DECODE_SPANS;
+	s->tracker.thread_size = sizeof(struct thread);
+	return f;
+}
+
+void ptk_follower_finish(struct ptk_follower *f)
+{
+	struct ptk_session *s = f->s;
+
+	ptk_tracker_clear(&s->tracker);
+	if (s->consumer->stopped)
+		return;
+	if (s->tracker.too_deep)
+		s->opt->warn("%s: " PTK_TOO_DEEP, ptk_source_name(s->src));
+	ptk_call_records_report(f->records);
+}
+
+void ptk_follower_free(struct ptk_follower *f)
+{
+	if (!f)
+		return;
+	ptk_call_records_free(f->records);
+	ptk_insn_decoder_free(f->decoder);
+	free(f);
+}
