@@ -18,7 +18,12 @@ $($PKG_CONFIG --libs valgrind)"
 	for name in name_of_launcher client_auxv cl_exec_fd clo_trace_children \
 		safe_fd check_executable discard_translations di_notify_mmap \
 		am_mmap_anon_float_client am_shared_mmap_file_float_valgrind \
-		trampoline_stuff_start split_up_argv fd_soft_limit; do
+		trampoline_stuff_start split_up_argv fd_soft_limit fd_hard_limit \
+		cl_cmdline_fd cl_auxv_fd log_output_sink brk_base brk_limit \
+		client_rlimit_stack clo_valgrind_stacksize is_valid_tid \
+		clear_syscallInfo am_create_reservation am_mmap_anon_fixed_client \
+		add_to_transtab am_alloc_VgStack arena_memalign client_syscall \
+		do_syscall mkstemp; do
 		tracer_needs="$tracer_needs -Wl,--require-defined=vgPlain_$name"
 	done
 	AC_MSG_CHECKING([whether a Valgrind tool links])

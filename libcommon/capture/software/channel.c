@@ -78,6 +78,14 @@ static void unmap_ring(struct ptk_tracer_channel *ch)
 	ch->ring = NULL;
 }
 
+void ptk_channel_open(struct ptk_tracer_channel *ch, int socket)
+{
+	const int on = 1;
+
+	*ch = (struct ptk_tracer_channel){ .socket = socket };
+	setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
+}
+
 void ptk_channel_close(struct ptk_tracer_channel *ch)
 {
 	unmap_ring(ch);
@@ -96,16 +104,37 @@ union one_descriptor {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
+static void take_control(struct ptk_tracer_channel *ch, struct msghdr *packet,
+			 int *fd)
+{
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(packet); part;
+	     part = CMSG_NXTHDR(packet, part)) {
+		struct ucred sender;
+
+		if (part->cmsg_type == SCM_RIGHTS)
+			memcpy(fd, CMSG_DATA(part), sizeof(*fd));
+		if (part->cmsg_type != SCM_CREDENTIALS)
+			continue;
+		memcpy(&sender, CMSG_DATA(part), sizeof(sender));
+		ch->sender = sender.pid;
+	}
+}
+
 int ptk_channel_request(struct ptk_tracer_channel *ch,
 			struct ptk_request *request, int *fd)
 {
 	const ssize_t text_at = offsetof(struct ptk_request, text);
-	union one_descriptor control = { 0 };
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(struct ucred)) +
+			   CMSG_SPACE(sizeof(int))];
+	} control = { 0 };
 	struct msghdr packet = {
 		.msg_iov = &(struct iovec){ request, sizeof(*request) },
 		.msg_iovlen = 1,
 		.msg_control = &control,
-		.msg_controllen = CMSG_LEN(sizeof(int)),
+		.msg_controllen = CMSG_SPACE(sizeof(struct ucred)) +
+				  CMSG_LEN(sizeof(int)),
 	};
 	ssize_t got =
 		recvmsg(ch->socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
@@ -113,8 +142,7 @@ int ptk_channel_request(struct ptk_tracer_channel *ch,
 	*fd = -1;
 	if (got <= 0)
 		return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
-	if (control.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+	take_control(ch, &packet, fd);
 	if (got <= text_at || request->text[got - text_at - 1])
 		request->protocol = 0;
 	return 1;
@@ -179,7 +207,9 @@ int ptk_channel_give_ring(struct ptk_tracer_channel *ch,
 		ptk_error_sys(err, "cannot make the buffer for a traced "
 				   "process (see ulimit -f, -n and -v)");
 	} else {
-		*ch = (struct ptk_tracer_channel){ ch->socket, ring, size, 0 };
+		ch->ring = ring;
+		ch->size = size;
+		ch->tail = 0;
 		ch->ring->config = *config;
 		ch->ring->size = size;
 		send_reply(ch, &empty, fd);

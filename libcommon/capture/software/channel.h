@@ -15,8 +15,11 @@ struct ptk_tracer_channel {
 		*ring; /* NULL until the process has asked for one */
 	/* The process can write to the ring, so these are not read from it. */
 	uint64_t size, tail;
+	int32_t sender; /* our pid for whoever sent the last request */
 };
 
+/* Takes over the socket, on which nothing has been sent yet. */
+void ptk_channel_open(struct ptk_tracer_channel *ch, int socket);
 void ptk_channel_close(struct ptk_tracer_channel *ch);
 /* Whether the process has ended, whatever requests it has left behind. */
 bool ptk_channel_has_closed(const struct ptk_tracer_channel *ch);

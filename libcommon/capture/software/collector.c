@@ -3,7 +3,9 @@
 
 #include "base/table.h"
 #include "capture/software/channel.h"
+#include "capture/software/examine.h"
 #include "capture/software/files.h"
+#include "capture/software/thread-ids.h"
 #include "capture/software/snapshot-ring.h"
 
 #include <inttypes.h>
@@ -28,6 +30,7 @@ struct process {
 	struct ptk_tracer_channel channel;
 	uint32_t image;
 	int32_t pid; /* 0 until it has reported */
+	struct ptk_thread_ids ids;
 	struct ptk_map threads; /* by tid */
 	bool crashed;
 	int32_t parent_pid, parent_tid;
@@ -44,7 +47,8 @@ struct ptk_collector {
 	int epoll;
 	PTK_VEC(struct process *) processes;
 	uint32_t images;
-	struct ptk_table untraced; /* paths that have had their warning */
+	struct ptk_table untraced; /* the warnings of that kind so far */
+	int32_t given_up; /* the first process whose tracer has, or 0 */
 	bool started, any_trace, triggered;
 	int failed;
 	struct ptk_error error;
@@ -64,7 +68,7 @@ static struct process *add_process(struct ptk_collector *c, int socket)
 	struct process *p = PTK_NEW(struct process);
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = p };
 
-	p->channel.socket = socket;
+	ptk_channel_open(&p->channel, socket);
 	p->image = c->images++;
 	*PTK_PUSH(c->processes) = p;
 	if (epoll_ctl(c->epoll, EPOLL_CTL_ADD, socket, &event) < 0)
@@ -82,6 +86,7 @@ static void remove_process(struct ptk_collector *c, struct process *p)
 	c->processes.at[i] = c->processes.at[--c->processes.count];
 	epoll_ctl(c->epoll, EPOLL_CTL_DEL, p->channel.socket, NULL);
 	ptk_channel_close(&p->channel);
+	ptk_thread_ids_clear(&p->ids);
 	ptk_map_clear(&p->threads, free);
 	free(p);
 }
@@ -279,25 +284,23 @@ static void end_thread(struct ptk_collector *c, struct process *p, int32_t tid,
 }
 
 static void report_untraced(struct ptk_collector *c, const struct process *p,
-			    const struct ptk_message *m, const char *path)
+			    const struct ptk_message *m, const char *text)
 {
-	char *text = ptk_format("%s runs untraced: it is set-user-ID, "
-				"unreadable or not for x86-64",
-				path);
 	bool added;
 
-	ptk_table_put(&c->untraced, path, strlen(path), 1, &added);
+	ptk_table_put(&c->untraced, text, strlen(text), 1, &added);
 	if (added)
 		c->cap->warn("%s", text);
 	ptk_output_loss(c->out, m->time, p->pid, m->tid, text);
-	free(text);
 }
 
 static void take_message(struct ptk_collector *c, struct process *p,
-			 const struct ptk_message *m)
+			 struct ptk_message *m)
 {
 	const char *text = (const char *)c->payload;
+	int32_t inner_tid = m->tid;
 
+	m->tid = ptk_thread_ids_outer(&p->ids, inner_tid);
 	switch (m->type) {
 	case PTK_MESSAGE_PT:
 		take_piece(c, p, m);
@@ -312,7 +315,8 @@ static void take_message(struct ptk_collector *c, struct process *p,
 		break;
 	case PTK_MESSAGE_THREAD:
 		thread_of(p, m->tid);
-		put_task(c, p, PERF_RECORD_FORK, m->tid, (int32_t)m->value,
+		put_task(c, p, PERF_RECORD_FORK, m->tid,
+			 ptk_thread_ids_outer(&p->ids, (int32_t)m->value),
 			 m->time);
 		break;
 	case PTK_MESSAGE_NAME:
@@ -321,12 +325,16 @@ static void take_message(struct ptk_collector *c, struct process *p,
 	case PTK_MESSAGE_EXIT:
 		end_thread(c, p, m->tid, m->time);
 		free(ptk_map_remove(&p->threads, (uint32_t)m->tid));
+		ptk_thread_ids_forget(&p->ids, inner_tid);
 		break;
 	case PTK_MESSAGE_CRASH:
 		p->crashed = true;
 		break;
 	case PTK_MESSAGE_UNTRACED:
 		report_untraced(c, p, m, text);
+		break;
+	case PTK_MESSAGE_WARNING:
+		ptk_output_warning(c->out, text);
 		break;
 	}
 }
@@ -375,6 +383,11 @@ void ptk_collector_flush(struct ptk_collector *c)
 void ptk_collector_mark(struct ptk_collector *c, const char *text)
 {
 	ptk_output_mark(c->out, now(c), false, text);
+}
+
+void ptk_collector_warning(struct ptk_collector *c, const char *text)
+{
+	ptk_output_warning(c->out, text);
 }
 
 void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
@@ -434,6 +447,7 @@ static void end_process(struct ptk_collector *c, struct process *p)
 static void start_image(struct ptk_collector *c, struct process *p)
 {
 	const struct ptk_request *r = &c->request;
+	struct ptk_tracer_config config = c->config;
 
 	if (p->pid) {
 		end_image(c, p, p->pid);
@@ -442,36 +456,38 @@ static void start_image(struct ptk_collector *c, struct process *p)
 	if (!c->started)
 		p->parent_pid = getpid();
 	c->started = true;
-	p->pid = r->pid;
-	thread_of(p, r->tid);
+	p->pid = p->channel.sender;
+	ptk_thread_ids_clear(&p->ids);
+	p->ids = (struct ptk_thread_ids){ .pid = p->pid, .inner_pid = r->pid };
+	config.nested = p->pid != r->pid;
+	thread_of(p, p->pid);
 	if (r->type == PTK_REQUEST_EXEC)
-		put_name(c, p, r->tid, r->text, true, now(c));
+		put_name(c, p, p->pid, r->text, true, now(c));
 	else
-		put_task(c, p, PERF_RECORD_FORK, r->tid, p->parent_tid,
+		put_task(c, p, PERF_RECORD_FORK, p->pid, p->parent_tid,
 			 p->fork_time);
-	if (ptk_channel_give_ring(&p->channel, &c->config, &c->error) < 0)
+	if (ptk_channel_give_ring(&p->channel, &config, &c->error) < 0)
 		c->failed = -1;
 }
 
 /* The child is dated now, while the parent waits and cannot change the
  * mappings that the child is to inherit. */
-static void expect_child(struct ptk_collector *c, const struct process *p,
-			 int socket)
+static void expect_child(struct ptk_collector *c, struct process *p, int socket)
 {
 	struct process *child = add_process(c, socket);
 
 	child->parent_pid = p->pid;
-	child->parent_tid = c->request.tid;
+	child->parent_tid = ptk_thread_ids_outer(&p->ids, c->request.tid);
 	child->fork_time = now(c);
 	if (c->ring)
 		ptk_snapshot_ring_fork(c->ring, p->image, child->image,
 				       child->fork_time);
 }
 
-static void map_file(struct ptk_collector *c, const struct process *p, int fd)
+static void map_file(struct ptk_collector *c, struct process *p, int fd)
 {
 	const struct ptk_request *r = &c->request;
-	struct ptk_mmap map = { .tid = r->tid,
+	struct ptk_mmap map = { .tid = ptk_thread_ids_outer(&p->ids, r->tid),
 				.start = r->start,
 				.size = r->size,
 				.offset = r->offset };
@@ -492,19 +508,41 @@ static void take_trigger(struct ptk_collector *c)
 	free(text);
 }
 
+static void examine_file(struct ptk_collector *c, int fd)
+{
+	c->reply.obstacle = ptk_examine_program(fd);
+	close(fd);
+}
+
+/* The first program's failure to start is told by its exit status. */
+static void take_failure(struct ptk_collector *c, struct process *p)
+{
+	if (!c->started)
+		return;
+	ptk_output_loss(c->out, now(c), p->channel.sender, p->channel.sender,
+			"the software tracer failed, and ended this process");
+	for (size_t i = 0; i < p->threads.room; i++)
+		if (p->threads.slots[i].value)
+			((struct thread *)p->threads.slots[i].value)->on =
+				false;
+	if (!c->given_up)
+		c->given_up = p->channel.sender;
+}
+
 /* Takes over fd. */
 static void answer(struct ptk_collector *c, struct process *p, int fd)
 {
 	uint32_t type = c->request.type;
 
-	c->reply.is_module = c->reply.count = 0;
+	c->reply.obstacle = c->reply.is_module = c->reply.count = 0;
 	if (c->request.protocol != PTK_TRACER_PROTOCOL)
 		c->failed = ptk_error_set(&c->error,
 					  "the software tracer is of another "
 					  "version; install ptkit again");
 	else if (type == PTK_REQUEST_EXEC || type == PTK_REQUEST_CHILD)
 		start_image(c, p);
-	else if ((type == PTK_REQUEST_FORK || type == PTK_REQUEST_MAP) &&
+	else if ((type == PTK_REQUEST_FORK || type == PTK_REQUEST_MAP ||
+		  type == PTK_REQUEST_EXAMINE) &&
 		 fd < 0)
 		c->failed = ptk_error_set(&c->error,
 					  "too many processes to trace at "
@@ -513,6 +551,10 @@ static void answer(struct ptk_collector *c, struct process *p, int fd)
 		expect_child(c, p, fd);
 	else if (type == PTK_REQUEST_MAP)
 		map_file(c, p, fd);
+	else if (type == PTK_REQUEST_EXAMINE)
+		examine_file(c, fd);
+	else if (type == PTK_REQUEST_FAILED)
+		take_failure(c, p);
 	else if (type == PTK_REQUEST_TRIGGER && c->ring)
 		take_trigger(c);
 	if (type != PTK_REQUEST_WAKE && type != PTK_REQUEST_EXEC &&
@@ -571,4 +613,12 @@ void ptk_collector_finish(struct ptk_collector *c)
 			     left, left == 1 ? "" : "es");
 	if (c->started)
 		ptk_files_report(c->files, c->any_trace, c->triggered);
+	if (!c->given_up)
+		return;
+	/* The file gets no end, so that no reader takes it for whole. */
+	ptk_output_flush(c->out, now(c));
+	c->failed = ptk_error_set(&c->error,
+				  "the software tracer failed, and ended "
+				  "process %d; what was recorded can be read",
+				  c->given_up);
 }

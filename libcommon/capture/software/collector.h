@@ -26,12 +26,15 @@ void ptk_collector_serve(struct ptk_collector *c);
 /* Writes what has come so far, unless that is held for snapshots. */
 void ptk_collector_flush(struct ptk_collector *c);
 void ptk_collector_mark(struct ptk_collector *c, const char *text);
+/* As ptk_output_warning. */
+void ptk_collector_warning(struct ptk_collector *c, const char *text);
 /* Only with --snapshot. text labels it. */
 void ptk_collector_snapshot(struct ptk_collector *c, const char *text);
 
 /* Whether a tracer has ever been heard from. */
 bool ptk_collector_started(const struct ptk_collector *c);
-/* The command has ended: writes the rest, and warns of what is missing. */
+/* The command has ended: writes the rest, and warns of what is missing. It
+ * counts as a failure if a tracer has given up. */
 void ptk_collector_finish(struct ptk_collector *c);
 
 #endif

@@ -3,11 +3,15 @@
 
 #include "base/table.h"
 #include "capture/mark.h"
+#include "module/modules.h"
 
 #include <stdlib.h>
 
 #define CHUNK_SIZE ((size_t)128 << 10)
 #define BYTES_A_WATERMARK ((size_t)7 << 20)
+#define MOST_WARNINGS 100
+/* To a reader each piece of generated code is a module, and files need some. */
+#define MOST_PIECES_OF_CODE (PTK_MODULES_MAX / 10 * 9)
 
 struct stream {
 	struct ptk_chunk chunk; /* describes the pending bytes */
@@ -18,6 +22,8 @@ struct ptk_output {
 	struct ptk_capture *cap;
 	struct ptk_map streams; /* by stream_key */
 	uint32_t stream_count;
+	struct ptk_table warnings;
+	struct ptk_map code; /* the pieces in the file, by hash */
 	struct ptk_buf scratch;
 	size_t unflushed;
 	uint64_t watermark;
@@ -44,6 +50,8 @@ void ptk_output_free(struct ptk_output *o)
 	if (!o)
 		return;
 	ptk_map_clear(&o->streams, free_stream);
+	ptk_table_clear(&o->warnings);
+	ptk_map_clear(&o->code, NULL);
 	ptk_buf_free(&o->scratch);
 	free(o);
 }
@@ -116,6 +124,38 @@ void ptk_output_piece(struct ptk_output *o, const struct ptk_pt_piece *piece)
 	o->unflushed += piece->message.size;
 }
 
+void ptk_output_warning(struct ptk_output *o, const char *text)
+{
+	struct ptk_buf info = { 0 };
+	struct ptk_chunk chunk;
+	bool added = false;
+
+	if (o->warnings.values.count < MOST_WARNINGS)
+		ptk_table_put(&o->warnings, text, strlen(text), 1, &added);
+	if (!added)
+		return;
+	o->cap->warn("%s", text);
+	ptk_info_put(&info, "note", "%s", text);
+	chunk = ptk_chunk_of(PTK_CHUNK_INFO, info.data, info.len);
+	put_chunk(o, &chunk);
+	ptk_buf_free(&info);
+}
+
+static bool has_room_for(struct ptk_output *o, const struct ptk_mmap *map,
+			 const uint8_t *code)
+{
+	const uint64_t parts[] = { ptk_hash(code, map->size), map->start,
+				   (uint32_t)map->pid };
+	uint64_t key = ptk_hash(parts, sizeof(parts));
+
+	if (ptk_map_get(&o->code, key))
+		return true;
+	if (o->code.count >= MOST_PIECES_OF_CODE)
+		return false;
+	ptk_map_put(&o->code, key, o);
+	return true;
+}
+
 static void embed_code(struct ptk_output *o, struct ptk_mmap *map,
 		       const uint8_t *code)
 {
@@ -123,6 +163,14 @@ static void embed_code(struct ptk_output *o, struct ptk_mmap *map,
 					.path = map->path,
 					.size = map->size };
 
+	if (!has_room_for(o, map, code)) {
+		ptk_output_warning(o, "the file holds as much generated code "
+				      "as readers take; code that is generated "
+				      "from here on shows as gaps");
+		/* As the kernel names it, and with no bytes behind it. */
+		map->path = "//anon";
+		return;
+	}
 	o->failed = ptk_embed_bytes(o->cap->embedder, &desc, map->pid, code,
 				    &o->error);
 	map->build_id = desc.build_id;

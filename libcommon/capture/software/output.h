@@ -46,6 +46,9 @@ void ptk_output_mark(struct ptk_output *o, uint64_t time, bool snapshot,
 /* It is dated no earlier than the last watermark. */
 void ptk_output_loss(struct ptk_output *o, uint64_t time, int32_t pid,
 		     int32_t tid, const char *text);
+/* Says how the tracer has changed the program: to the user, and as a note in
+ * the file. A text that has been said before is not said again. */
+void ptk_output_warning(struct ptk_output *o, const char *text);
 
 /* Writes all that is pending, and a watermark. */
 void ptk_output_flush(struct ptk_output *o, uint64_t watermark);

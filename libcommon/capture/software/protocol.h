@@ -42,12 +42,29 @@ static inline uint64_t ptk_tracer_scale(const struct ptk_tracer_clock *clock)
 	       (low * (clock->mult & UINT32_MAX) >> 32);
 }
 
-/* Whether the first 20 bytes of a file are those of an ELF file that is not for
- * x86-64. */
-static inline int ptk_tracer_is_foreign(const unsigned char *header)
+/* Why Valgrind cannot run a program. */
+enum ptk_obstacle {
+	PTK_OBSTACLE_NONE,
+	PTK_OBSTACLE_FOREIGN,
+	PTK_OBSTACLE_SANITIZER,
+};
+
+/* A null pointer for none. */
+static inline const char *ptk_obstacle_text(uint32_t obstacle)
 {
-	return header[0] == 0x7f && header[1] == 'E' && header[2] == 'L' &&
-	       header[3] == 'F' && (header[4] != 2 || header[18] != 62);
+	return obstacle == PTK_OBSTACLE_FOREIGN ?
+		       "it is not for x86-64" :
+	       obstacle == PTK_OBSTACLE_SANITIZER ?
+		       "it was built with a sanitizer" :
+		       (const char *)0;
+}
+
+/* The first thread's stack, for a limit. Valgrind reserves all of it. */
+static inline uint64_t ptk_tracer_stack_size(uint64_t limit)
+{
+	const uint64_t least = (uint64_t)1 << 20, most = (uint64_t)4 << 30;
+
+	return limit < least ? least : limit > most ? most : limit;
 }
 
 struct ptk_tracer_config {
@@ -56,6 +73,7 @@ struct ptk_tracer_config {
 	 * after the last TSC packet before it. */
 	uint32_t stamp_lag;
 	uint8_t filtered; /* trace only the ranges that replies select */
+	uint8_t nested; /* the process has other ids than the collector sees */
 };
 
 #define PTK_RING_HEADER 4096
@@ -81,7 +99,8 @@ enum ptk_message_type {
 	PTK_MESSAGE_NAME, /* the thread's new name, with a NUL */
 	PTK_MESSAGE_EXIT, /* the thread ends */
 	PTK_MESSAGE_CRASH, /* a signal ends the process */
-	PTK_MESSAGE_UNTRACED, /* about to exec this path without the tracer */
+	PTK_MESSAGE_UNTRACED, /* a sentence: an exec leaves the tracer behind */
+	PTK_MESSAGE_WARNING, /* a sentence: the tracer changes the program */
 };
 
 enum ptk_message_flag {
@@ -116,6 +135,11 @@ enum ptk_request_type {
 	PTK_REQUEST_MAP,
 	/* The thread has reached the --trigger symbol. */
 	PTK_REQUEST_TRIGGER,
+	/* Carries a file that is about to be run. */
+	PTK_REQUEST_EXAMINE,
+	/* The program has ended; or Valgrind has given up, and ends it. */
+	PTK_REQUEST_END,
+	PTK_REQUEST_FAILED,
 };
 
 /* The packet ends with the NUL of text. */
@@ -128,9 +152,11 @@ struct ptk_request {
 
 #define PTK_REPLY_RANGES 1024
 
-/* The packet ends with the last range. The rest is for PTK_REQUEST_MAP. */
+/* The packet ends with the last range. */
 struct ptk_reply {
-	/* If 0, it is no ELF file, and its code counts as generated. */
+	uint32_t obstacle; /* for PTK_REQUEST_EXAMINE */
+	/* The rest is for PTK_REQUEST_MAP. If this is 0, it is no ELF file, and
+	 * its code counts as generated. */
 	uint32_t is_module;
 	uint32_t count;
 	struct ptk_reply_range {

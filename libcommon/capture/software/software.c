@@ -2,15 +2,15 @@
 #include "capture/capture.h"
 
 #include "base/file.h"
-#include "base/table.h"
 #include "capture/launch.h"
 #include "capture/mark.h"
 #include "capture/software/collector.h"
-#include "capture/software/protocol.h"
+#include "capture/software/examine.h"
 #include "cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -22,9 +22,6 @@
 #define TRACER "/ptk-tracer"
 #define IN_BUILD_TREE "/libcommon/capture/software/tracer"
 #define FLUSH_PERIOD (PTK_SECOND / 4)
-/* Valgrind gives the first thread no more unless it is told to. */
-#define USUAL_STACK ((rlim_t)16 << 20)
-#define LARGEST_STACK ((rlim_t)4 << 30)
 
 static char *tracer_in(const char *prefix, const char *directory)
 {
@@ -71,7 +68,7 @@ char *ptk_software_find_tracer(struct ptk_error *err)
 
 static int check_program(const char *path, struct ptk_error *err)
 {
-	unsigned char header[20] = { 0 };
+	enum ptk_obstacle obstacle;
 	int fd = ptk_file_open_regular(path);
 	struct stat st;
 
@@ -80,9 +77,16 @@ static int check_program(const char *path, struct ptk_error *err)
 				     "%s: the software back end has to "
 				     "read the program",
 				     path);
-	ptk_file_read(fd, header, sizeof(header));
+	obstacle = ptk_examine_program(fd);
 	close(fd);
-	if (ptk_tracer_is_foreign(header))
+	if (obstacle == PTK_OBSTACLE_SANITIZER)
+		return ptk_error_set(
+			err,
+			"%s: the software back end cannot trace a "
+			"program with ASan, MSan or TSan; build it "
+			"without -fsanitize",
+			path);
+	if (obstacle == PTK_OBSTACLE_FOREIGN)
 		return ptk_error_set(err,
 				     "%s: the software back end traces "
 				     "only x86-64 programs",
@@ -110,18 +114,21 @@ int ptk_software_check(const char *command_path, struct ptk_error *err)
 struct log {
 	int fd;
 	uint64_t read;
-	struct ptk_table shown;
 };
 
 /* Most of it repeats the exit status, or is advice on memory errors. */
 static bool is_news(const char *line)
 {
 	static const char *const signs[] = {
-		"unhandled instruction", "unhandled amd64-linux syscall",
-		"ptk-tracer: ",		 "Assertion",
-		"'impossible'",		 "INTERNAL ERROR",
-		"out of memory",	 "Max number of threads",
-		"EXEC FAILED",		 "FATAL",
+		"unhandled instruction",
+		"unhandled amd64-linux syscall",
+		"Assertion",
+		"'impossible'",
+		"INTERNAL ERROR",
+		"out of memory",
+		"is too low",
+		"EXEC FAILED",
+		"FATAL",
 	};
 
 	for (size_t i = 0; i < PTK_COUNT(signs); i++)
@@ -130,24 +137,31 @@ static bool is_news(const char *line)
 	return false;
 }
 
-static void relay_line(struct log *log, const char *line, ptk_warn_fn *warn)
+static const char *explanation(const char *line)
 {
-	bool added;
+	if (strstr(line, "unhandled instruction bytes: 0xCD 0x80"))
+		return "(it has no int 0x80; the program gets SIGILL)";
+	if (strstr(line, "unhandled instruction"))
+		return "(it has no AVX-512 or SHA; the program gets SIGILL)";
+	if (strstr(line, "unhandled amd64-linux syscall"))
+		return " (the program gets ENOSYS)";
+	return "";
+}
+
+static void relay_line(const char *line, struct ptk_collector *collector)
+{
+	char *text;
 
 	/* Off with the "==PID== ". */
 	line += strspn(line, "=-0123456789 ");
 	if (!is_news(line))
 		return;
-	ptk_table_put(&log->shown, line, strlen(line), 1, &added);
-	if (added)
-		warn("Valgrind: %s%s", line,
-		     strstr(line, "unhandled instruction") ?
-			     "(it has no AVX-512 or SHA; the program gets "
-			     "SIGILL)" :
-			     "");
+	text = ptk_format("Valgrind: %s%s", line, explanation(line));
+	ptk_collector_warning(collector, text);
+	free(text);
 }
 
-static void relay_log(struct log *log, ptk_warn_fn *warn)
+static void relay_log(struct log *log, struct ptk_collector *collector)
 {
 	char text[1024];
 	ssize_t got;
@@ -161,7 +175,7 @@ static void relay_log(struct log *log, ptk_warn_fn *warn)
 		end = end ? end : text + got - 1;
 		*end = '\0';
 		log->read += (uint64_t)(end + 1 - text);
-		relay_line(log, text, warn);
+		relay_line(text, collector);
 	}
 }
 
@@ -183,16 +197,18 @@ static void add_arguments(struct arguments *args, const char *const *words)
 		*PTK_PUSH(args->list) = ptk_strdup(*words);
 }
 
-static void add_stack_size(struct arguments *args)
+static void add_limits(struct arguments *args)
 {
-	struct rlimit limit;
+	struct rlimit stack = { 0 }, files = { 0 };
 
-	if (getrlimit(RLIMIT_STACK, &limit) == 0 &&
-	    limit.rlim_cur > USUAL_STACK)
-		*PTK_PUSH(args->list) =
-			ptk_format("--main-stacksize=%llu",
-				   (unsigned long long)PTK_MIN(limit.rlim_cur,
-							       LARGEST_STACK));
+	getrlimit(RLIMIT_STACK, &stack);
+	getrlimit(RLIMIT_NOFILE, &files);
+	*PTK_PUSH(args->list) =
+		ptk_format("--main-stacksize=%" PRIu64,
+			   ptk_tracer_stack_size(stack.rlim_cur));
+	*PTK_PUSH(args->list) =
+		ptk_format("--files=%" PRIu64 ",%" PRIu64,
+			   (uint64_t)files.rlim_cur, (uint64_t)files.rlim_max);
 }
 
 static pid_t fork_tracer(struct run *r, char *tracer, int socket,
@@ -205,7 +221,9 @@ static pid_t fork_tracer(struct run *r, char *tracer, int socket,
 		"--vgdb=no",
 		"--fair-sched=yes",
 		"--sigill-diagnostics=yes",
-		"--max-threads=1024",
+		"--sanity-level=0",
+		"--max-threads=16", /* the tracer raises it */
+		"--close=-1",
 		NULL,
 	};
 	const struct ptk_capture_options *opt = r->cap->opt;
@@ -215,11 +233,10 @@ static pid_t fork_tracer(struct run *r, char *tracer, int socket,
 
 	*PTK_PUSH(args.list) = ptk_strdup(tracer);
 	add_arguments(&args, fixed);
-	add_stack_size(&args);
+	add_limits(&args);
 	*PTK_PUSH(args.list) = ptk_format("--socket=%d", socket);
 	*PTK_PUSH(args.list) = ptk_format("--log-fd=%d", r->log.fd);
 	*PTK_PUSH(args.list) = ptk_format("--argv0=%s", opt->command[0]);
-	*PTK_PUSH(args.list) = ptk_format("--self=%s", path);
 	*PTK_PUSH(args.list) =
 		ptk_format("%s%s", *path == '-' ? "./" : "", path);
 	add_arguments(&args, (const char *const *)opt->command + 1);
@@ -306,7 +323,7 @@ static int collect(struct run *r, struct ptk_error *err)
 
 		if (now >= flush_at) {
 			ptk_collector_flush(r->collector);
-			relay_log(&r->log, r->cap->warn);
+			relay_log(&r->log, r->collector);
 			flush_at = now + FLUSH_PERIOD;
 			continue;
 		}
@@ -327,7 +344,7 @@ static int finish(struct run *r, struct ptk_error *err)
 {
 	int status = ptk_launch_status(r->cap->launch);
 
-	relay_log(&r->log, r->cap->warn);
+	relay_log(&r->log, r->collector);
 	ptk_collector_finish(r->collector);
 	r->cap->exit_status = status;
 	/* Valgrind reports a bad "#!" line as a shell does. */
@@ -335,7 +352,7 @@ static int finish(struct run *r, struct ptk_error *err)
 		return ptk_error_set(
 			err,
 			"%s: Valgrind could not start it; it needs "
-			"/proc and a writable TMPDIR or /tmp",
+			"/proc, and room within ulimit -v",
 			r->cap->command_path);
 	return ptk_collector_check(r->collector, err);
 }
@@ -357,7 +374,6 @@ int ptk_software_capture(struct ptk_capture *cap, struct ptk_error *err)
 		     finish(&r, err);
 	ptk_collector_free(r.collector);
 	ptk_mark_close(r.marks);
-	ptk_table_clear(&r.log.shown);
 	if (r.log.fd >= 0)
 		close(r.log.fd);
 	free(tracer);

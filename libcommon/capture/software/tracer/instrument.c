@@ -64,14 +64,22 @@ static enum kind kind_of(const UChar *op)
 	}
 }
 
-static struct insn classify(Addr address, UInt length)
+static const UChar *opcode_of(Addr address, UInt length)
 {
-	struct insn insn = { .address = address, .after = address + length };
 	const UChar *op = guest_memory(address), *end = op + length;
-	Int displacement;
 
 	while (op < end && is_prefix(*op))
 		op++;
+	return op;
+}
+
+static struct insn classify(Addr address, UInt length)
+{
+	struct insn insn = { .address = address, .after = address + length };
+	const UChar *op = opcode_of(address, length);
+	const UChar *end = guest_memory(insn.after);
+	Int displacement;
+
 	if (op == end)
 		return insn;
 	insn.kind = kind_of(op);
@@ -287,6 +295,8 @@ static void begin_insn(struct block *b, IRStmt *mark)
 	addStmtToIRSB(b->out, mark);
 	b->insn = classify(address, mark->Ist.IMark.len);
 	b->insn.traced = code_is_selected(address);
+	floats_watch_insn(opcode_of(address, mark->Ist.IMark.len),
+			  guest_memory(b->insn.after));
 	if (config.filtered && b->insn.traced && !was_traced) {
 		IRExpr *off = assign(
 			b, Ity_I1,
@@ -325,6 +335,7 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 	struct block b = { .out = deepCopyIRSBExceptStmts(in) };
 	Bool needs_room = ends_with_conditional(in);
 
+	floats_begin_block();
 	if (code_may_change(extents->base[0], extents->len[0]))
 		code_announce(in, closure->nraddr);
 	if (closure->nraddr != closure->readdr && !config.filtered)
@@ -339,9 +350,11 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 			    (needs_room || b.insn.kind == CONDITIONAL))
 				make_tnt_room(&b);
 		} else if (s->tag == Ist_Exit) {
+			floats_watch_exit(b.out, s);
 			copy_exit(&b, s);
 		} else {
 			addStmtToIRSB(b.out, s);
+			floats_watch_statement(b.out, s);
 		}
 	}
 	end_block(&b, in);

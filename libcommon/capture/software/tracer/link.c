@@ -7,7 +7,9 @@
 
 struct ptk_tracer_config config;
 
-static Int socket_fd = -1, child_socket = -1;
+Int link_socket = -1;
+
+static Int child_socket = -1;
 static struct ptk_tracer_ring *ring; /* NULL: the collector has gone */
 static ULong last_time;
 static struct ptk_reply reply;
@@ -75,7 +77,7 @@ static Bool send_request(struct ptk_request *request, Int fd, UWord flags)
 		    fd);
 	if (fd < 0)
 		p.header.msg_controllen = 0;
-	return raw_syscall(__NR_sendmsg, (UWord)socket_fd, (UWord)&p.header,
+	return raw_syscall(__NR_sendmsg, (UWord)link_socket, (UWord)&p.header,
 			   VKI_MSG_NOSIGNAL | flags, 0) > 0;
 }
 
@@ -84,10 +86,10 @@ static Int exchange(struct ptk_request *request, Int fd)
 {
 	struct packet p;
 
-	reply.is_module = reply.count = 0;
+	reply.is_module = reply.count = reply.obstacle = 0;
 	packet_init(&p, &reply, sizeof(reply), -1);
 	if (send_request(request, fd, 0) &&
-	    raw_syscall(__NR_recvmsg, (UWord)socket_fd, (UWord)&p.header, 0,
+	    raw_syscall(__NR_recvmsg, (UWord)link_socket, (UWord)&p.header, 0,
 			0) > 0)
 		return p.rights.fd;
 	drop_ring();
@@ -96,7 +98,7 @@ static Int exchange(struct ptk_request *request, Int fd)
 
 const struct ptk_reply *link_ask(struct ptk_request *request, Int fd)
 {
-	reply.is_module = reply.count = 0;
+	reply.is_module = reply.count = reply.obstacle = 0;
 	if (ring)
 		exchange(request, fd);
 	return &reply;
@@ -118,11 +120,10 @@ static void get_ring(struct ptk_request *request)
 	config = ring->config;
 }
 
-void link_open(Int socket, const HChar *program_name)
+void link_open(const HChar *program_name)
 {
 	struct ptk_request request = { .type = PTK_REQUEST_EXEC };
 
-	socket_fd = socket;
 	VG_(strncpy)(request.text, program_name, sizeof(request.text) - 1);
 	get_ring(&request);
 }
@@ -136,8 +137,8 @@ void link_before_fork(void)
 		return;
 	if (raw_syscall(__NR_socketpair, VKI_AF_UNIX, SOCK_SEQPACKET, 0,
 			(UWord)pair) < 0) {
-		VG_(umsg)("ptk-tracer: out of descriptors; a child is not "
-			  "traced\n");
+		WARN_ONCE("a process is out of descriptors, so its child is "
+			  "not traced");
 		return;
 	}
 	/* Off the program's numbers at once: its other threads may be opening
@@ -159,9 +160,12 @@ void link_in_child(void)
 	struct ptk_request request = { .type = PTK_REQUEST_CHILD };
 
 	drop_ring();
-	if (child_socket < 0)
+	if (child_socket < 0) {
+		VG_(close)(link_socket);
+		link_socket = -1;
 		return;
-	VG_(dup2)(child_socket, socket_fd);
+	}
+	VG_(dup2)(child_socket, link_socket);
 	link_after_fork();
 	get_ring(&request);
 }
@@ -265,4 +269,25 @@ void link_event(enum ptk_message_type type, Int tid, ULong value,
 	message.time = link_now();
 	link_send(&message, payload);
 	link_release();
+}
+
+void link_warn(const HChar *text)
+{
+	link_event(PTK_MESSAGE_WARNING, VG_(gettid)(), 0, text,
+		   VG_(strlen)(text) + 1);
+}
+
+void link_wait_for_collector(void)
+{
+	if (ring)
+		signal_ring(PTK_REQUEST_DRAIN);
+}
+
+void link_end(enum ptk_request_type how)
+{
+	static Bool ended;
+
+	if (!ended && link_socket >= 0)
+		signal_ring(how);
+	ended = True;
 }

@@ -66,6 +66,7 @@ static void on_thread_create(ThreadId parent, ThreadId child)
 	threads[child] =
 		(struct thread){ .parent = parent ? threads[parent].stream.tid :
 						    0 };
+	syscalls_start_thread(child);
 }
 
 static void on_thread_start(ThreadId tid)
@@ -77,6 +78,9 @@ static void on_thread_start(ThreadId tid)
 	if (t->parent)
 		link_event(PTK_MESSAGE_THREAD, t->stream.tid, (ULong)t->parent,
 			   NULL, 0);
+	/* The collector can look up its id only while the thread is there. */
+	if (config.nested)
+		link_wait_for_collector();
 }
 
 static void on_thread_exit(ThreadId tid)
@@ -112,12 +116,8 @@ static void before_syscall(ThreadId tid, UInt number, UWord *args, UInt count)
 	mapping_fd = number == __NR_mmap ? (Int)args[4] : -1;
 	mapping_is_shared = number == __NR_shmat ||
 			    (number == __NR_mmap && args[3] & VKI_MAP_SHARED);
-	if (number == __NR_execve)
-		program_before_exec(VKI_AT_FDCWD, args[0], args[1]);
-	else if (number == __NR_execveat)
-		program_before_exec((Int)args[0], args[1], args[2]);
-	else if (number == __NR_exit_group ||
-		 (number == __NR_exit && living_threads == 1))
+	if (number == __NR_exit_group ||
+	    (number == __NR_exit && living_threads == 1))
 		exit_was_called = True;
 }
 
@@ -163,7 +163,10 @@ static void after_syscall(ThreadId tid, UInt number, UWord *args, UInt count,
 {
 	link_after_fork();
 	if (number == __NR_execve || number == __NR_execveat)
-		program_after_exec();
+		exec_has_failed();
+	if (number == __NR_brk && args[0] > VG_(brk_limit))
+		WARN_ONCE("brk has failed: under the software tracer it gives "
+			  "16 GB, or 768 MB to a program at a fixed address");
 	if (!sr_isError(result))
 		watch_names(&threads[tid], number, args, sr_Res(result));
 }
@@ -239,7 +242,7 @@ static void start(void)
 	 */
 	vex->iropt_register_updates_default = VexRegUpdAllregsAtEachInsn;
 
-	threads = VG_(calloc)("ptk.threads", VG_N_THREADS, sizeof(*threads));
+	threads = threads_new_table(sizeof(*threads));
 	code_init();
 	program_start();
 	VG_(atfork)(before_fork, NULL, in_forked_child);
@@ -250,6 +253,7 @@ static void finish(Int status)
 	switch_to(VG_INVALID_THREADID);
 	if (!exit_was_called)
 		link_event(PTK_MESSAGE_CRASH, VG_(getpid)(), 0, NULL, 0);
+	link_end(PTK_REQUEST_END);
 }
 
 static void print_no_usage(void)

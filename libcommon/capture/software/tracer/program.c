@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* program.c - give the program the arguments, environment and descriptors that
- * it would have had without Valgrind, and follow it through exec.
+ * it would have had without Valgrind.
  *
  * The tracer is one executable that needs no other file of Valgrind's. For an
  * exec the core runs "the launcher" with our arguments, and we are that too.
@@ -13,21 +13,25 @@
 /* Stands for Valgrind's directory, so that its traces can be told. */
 #define NO_DIRECTORY "/ptk-tracer"
 #define PRELOAD "LD_PRELOAD="
-#define AT_NULL 0
-#define X_OK 1
+#define MFD_CLOEXEC 1
 
-/* An option that we hand on to the next program with a new value. */
-struct relayed {
-	const HChar *prefix;
-	HChar text[VKI_PATH_MAX + 16];
+/* The options that we hand on to the next tracer, with new values. */
+enum relayed {
+	SOCKET,
+	LOG,
+	ARGV0,
+	FILES, /* the program's limits on them: soft, a comma, hard */
+	STACK,
+	CLOSE, /* a descriptor that has served for the exec, or -1 */
+	RELAYED
 };
 
-static struct relayed socket_option = { .prefix = "--socket=" };
-static struct relayed log_option = { .prefix = "--log-fd=" };
-static struct relayed argv0_option = { .prefix = "--argv0=" };
-static struct relayed self_option = { .prefix = "--self=" };
-static Int socket_fd, log_fd;
-static struct vki_rlimit real_file_limit;
+static const HChar *const prefixes[RELAYED] = {
+	"--socket=", "--log-fd=",	  "--argv0=",
+	"--files=",  "--main-stacksize=", "--close=",
+};
+
+Int log_fd = -1;
 
 HChar *__real_vgPlain_getenv(const HChar *name);
 const HChar *__wrap_vgPlain_getenv(const HChar *name);
@@ -46,61 +50,108 @@ static Bool starts_with(const HChar *text, const HChar *prefix)
 	return VG_(strncmp)(text, prefix, VG_(strlen)(prefix)) == 0;
 }
 
+/* The core knows LOG and STACK, and takes them first. */
 Bool program_option(const HChar *arg)
 {
-	Bool ours = starts_with(arg, socket_option.prefix) ||
-		    starts_with(arg, argv0_option.prefix) ||
-		    starts_with(arg, self_option.prefix);
+	Bool ours = False;
 
+	for (UInt i = 0; i < RELAYED; i++)
+		ours |= starts_with(arg, prefixes[i]);
 	return VG_(check_clom)(cloP, arg, "", ours);
 }
 
-/* Returns the value that the option has, and takes it over. */
-static const HChar *take_option(struct relayed *option)
+static HChar **find_option(enum relayed option)
 {
 	for (Word i = 0; i < VG_(sizeXA)(VG_(args_for_valgrind)); i++) {
 		HChar **arg = VG_(indexXA)(VG_(args_for_valgrind), i);
-		const HChar *given = *arg;
 
-		if (starts_with(given, option->prefix)) {
-			*arg = VG_(strcpy)(option->text, option->prefix);
-			return given + VG_(strlen)(option->prefix);
-		}
+		if (starts_with(*arg, prefixes[option]))
+			return arg;
 	}
 	VG_(fmsg)("ptk-capture runs this program; it has no use of its own\n");
 	VG_(exit)(2);
 }
 
+static const HChar *option_text(enum relayed option)
+{
+	return *find_option(option) + VG_(strlen)(prefixes[option]);
+}
+
+static Int option_number(enum relayed option)
+{
+	return (Int)VG_(strtoll10)(option_text(option), NULL);
+}
+
+static void set_option(enum relayed option, const HChar *value)
+{
+	static HChar *texts[RELAYED];
+	HChar **arg = find_option(option);
+	SizeT size = VG_(strlen)(prefixes[option]) + VG_(strlen)(value) + 1;
+
+	VG_(free)(texts[option]);
+	*arg = texts[option] = VG_(malloc)("ptk.option", size);
+	VG_(strcat)(VG_(strcpy)(*arg, prefixes[option]), value);
+}
+
+static void set_number(enum relayed option, Long value)
+{
+	HChar text[24];
+
+	VG_(sprintf)(text, "%lld", value);
+	set_option(option, text);
+}
+
+void program_relay(const HChar *argv0, Int to_close)
+{
+	struct vki_rlimit files = limits_files();
+	HChar text[48];
+
+	VG_(sprintf)(text, "%lu,%lu", files.rlim_cur, files.rlim_max);
+	set_option(FILES, text);
+	set_option(ARGV0, argv0);
+	set_number(SOCKET, link_socket);
+	set_number(LOG, log_fd);
+	set_number(CLOSE, to_close);
+	set_number(STACK, (Long)ptk_tracer_stack_size(
+				  VG_(client_rlimit_stack).rlim_cur));
+}
+
 void __real_vgPlain_split_up_argv(Int argc, HChar **argv);
 void __wrap_vgPlain_split_up_argv(Int argc, HChar **argv);
 
-/* A program that runs /proc/self/exe means itself, not us. */
+/* From here on the collector can be told if Valgrind gives up. */
 void __wrap_vgPlain_split_up_argv(Int argc, HChar **argv)
 {
-	const HChar *self;
-
 	__real_vgPlain_split_up_argv(argc, argv);
-	self = take_option(&self_option);
-	if (VG_STREQ(VG_(args_the_exename), "/proc/self/exe"))
-		VG_(args_the_exename) = self;
+	link_socket = option_number(SOCKET);
 }
 
-static void relay_self(void)
-{
-	SizeT used = VG_(sprintf)(self_option.text, "%s", self_option.prefix);
-	HChar link[32];
+Int __wrap_vgPlain_mkstemp(const HChar *part, HChar *path);
+Int __real_vgPlain_unlink(const HChar *path);
+Int __wrap_vgPlain_unlink(const HChar *path);
 
-	VG_(sprintf)(link, "/proc/self/fd/%d", VG_(cl_exec_fd));
-	VG_(readlink)(link, self_option.text + used, VKI_PATH_MAX);
+/* Valgrind keeps two files that stand in for those of /proc, and unlinks them
+ * at once. In memory they need no writable directory. */
+Int __wrap_vgPlain_mkstemp(const HChar *part, HChar *path)
+{
+	Word fd =
+		raw_syscall(__NR_memfd_create, (UWord)part, MFD_CLOEXEC, 0, 0);
+
+	*path = '\0';
+	return fd < 0 ? -1 : VG_(safe_fd)((Int)fd);
 }
 
-/* Moves a descriptor among those that Valgrind keeps from the program. */
-static Int take_descriptor(struct relayed *option)
+Int __wrap_vgPlain_unlink(const HChar *path)
 {
-	Int fd = VG_(safe_fd)((Int)VG_(strtoll10)(take_option(option), NULL));
+	return *path ? __real_vgPlain_unlink(path) : 0;
+}
 
-	VG_(sprintf)(option->text, "%s%d", option->prefix, fd);
-	return fd;
+void *program_new_memory(SizeT size)
+{
+	SysRes memory = VG_(am_mmap_anon_float_client)(
+		VG_PGROUNDUP(size), VKI_PROT_READ | VKI_PROT_WRITE);
+
+	return sr_isError(memory) ? NULL : guest_memory(sr_Res(memory));
 }
 
 /* Returns False if the variable is Valgrind's alone. */
@@ -139,7 +190,7 @@ static void restore_argv0(const HChar *name)
 	UWord count = 1 + (UWord)VG_(sizeXA)(VG_(args_for_client));
 	HChar **argv = VG_(client_envp) - 1 - count;
 	SizeT length = VG_(strlen)(name), room;
-	SysRes memory;
+	HChar *memory;
 
 	/* A script's interpreter comes first, and the kernel does the same. */
 	if ((UWord)argv[-1] != count)
@@ -149,10 +200,19 @@ static void restore_argv0(const HChar *name)
 		argv[0] = VG_(strcpy)(argv[0] + room - length, name);
 		return;
 	}
-	memory = VG_(am_mmap_anon_float_client)(VG_PGROUNDUP(length + 1),
-						VKI_PROT_READ | VKI_PROT_WRITE);
-	if (!sr_isError(memory))
-		argv[0] = VG_(strcpy)(guest_memory(sr_Res(memory)), name);
+	memory = program_new_memory(length + 1);
+	if (memory)
+		argv[0] = VG_(strcpy)(memory, name);
+}
+
+static struct vki_rlimit given_file_limit(void)
+{
+	struct vki_rlimit limit;
+	HChar *rest;
+
+	limit.rlim_cur = VG_(strtoull10)(option_text(FILES), &rest);
+	limit.rlim_max = VG_(strtoull10)(rest + 1, NULL);
+	return limit;
 }
 
 void program_start(void)
@@ -161,18 +221,20 @@ void program_start(void)
 	const HChar *slash = VG_(strrchr)(VG_(args_the_exename), '/');
 	HChar name[VKI_TASK_COMM_LEN] = "";
 
-	socket_fd = take_descriptor(&socket_option);
-	log_fd = take_descriptor(&log_option);
-	restore_argv0(take_option(&argv0_option));
+	if (option_number(CLOSE) >= 0)
+		VG_(close)(option_number(CLOSE));
+	link_socket = VG_(safe_fd)(link_socket);
+	log_fd = VG_(safe_fd)(option_number(LOG));
+	limits_start(given_file_limit());
+	restore_argv0(option_text(ARGV0));
 	restore_environment();
-	relay_self();
 	VG_(readlink)("/proc/self/exe", own_path, sizeof(own_path) - 1);
 	VG_(name_of_launcher) = own_path;
 
 	VG_(strncpy)(name, slash ? slash + 1 : VG_(args_the_exename),
 		     sizeof(name) - 1);
 	VG_(prctl)(VKI_PR_SET_NAME, (UWord)name, 0, 0, 0);
-	link_open(socket_fd, name);
+	link_open(name);
 }
 
 void program_read_text(HChar *out, SizeT room, Addr address)
@@ -187,72 +249,13 @@ void program_read_text(HChar *out, SizeT room, Addr address)
 	*out = '\0';
 }
 
-/* Whether exec would work, but not under Valgrind: the program gains
- * privileges, cannot be read, or is not for x86-64. */
-static Bool must_run_natively(const HChar *path)
+Word program_text_length(Addr address)
 {
-	UChar header[20] = { 0 };
-	Bool is_setuid = False;
-	struct vg_stat st;
-	Int fd;
-
-	if (sr_isError(VG_(stat)(path, &st)) || !VKI_S_ISREG(st.mode) ||
-	    raw_syscall(__NR_access, (UWord)path, X_OK, 0, 0) < 0)
-		return False;
-	VG_(check_executable)(&is_setuid, path, False);
-	fd = VG_(fd_open)(path, VKI_O_RDONLY, 0);
-	if (fd < 0)
-		return True;
-	VG_(read)(fd, header, sizeof(header));
-	VG_(close)(fd);
-	return is_setuid || ptk_tracer_is_foreign(header);
-}
-
-static void read_exec_path(HChar *path, Int directory, Addr address)
-{
-	HChar given[VKI_PATH_MAX];
-
-	program_read_text(given, sizeof(given), address);
-	if (directory == VKI_AT_FDCWD || *given == '/')
-		VG_(strcpy)(path, given);
-	else
-		VG_(snprintf)(path, VKI_PATH_MAX, "/proc/self/fd/%d%s%s",
-			      directory, *given ? "/" : "", given);
-}
-
-/* The program only believes that it has its limit on open files. The real one
- * is higher, and would grow with each exec. */
-static void lower_file_limit(void)
-{
-	struct vki_rlimit limit;
-
-	VG_(getrlimit)(VKI_RLIMIT_NOFILE, &real_file_limit);
-	limit = real_file_limit;
-	limit.rlim_cur = (UWord)VG_(fd_soft_limit);
-	VG_(setrlimit)(VKI_RLIMIT_NOFILE, &limit);
-}
-
-void program_after_exec(void)
-{
-	VG_(setrlimit)(VKI_RLIMIT_NOFILE, &real_file_limit);
-}
-
-void program_before_exec(Int directory, Addr path_address, Addr argv)
-{
-	SizeT used = VG_(sprintf)(argv0_option.text, "%s", argv0_option.prefix);
-	HChar path[VKI_PATH_MAX];
-	UWord flags;
-
-	read_exec_path(path, directory, path_address);
-	if (VG_(am_is_valid_for_client)(argv, sizeof(Addr), VKI_PROT_READ))
-		program_read_text(argv0_option.text + used, VKI_PATH_MAX,
-				  *(const Addr *)guest_memory(argv));
-	VG_(clo_trace_children) = link_is_open() && !must_run_natively(path);
-	if (!VG_(clo_trace_children))
-		link_event(PTK_MESSAGE_UNTRACED, VG_(gettid)(), 0, path,
-			   VG_(strlen)(path) + 1);
-	flags = VG_(clo_trace_children) ? 0 : VKI_FD_CLOEXEC;
-	raw_syscall(__NR_fcntl, (UWord)socket_fd, VKI_F_SETFD, flags, 0);
-	raw_syscall(__NR_fcntl, (UWord)log_fd, VKI_F_SETFD, flags, 0);
-	lower_file_limit();
+	for (Addr at = address;; at++) {
+		if ((at == address || VG_IS_PAGE_ALIGNED(at)) &&
+		    !VG_(am_is_valid_for_client)(at, 1, VKI_PROT_READ))
+			return -1;
+		if (!*(const HChar *)guest_memory(at))
+			return (Word)(at - address);
+	}
 }

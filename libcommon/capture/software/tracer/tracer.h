@@ -21,12 +21,23 @@
 
 #include "capture/software/protocol.h"
 
+#include <elf.h>
+
 /* What Valgrind's core exports but its installed headers do not declare.
  * m4/tracer.m4 checks that each is there. */
 extern const HChar *VG_(name_of_launcher);
 extern UWord *VG_(client_auxv);
-extern Int VG_(cl_exec_fd);
-extern Int VG_(fd_soft_limit);
+extern Int VG_(cl_exec_fd), VG_(cl_cmdline_fd), VG_(cl_auxv_fd);
+extern Int VG_(log_output_sink); /* a struct that starts with its descriptor */
+extern Int VG_(fd_soft_limit), VG_(fd_hard_limit);
+extern Addr VG_(brk_base), VG_(brk_limit);
+extern struct vki_rlimit VG_(client_rlimit_stack);
+extern Word VG_(clo_valgrind_stacksize);
+extern Bool VG_(is_valid_tid)(ThreadId tid);
+extern void VG_(clear_syscallInfo)(ThreadId tid);
+extern Bool VG_(am_create_reservation)(Addr start, SizeT size, ShrinkMode mode,
+				       SSizeT free_below);
+extern SysRes VG_(am_mmap_anon_fixed_client)(Addr start, SizeT size, UInt prot);
 extern Bool VG_(clo_trace_children);
 extern Int VG_(safe_fd)(Int fd);
 extern Int VG_(check_executable)(Bool *is_setuid, const HChar *path,
@@ -47,11 +58,12 @@ static inline void *guest_memory(Addr address)
  * does nothing, and the program runs on. */
 
 extern struct ptk_tracer_config config;
+extern Int link_socket;
 
 /* A system call of our own. Returns the result, or minus the errno. */
 Word raw_syscall(Word number, UWord a, UWord b, UWord c, UWord d);
 
-void link_open(Int socket, const HChar *program_name);
+void link_open(const HChar *program_name);
 Bool link_is_open(void);
 
 void link_before_fork(void);
@@ -75,6 +87,21 @@ void link_event(enum ptk_message_type type, Int tid, ULong value,
 /* Sends a request, with fd unless that is -1. The reply lasts until the next
  * call, and is all zero if none came. */
 const struct ptk_reply *link_ask(struct ptk_request *request, Int fd);
+/* Returns once the collector has taken every message. */
+void link_wait_for_collector(void);
+/* The process is about to end. Only the first call counts. */
+void link_end(enum ptk_request_type how);
+
+/* Says that the program does not behave as it would without the tracer. */
+void link_warn(const HChar *text);
+
+#define WARN_ONCE(text)                                                        \
+	do {                                                                   \
+		static Bool warned;                                            \
+		if (!warned)                                                   \
+			link_warn(text);                                       \
+		warned = True;                                                 \
+	} while (0)
 
 /* encoder.c: PT packets for the thread that is running. */
 
@@ -151,16 +178,67 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 		 const VexGuestLayout *layout, const VexGuestExtents *extents,
 		 const VexArchInfo *host, IRType guest_word, IRType host_word);
 
-/* program.c: the program as it would be without Valgrind, across exec. */
+/* floats.c: each takes the parts of a block in order, as they are copied. */
+
+void floats_begin_block(void);
+/* An instruction's bytes, without its prefixes. */
+void floats_watch_insn(const UChar *op, const UChar *end);
+/* Before the exit is copied. */
+void floats_watch_exit(IRSB *out, const IRStmt *exit);
+/* After any other statement is. */
+void floats_watch_statement(IRSB *out, const IRStmt *s);
+
+/* program.c: the program as it would be without Valgrind. */
+
+/* Where the next tracer's Valgrind is to write its messages. */
+extern Int log_fd;
 
 Bool program_option(const HChar *arg);
 /* Hides the tracer from the program, and opens the link. */
 void program_start(void);
+/* Sets the options of the next tracer. to_close is a descriptor, or -1. */
+void program_relay(const HChar *argv0, Int to_close);
+/* Memory that counts as the program's, or NULL. */
+void *program_new_memory(SizeT size);
 /* Copies as much of a string of the program's as is there and fits. */
 void program_read_text(HChar *out, SizeT room, Addr address);
-/* The arguments are those of execveat. */
-void program_before_exec(Int directory, Addr path, Addr argv);
-/* It has failed. */
-void program_after_exec(void);
+/* -1 if the string runs into memory that the program cannot read. */
+Word program_text_length(Addr address);
+
+/* syscalls.c and exec.c */
+
+#define SYSCALL_ARGS 5
+#define SYSCALL_GOES_ON 1
+
+struct syscall {
+	UWord number, args[SYSCALL_ARGS];
+};
+
+/* A new thread has got a copy of its parent's registers. */
+void syscalls_start_thread(ThreadId tid);
+
+/* Takes an execve or an execveat, and may change it. Returns SYSCALL_GOES_ON,
+ * or minus the errno with which it fails. */
+Word exec_prepare(struct syscall *call);
+void exec_has_failed(void);
+
+/* limits.c */
+
+void limits_start(struct vki_rlimit file_limit);
+/* The program's limit on open files. Setting it gives 0, or minus an errno. */
+struct vki_rlimit limits_files(void);
+Word limits_set_files(struct vki_rlimit limit);
+/* Sets the real limits, just before an exec that cannot fail. */
+void limits_hand_on(void);
+
+/* threads.c */
+
+/* Valgrind numbers threads from 1. */
+#define THREAD_SLOTS (10240 + 1)
+
+/* Zeros for every slot, which take memory only as they are used. */
+void *threads_new_table(SizeT entry_size);
+/* Whether Valgrind can make one more thread. */
+Bool threads_make_room(void);
 
 #endif
