@@ -151,7 +151,7 @@ static enum ptk_packet_result read_ip(struct ptk_packets *p,
 				      struct ptk_packet *packet)
 {
 	unsigned form = *p->at >> 5;
-	uint8_t size = (uint8_t)ptk_packet_ip_size(form);
+	uint8_t size = (uint8_t)PTK_PACKET_IP_SIZE(form);
 	enum ptk_packet_result result = take(
 		p,
 		(struct layout){ (uint8_t)type, size, 1, (uint8_t)(size - 1) },

@@ -85,10 +85,7 @@ static inline uint64_t ptk_packet_ip(unsigned form, uint64_t payload,
 }
 
 /* The size of an IP packet, or 0 if the form is invalid. */
-static inline unsigned ptk_packet_ip_size(unsigned form)
-{
-	return 0x09077531U >> form * 4 & 15;
-}
+#define PTK_PACKET_IP_SIZE(form) (0x09077531U >> (form)*4 & 15)
 
 /* The offset of the first PSB at or after from, or size if there is none.
  * Unless final says that no bytes will follow, a PSB at the very end does not

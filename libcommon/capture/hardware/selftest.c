@@ -320,7 +320,7 @@ int ptk_selftest_record(enum ptk_way way, const char *path,
 	char *self = realpath("/proc/self/exe", NULL);
 	char *value = ptk_format("%s:%" PRIx64, ptk_way_names[way],
 				 ptk_workload_offset());
-	struct child c = { 0 };
+	struct child c = { .name = argv[0] };
 	size_t count = 3;
 	int rc;
 

@@ -56,13 +56,11 @@ static const uint16_t short_packets[256] = {
 	ROWS(128), ROWS(160), ROWS(192), ROWS(224),
 };
 
-/* The size of a TIP that has an address, by its first byte; else 0 or 1. */
-static inline size_t tip_size(size_t first)
-{
-	return (first & 0x1f) == 0x0d ?
-		       ptk_packet_ip_size((unsigned)first >> 5) :
-		       0;
-}
+/* The size of a TIP that has an address, by its first byte; else 0. The hot
+ * loop is faster with a table than with the formula. */
+#define TIP(form) [(form) << 5 | 0x0d] = PTK_PACKET_IP_SIZE(form)
+static const uint8_t tip_sizes[256] = { TIP(1), TIP(2), TIP(3), TIP(4),
+					TIP(6) };
 
 static void mark_time(struct scan *s)
 {
@@ -165,10 +163,10 @@ PTK_INLINE void scan_common_packets(struct scan *s, bool timed, bool dense)
 				store_bits(bits, full - BITS_HELD, bit, recent);
 				full = bit + BITS_HELD;
 			}
-		} else if (tip_size(first) > 1) {
+		} else if (tip_sizes[first]) {
 			ip = ptk_packet_ip((unsigned)first >> 5,
 					   ptk_le(at + 1, 8), ip);
-			at += tip_size(first);
+			at += tip_sizes[first];
 			*item = s->tip;
 			item->target = ip;
 			item->bit = (uint32_t)bit;
