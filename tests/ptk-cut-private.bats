@@ -33,3 +33,68 @@ found() {
 	equal "$(found cut.ptk 'JS:.*|Ljava.*')" \
 		'JS:*ran app.js:3:9 JS:~next file:lib.mjs:1:1 Ljava/util/Map;::get'
 }
+
+# A library in which every function that runs lies between two that do not.
+library() {
+	local n
+	for n in {1..40}; do
+		echo "int hidden_$n(int x) { return x * 0x5ec2e7$((10 + n)); }"
+		echo "int ran_$n(int x) { return x + $n; }"
+	done
+	cat <<-'END'
+		int hidden_alias_of_a_function(int) __attribute__((alias("ran_1")));
+		int hidden_variable = 1;
+		int hidden_import(void);
+		int hidden_caller(void) { return hidden_import(); }
+		__attribute__((section("hidden_section"))) int hidden_apart(void) { return 1; }
+		__asm__(".text; .globl ran_unsized; hidden_before: nop; ran_unsized: ret; hidden_after: nop");
+	END
+}
+
+program() {
+	echo 'void ran_unsized(void);'
+	printf 'int ran_%d(int);\n' {1..40}
+	echo 'int main(void) { ran_unsized();'
+	printf 'ran_%d(0);\n' {1..40}
+	echo '}'
+}
+
+same_lines() {
+	cmp <(ptk-decode "${@:3}" "$1" | ptk-symbolize | grep -v '^#') \
+		<(ptk-decode "${@:3}" "$2" | ptk-symbolize | grep -v '^#')
+}
+
+@test "no name or code of a function that never ran, though it adjoins one that did" {
+	local flags
+	library >lib.c
+	program >app.c
+	for flags in '-O0 -g' '-O2 -falign-functions=1 -fno-asynchronous-unwind-tables' '-O1 -s'; do
+		# shellcheck disable=SC2086 # several words
+		gcc $flags -shared -fPIC -o libwork.so lib.c
+		gcc -o app app.c -L. -lwork -Wl,-rpath,"$PWD",--allow-shlib-undefined,-z,lazy
+		ptk-capture --backend software --force -o t.ptk -- ./app
+		contains "$(found t.ptk 'hidden_[0-9a-z]+')" hidden_40
+		run -0 ptk-cut --minimal --redact --force -o cut.ptk t.ptk
+		lacks "$output" differently
+		equal "$(found cut.ptk 'hidden_[0-9a-z]+')" ''
+		equal "$(found cut.ptk 'ran_[0-9a-z]+' | wc -w)" 41
+		[ -n "$(found t.ptk $'\xe7\xc2\\^')" ]
+		equal "$(found cut.ptk $'\xe7\xc2\\^')" ''
+		same_lines t.ptk cut.ptk
+	done
+}
+
+@test "every function that the copy of a real program names is in its trace" {
+	need awk strings
+	ptk-capture --backend software -o t.ptk -- awk 'BEGIN { print 1 / 3 }' >/dev/null
+	run -0 ptk-cut --minimal --redact -o cut.ptk t.ptk
+	lacks "$output" differently
+	same_lines t.ptk cut.ptk
+	ptk-decode --edges t.ptk | records '#module' 4 | grep ^/ |
+		xargs nm -D --defined-only | awk '$2 ~ /[TWi]/ { sub(/@.*/, "", $3); print $3 }' | sort -u >all
+	ptk-decode --insns t.ptk | ptk-symbolize | records insn 8 |
+		sed -E 's/^[^!]*!//; s/[@#+].*//' | sort -u >ran
+	zstd -qdc cut.ptk | strings -n 8 | sort -u | comm -12 - all >named
+	(($(wc -l <named) > 20))
+	equal "$(comm -23 named ran | xargs)" ''
+}

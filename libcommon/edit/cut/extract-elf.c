@@ -67,22 +67,38 @@ static bool is_import(const struct job *job, const char *name)
 	return name && ptk_table_get(&job->needs->imports, name, strlen(name));
 }
 
+/* Sets *size to the bytes that the symbol covers, if the trace needs it. */
 static bool wants_symbol(const struct job *job, const GElf_Sym *sym,
-			 const char *name)
+			 const char *name, uint64_t *size)
 {
 	unsigned type = GELF_ST_TYPE(sym->st_info);
+	const uint64_t *end;
 	uint64_t offset;
 
 	if (type == STT_FILE || type == STT_SECTION)
 		return false;
-	if (job->all_names || is_import(job, name))
+	if (job->all_names)
 		return true;
 	if (sym->st_shndx == SHN_UNDEF ||
 	    !ptk_symtab_offset(job->loads, sym->st_value, &offset))
-		return false;
+		return is_import(job, name);
 	if (job->loads->header.e_machine == EM_ARM && type == STT_FUNC)
 		offset &= ~(uint64_t)1; /* the Thumb bit */
-	return ptk_ranges_have(&job->needs->starts, offset);
+	end = ptk_needs_symbol(job->needs, offset, name);
+	*size = end ? *end - offset : 0;
+	return end || is_import(job, name);
+}
+
+/* A symbol with no size ends where the next one starts, and that one is not
+ * kept. So it gets its size. */
+static void set_size(const struct job *job, uint8_t *entry, uint64_t size)
+{
+	if (job->loads->header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return;
+	if (gelf_getclass(job->elf) == ELFCLASS32)
+		memcpy(entry + offsetof(Elf32_Sym, st_size), &size, 4);
+	else
+		memcpy(entry + offsetof(Elf64_Sym, st_size), &size, 8);
 }
 
 static void trim_symbols(struct job *job, const struct table *t)
@@ -95,11 +111,14 @@ static void trim_symbols(struct job *job, const struct table *t)
 		return;
 	for (int i = 0; gelf_getsym(t->data, i, &sym); i++) {
 		const char *name = string_at(&strings, sym.st_name);
+		uint64_t size = 0;
 
-		if (!name || !wants_symbol(job, &sym, name))
+		if (!name || !wants_symbol(job, &sym, name, &size))
 			continue;
 		keep_bytes(t, (size_t)i * entry, entry);
 		keep_bytes(&strings, sym.st_name, strlen(name));
+		if (!sym.st_size && t->header.sh_type == SHT_SYMTAB)
+			set_size(job, t->to + (size_t)i * entry, size);
 	}
 }
 
@@ -355,6 +374,16 @@ static void trim_section(struct job *job, const struct ptk_section *s)
 		trim(job, &t);
 }
 
+/* A section may be named after a function in it, or by the programmer. */
+static bool wants_section_name(const struct job *job, const GElf_Shdr *header,
+			       const char *name)
+{
+	return job->all_names ||
+	       (*name == '.' && !ptk_starts(name, ".text.")) ||
+	       ptk_ranges_meet(&job->needs->places, header->sh_offset,
+			       header->sh_offset + header->sh_size);
+}
+
 static void copy_headers(struct job *job)
 {
 	size_t sections = 0, segments = 0, names = 0;
@@ -377,7 +406,8 @@ static void copy_headers(struct job *job)
 		const char *name;
 
 		if (gelf_getshdr(s, &named) &&
-		    (name = elf_strptr(job->elf, names, named.sh_name)))
+		    (name = elf_strptr(job->elf, names, named.sh_name)) &&
+		    wants_section_name(job, &named, name))
 			ptk_extract_copy(job->x,
 					 section.sh_offset + named.sh_name,
 					 strlen(name));
@@ -455,9 +485,11 @@ static void trim_to_needs(struct job job, struct ptk_extract *file,
 	job.tab = full;
 	trim_file(job, file);
 	trim_file(job, debug);
-	if (!names_agree(needs, plain, file, NULL) ||
-	    !names_agree(needs, full, file, debug)) {
-		job.all_names = needs->all_names = true;
+	needs->names_changed = !names_agree(needs, plain, file, NULL) ||
+			       !names_agree(needs, full, file, debug);
+	if (needs->names_changed && !needs->no_other_names) {
+		needs->names_changed = false;
+		job.all_names = true;
 		start_again(file);
 		start_again(debug);
 		trim_file(job, file);

@@ -1,16 +1,15 @@
 /* needs.c - what a trace needs of one module. */
 #include "edit/cut/needs.h"
 
+#include "module/function.h"
 #include "module/names.h"
+
+#include <stdlib.h>
 
 void ptk_needs_touch(struct ptk_needs *needs, uint64_t offset, uint64_t size)
 {
-	/* A return address is looked up one byte back, and the instruction
-	 * after the last one read may be a place too. */
-	uint64_t back = offset > 0;
-
 	ptk_ranges_add(&needs->code, offset, size);
-	ptk_ranges_add(&needs->places, offset - back, back + size + 1);
+	ptk_ranges_add(&needs->places, offset, size ? size : 1);
 }
 
 void ptk_needs_join(struct ptk_needs *needs, const struct ptk_needs *more)
@@ -21,55 +20,123 @@ void ptk_needs_join(struct ptk_needs *needs, const struct ptk_needs *more)
 	ptk_ranges_tidy(&needs->places);
 }
 
-/* The start of the first symbol after all[i] that starts elsewhere. *next is
- * its index, and only moves forward. */
-static uint64_t next_start(const struct ptk_symbol *all, size_t count, size_t i,
-			   size_t *next)
+/* A symbol's key in needs->ends: its start, and its name with no version. */
+static void put_key(struct ptk_buf *key, uint64_t start, const char *name)
 {
-	while (*next < count && all[*next].start <= all[i].start)
-		++*next;
-	return *next < count ? all[*next].start : UINT64_MAX;
+	ptk_buf_le(key, start, 8);
+	ptk_buf_add(key, name, *name ? 1 + strcspn(name + 1, "@") : 0);
 }
 
-static void keep(struct ptk_needs *needs, const struct ptk_symbol *symbol,
-		 uint64_t next)
+const uint64_t *ptk_needs_symbol(const struct ptk_needs *needs, uint64_t start,
+				 const char *name)
 {
-	ptk_ranges_add(&needs->starts, symbol->start, 1);
-	/* It may have no size of its own, and end where the next one starts. */
-	if (symbol->end == next)
-		ptk_ranges_add(&needs->starts, next, 1);
-	if (symbol->kind != PTK_SYMBOL_PLT)
+	struct ptk_buf key = { 0 };
+	const uint64_t *end;
+
+	if (!ptk_ranges_have(&needs->starts, start))
+		return NULL;
+	put_key(&key, start, name);
+	end = ptk_table_get(&needs->ends, key.data, key.len);
+	ptk_buf_free(&key);
+	return end;
+}
+
+/* The choice of symbols from one table. */
+struct choice {
+	struct ptk_needs *needs;
+	const struct ptk_symtab *tab;
+	struct ptk_map families; /* of the names that are shown */
+	struct ptk_table texts; /* those names, demangled */
+	struct ptk_buf key;
+};
+
+static void keep(struct choice *c, const struct ptk_symbol *s)
+{
+	struct ptk_needs *needs = c->needs;
+	uint64_t *end;
+
+	ptk_ranges_add(&needs->starts, s->start, 1);
+	if (!s->name)
 		return;
-	ptk_ranges_add(&needs->stubs, symbol->start,
-		       symbol->end - symbol->start);
-	ptk_table_put(&needs->imports, symbol->name, strlen(symbol->name), 1,
-		      NULL);
+	c->key.len = 0;
+	put_key(&c->key, s->start, s->name);
+	end = ptk_table_put(&needs->ends, c->key.data, c->key.len, sizeof(*end),
+			    NULL);
+	*end = s->end;
+	if (s->kind != PTK_SYMBOL_PLT)
+		return;
+	ptk_ranges_add(&needs->stubs, s->start, s->end - s->start);
+	ptk_table_put(&needs->imports, s->name, strlen(s->name), 1, NULL);
+}
+
+/* Puts in c->key what tells whether two symbols are shown alike. */
+static void spell(struct choice *c, const char *name, bool is_stub)
+{
+	c->key.len = 0;
+	ptk_put_raw_name(&c->key, name, true);
+	ptk_buf_le(&c->key, is_stub, 1);
+}
+
+static void note_name(struct choice *c, const char *name, bool is_stub)
+{
+	ptk_map_put(&c->families, ptk_name_family(name), c);
+	spell(c, name, is_stub);
+	ptk_table_put(&c->texts, c->key.data, c->key.len, 1, NULL);
+}
+
+static void keep_shown(struct choice *c, const struct ptk_symbol *s)
+{
+	char *owner;
+
+	keep(c, s);
+	if (!s->name)
+		return;
+	note_name(c, s->name, s->kind == PTK_SYMBOL_PLT);
+	/* A .cold part counts as the function that it was split from. */
+	owner = ptk_memdup(s->name, ptk_name_without_cold(ptk_str_of(s->name)));
+	if (strcmp(owner, s->name) != 0)
+		note_name(c, owner, false);
+	free(owner);
+}
+
+static void keep_range(struct choice *c, struct ptk_range range)
+{
+	const struct ptk_symbol *last = NULL, *s;
+
+	for (uint64_t at = range.start; at < range.end; at++, last = s) {
+		s = ptk_symtab_at(c->tab, at);
+		if (s && s != last)
+			keep_shown(c, s);
+	}
+	/* Of a return address, the byte before is the place. But a signal
+	 * handler returns to the start of its trampoline. */
+	s = ptk_symtab_at(c->tab, range.end);
+	if (s && s->signal_return && s->start == range.end)
+		keep_shown(c, s);
 }
 
 void ptk_needs_choose(struct ptk_needs *needs, const struct ptk_symtab *tab)
 {
+	struct choice c = { .needs = needs, .tab = tab };
 	size_t count;
 	const struct ptk_symbol *all = ptk_symtab_all(tab, &count);
-	struct ptk_map families = { 0 };
 
-	for (size_t i = 0, j = 0; i < count; i++) {
-		uint64_t next = next_start(all, count, i, &j);
-
-		/* The symbol before a nameless place keeps it nameless. */
-		if (!ptk_ranges_meet(&needs->places, all[i].start,
-				     PTK_MAX(all[i].end, next)))
+	for (size_t i = 0; i < needs->places.all.count; i++)
+		keep_range(&c, needs->places.all.at[i]);
+	/* A name is shown with "#HEX" if another symbol has it too, so those
+	 * stay. They give away no further name. */
+	for (const struct ptk_symbol *s = all; count--; s++) {
+		if (!s->name ||
+		    !ptk_map_get(&c.families, ptk_name_family(s->name)) ||
+		    ptk_symtab_at(tab, s->start) != s)
 			continue;
-		keep(needs, &all[i], next);
-		if (all[i].name)
-			ptk_map_put(&families, ptk_name_family(all[i].name),
-				    needs);
+		spell(&c, s->name, s->kind == PTK_SYMBOL_PLT);
+		if (ptk_table_get(&c.texts, c.key.data, c.key.len))
+			keep(&c, s);
 	}
-	/* A name that another symbol shares is shown with "#HEX". */
-	for (size_t i = 0, j = 0; i < count; i++)
-		if (all[i].name &&
-		    ptk_map_get(&families, ptk_name_family(all[i].name)))
-			keep(needs, &all[i], next_start(all, count, i, &j));
-	ptk_map_clear(&families, NULL);
+	ptk_map_clear(&c.families, NULL);
+	ptk_table_clear(&c.texts);
+	ptk_buf_free(&c.key);
 	ptk_ranges_tidy(&needs->starts);
 	ptk_ranges_tidy(&needs->stubs);
 }
@@ -116,5 +183,6 @@ void ptk_needs_clear(struct ptk_needs *needs)
 	ptk_ranges_clear(&needs->places);
 	ptk_ranges_clear(&needs->starts);
 	ptk_ranges_clear(&needs->stubs);
+	ptk_table_clear(&needs->ends);
 	ptk_table_clear(&needs->imports);
 }

@@ -12,6 +12,7 @@
 
 struct ptk_trimmer {
 	const struct ptk_cut_options *opt;
+	bool has_chains;
 	struct ptk_map images; /* by stream */
 	struct ptk_table debug_files; /* images, by build-id */
 	struct ptk_table lists; /* struct list, by name */
@@ -117,6 +118,13 @@ void ptk_trimmer_touch(void *trimmer, struct ptk_module *mod, uint64_t offset,
 		ptk_buf_free(&key);
 	}
 	ptk_needs_touch(t->last_needs, offset, size);
+	if (t->has_chains && offset && !size)
+		ptk_needs_touch(t->last_needs, offset - 1, 0);
+}
+
+void ptk_trimmer_expect_chains(struct ptk_trimmer *t)
+{
+	t->has_chains = true;
 }
 
 static void describe(struct ptk_trimmer *t, struct ptk_image *image,
@@ -293,6 +301,7 @@ static void extract_file(struct ptk_trimmer *t, struct ptk_extract *file,
 		      (!t->opt->minimal || needs.places.all.count) &&
 		      ptk_image_elf(file->image, false);
 
+	needs.no_other_names = t->opt->redact;
 	if (is_elf)
 		ptk_extract_elf(file, debug, t->opt->minimal ? &needs : NULL,
 				for_unwinding);
@@ -300,6 +309,11 @@ static void extract_file(struct ptk_trimmer *t, struct ptk_extract *file,
 		ptk_extract_code(file, &needs.code, 0, file->size);
 	else if (!ptk_image_damaged(file->image))
 		ptk_extract_copy(file, 0, file->size);
+	if (needs.names_changed)
+		t->opt->search.warn(
+			"%s: without the symbols that the trace does not use, "
+			"some of its places are named differently",
+			file->image->desc.path);
 	ptk_needs_clear(&needs);
 }
 
