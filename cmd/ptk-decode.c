@@ -13,6 +13,7 @@ enum {
 	OPT_CALLS = PTK_LONG_ONLY + PTK_DECODE_CALLS,
 	OPT_INSNS = PTK_LONG_ONLY + PTK_DECODE_INSNS,
 	OPT_EDGES = PTK_LONG_ONLY + PTK_DECODE_EDGES,
+	OPT_COUNTS = PTK_LONG_ONLY + PTK_DECODE_COUNTS,
 	OPT_PROFILE = PTK_LONG_ONLY + PTK_DECODE_PROFILE,
 	OPT_PACKETS = PTK_LONG_ONLY + PTK_DECODE_PACKETS,
 	OPT_SPANS = PTK_LONG_ONLY + PTK_DECODE_SPANS,
@@ -38,6 +39,8 @@ static const struct ptk_option options[] = {
 	{ OPT_INSNS, "insns", NULL, "every instruction, disassembled" },
 	{ OPT_EDGES, "edges", NULL,
 	  "each distinct branch once, with its count" },
+	{ OPT_COUNTS, "counts", NULL,
+	  "each distinct instruction once, with its count" },
 	{ OPT_PROFILE, "profile", "N",
 	  "a sample with its call chain every N instructions" },
 	{ OPT_PACKETS, "packets", NULL, "the PT packets" },
@@ -101,7 +104,7 @@ static void parse_mode(struct ptk_decode_options *opt, int key)
 	if (opt->mode != PTK_DECODE_BRANCHES && opt->mode != mode)
 		ptk_cli_usage(
 			"choose one of --calls, --spans, --insns, --edges, "
-			"--profile and --packets");
+			"--counts, --profile and --packets");
 	opt->mode = mode;
 	if (mode == PTK_DECODE_PROFILE)
 		opt->period = ptk_cli_number(1, INT64_MAX);

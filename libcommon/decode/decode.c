@@ -1,6 +1,7 @@
 /* decode.c - read a recording's chunks, and run a round at each watermark. */
 #include "decode/decode.h"
 
+#include "decode/counts.h"
 #include "decode/edges.h"
 #include "decode/follower.h"
 #include "decode/packets.h"
@@ -252,10 +253,12 @@ static void open_session(struct decoder *d)
 		s->follower = ptk_follower_new(s);
 	if (s->opt->mode == PTK_DECODE_EDGES)
 		s->edges = ptk_edges_new();
+	if (s->opt->mode == PTK_DECODE_COUNTS)
+		s->counts = ptk_counts_new();
 	if (s->opt->mode == PTK_DECODE_PACKETS)
 		d->packets = ptk_packet_lister_new(s);
-	s->counting = s->edges && !s->follower;
-	s->flow_only = s->edges || d->packets;
+	s->counting = (s->edges || s->counts) && !s->follower;
+	s->flow_only = s->edges || s->counts || d->packets;
 	s->queue = ptk_record_queue_new(s);
 	s->streams = ptk_streams_new(s);
 }
@@ -278,6 +281,8 @@ static void drain(struct decoder *d)
 		ptk_follower_finish(s->follower);
 	if (s->edges)
 		ptk_edges_emit(s->edges, s->consumer);
+	if (s->counts)
+		ptk_counts_emit(s->counts, s->consumer);
 }
 
 static void close_session(struct decoder *d)
@@ -287,6 +292,7 @@ static void close_session(struct decoder *d)
 	ptk_follower_free(s->follower);
 	ptk_packet_lister_free(d->packets);
 	ptk_edges_free(s->edges);
+	ptk_counts_free(s->counts);
 	ptk_record_queue_free(s->queue);
 	ptk_machine_free(s->machine);
 	ptk_events_free(s->events);

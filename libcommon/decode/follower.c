@@ -4,6 +4,7 @@
 #include "calls/follow.h"
 #include "decode/branch.h"
 #include "decode/call-records.h"
+#include "decode/counts.h"
 #include "decode/edges.h"
 
 #include <stdlib.h>
@@ -198,6 +199,8 @@ static void pass_on(const struct batch *b, struct ptk_step *step)
 
 	if (s->edges)
 		ptk_edges_count(s->edges, b->run->stamp.pid, step);
+	else if (s->counts)
+		ptk_counts_count(s->counts, b->run->stamp.pid, step);
 	else if (s->consumer->steps)
 		s->consumer->steps(s->consumer, b->run, &event, &event + 1);
 }

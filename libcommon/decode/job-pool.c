@@ -1,6 +1,7 @@
 /* job-pool.c - decode jobs on several threads, a bounded way ahead. */
 #include "decode/job-pool.h"
 
+#include "decode/counts.h"
 #include "decode/edges.h"
 
 #include <pthread.h>
@@ -53,8 +54,10 @@ static void retire(void *user, struct ptk_graph *graph)
 {
 	struct ptk_session *s = user;
 
-	if (s->counting)
+	if (s->counting && s->edges)
 		ptk_edges_collect(s->edges, graph);
+	else if (s->counting)
+		ptk_counts_collect(s->counts, graph);
 	for (int mode = 0; s->opt->touch && mode < PTK_MODES; mode++)
 		touch_blocks(s->opt, &graph->blocks[mode]);
 }
@@ -161,7 +164,7 @@ struct ptk_pool *ptk_pool_new(struct ptk_session *s)
 				       others :
 				       PTK_MIN(others, LINE_WORKERS);
 	pool->workers = ptk_alloc(pool->wanted_workers, sizeof(*pool->workers));
-	/* Counted edges leave nothing behind that would need a bound. */
+	/* Counted steps leave nothing behind that would need a bound. */
 	pool->most_ahead =
 		s->counting ? SIZE_MAX : pool->wanted_workers + JOBS_AHEAD;
 	pool->engine_options = (struct ptk_engine_options){

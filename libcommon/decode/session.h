@@ -36,8 +36,9 @@ struct ptk_session {
 	struct ptk_streams *streams;
 	size_t stream_count; /* of those that have not ended */
 	struct ptk_edges *edges; /* NULL but for EDGES */
+	struct ptk_counts *counts; /* NULL but for COUNTS */
 	bool stamps_calls; /* each call and return has a time of its own */
-	bool counting; /* the workers count the edges, and pass on no steps */
+	bool counting; /* the workers count the steps, and pass on none */
 	bool flow_only; /* of the other records, only gaps are wanted */
 	struct ptk_follower *follower; /* NULL unless calls are followed */
 	struct ptk_tracker tracker; /* which that feeds */

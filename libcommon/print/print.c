@@ -19,8 +19,9 @@ struct printer {
 	struct ptk_flow_printer *flow;
 	struct ptk_buf notes; /* that the lines to come need */
 
-	/* With --edges, the output must not depend on how the work was split.
-	 * So notes and gaps wait, and are sorted before the first branch. */
+	/* With --edges and --counts, the output must not depend on how the
+	 * work was split. So notes and gaps wait, and are sorted before the
+	 * first count. */
 	bool holding;
 	PTK_VEC(struct held_gap) gaps;
 };
@@ -92,7 +93,8 @@ static void put_record(struct ptk_consumer *c,
 	size_t start;
 
 	if (p->holding &&
-	    (rec->kind == PTK_RECORD_BRANCH || rec->kind == PTK_RECORD_END))
+	    (rec->kind == PTK_RECORD_BRANCH || rec->kind == PTK_RECORD_INSN ||
+	     rec->kind == PTK_RECORD_END))
 		release_held(p);
 	start = buf->len;
 	switch (rec->kind) {
@@ -150,7 +152,8 @@ int ptk_print(struct ptk_source *src, struct ptk_modules *mods,
 	struct printer p = { .consumer = { put_record, put_steps },
 			     .out = out,
 			     .flow = ptk_flow_printer_new(opt->mode, out),
-			     .holding = opt->mode == PTK_DECODE_EDGES };
+			     .holding = opt->mode == PTK_DECODE_EDGES ||
+					opt->mode == PTK_DECODE_COUNTS };
 	int status = ptk_decode(src, mods, opt, &p.consumer, err);
 
 	ptk_flow_printer_free(p.flow);

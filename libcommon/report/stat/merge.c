@@ -1,12 +1,14 @@
 /* merge.c - join streams into one of counted lines, in the order in which
- * "ptk-decode --edges" writes them. */
+ * "ptk-decode --edges" and "--counts" write them. */
 #include "report/stat/modes.h"
+#include "report/stat/taken.h"
 
 #include <stdlib.h>
 
-/* Its key is the line without its count. */
+/* Its key is the line without its counts. */
 struct counted {
-	uint64_t count;
+	uint64_t count, taken;
+	bool conditional; /* it is an instruction with taken= */
 	int32_t pid;
 	uint64_t ip, target; /* 0 when unknown */
 	struct ptk_str what;
@@ -74,7 +76,8 @@ static void put_key(struct ptk_buf *key, const struct ptk_item *item)
 		ptk_buf_str(key, dropped ? ptk_str_of("-") : line->col[i]);
 	}
 	while (ptk_parse_field(&rest, '\t', &tag)) {
-		if (is_dropped(tag))
+		if (is_dropped(tag) || (item->series->kind == PTK_KIND_INSN &&
+					ptk_str_starts(tag, "taken=")))
 			continue;
 		ptk_buf_char(key, '\t');
 		ptk_buf_str(key, tag);
@@ -88,10 +91,12 @@ static uint64_t address_of(struct ptk_str text)
 	return ptk_parse_hex(text, &value) ? value : 0;
 }
 
-static void count_record(struct merge *m, const struct ptk_item *item)
+static int count_record(struct ptk_scan *scan, const struct ptk_item *item)
 {
+	struct merge *m = scan->context;
 	const struct ptk_line *line = item->line;
 	struct counted *row;
+	uint64_t taken;
 
 	m->key.len = 0;
 	put_key(&m->key, item);
@@ -107,6 +112,14 @@ static void count_record(struct merge *m, const struct ptk_item *item)
 		row->target = address_of(line->col[PTK_COL_TARGET]);
 	}
 	row->count += item->amount.count;
+	if (item->series->kind != PTK_KIND_INSN ||
+	    ptk_str_is(ptk_item_tag(item, "taken"), "-"))
+		return 0;
+	if (ptk_item_taken(scan, item, &taken) < 0)
+		return -1;
+	row->conditional = true;
+	row->taken += taken;
+	return 0;
 }
 
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
@@ -114,10 +127,8 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	struct merge *m = scan->context;
 	struct ptk_str text = item->line->text;
 
-	if (item->series->kind <= PTK_KIND_ENTRY) {
-		count_record(m, item);
-		return 0;
-	}
+	if (item->series->kind <= PTK_KIND_ENTRY)
+		return count_record(scan, item);
 	text.at = ptk_arena_dup(&m->arena, text.at, text.len);
 	*PTK_PUSH(m->timed) = (struct timed){ item->line->stamp.time, text };
 	return 0;
@@ -191,6 +202,8 @@ static void print(struct merge *m, struct ptk_out *out, int status)
 
 		ptk_buf_str(&out->buf, ptk_row_key(row));
 		ptk_put_tag_dec(&out->buf, "count", row->count);
+		if (row->conditional)
+			ptk_put_tag_dec(&out->buf, "taken", row->taken);
 		ptk_buf_char(&out->buf, '\n');
 	}
 	ptk_put_end(&out->buf, status);
