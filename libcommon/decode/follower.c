@@ -270,18 +270,19 @@ static void prefetch(const uint64_t *event, const uint64_t *end)
  * own, a call that it begins has begun by then. */
 static const uint64_t *take_stamp(const struct batch *b, const uint64_t *event)
 {
-	struct ptk_path *path = ptk_flow_pointer(*event);
-	struct ptk_step *step = ptk_flow_pointer(*event);
+	const struct ptk_path *path = ptk_flow_pointer(*event);
+	struct ptk_step *only = ptk_flow_pointer(*event);
 	bool is_path = ptk_flow_type(*event) == PTK_FLOW_PATH;
 
 	ptk_call_records_stamp(b->stack);
-	if (is_path)
-		step = path->steps[0];
-	take_step(b, step);
-	if (!step->block || step->block->exit >= PTK_EXIT_CONDITIONAL)
-		ptk_call_records_stamp(b->stack);
-	for (unsigned i = 1; is_path && i < path->step_count; i++)
-		take_step(b, path->steps[i]);
+	for (unsigned i = 0; i < (is_path ? path->step_count : 1); i++) {
+		struct ptk_step *step = is_path ? path->steps[i] : only;
+
+		take_step(b, step);
+		if (!i &&
+		    (!step->block || step->block->exit >= PTK_EXIT_CONDITIONAL))
+			ptk_call_records_stamp(b->stack);
+	}
 	return event + 1;
 }
 
