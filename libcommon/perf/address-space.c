@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 
-/* How many changes had happened by that time. */
-static size_t changes_by(const struct ptk_history *h, uint64_t time)
+size_t ptk_history_count(const struct ptk_history *h, uint64_t time)
 {
 	size_t low = 0, high = h->changes.count;
 
@@ -33,14 +32,14 @@ void ptk_history_set(struct ptk_history *h, uint64_t time, uint64_t value)
 
 uint64_t ptk_history_get(const struct ptk_history *h, uint64_t time)
 {
-	size_t count = changes_by(h, time);
+	size_t count = ptk_history_count(h, time);
 
 	return count ? h->changes.at[count - 1].value : 0;
 }
 
 void ptk_history_forget(struct ptk_history *h, uint64_t time)
 {
-	size_t count = changes_by(h, time);
+	size_t count = ptk_history_count(h, time);
 
 	if (count < 2)
 		return;

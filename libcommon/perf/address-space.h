@@ -29,6 +29,8 @@ struct ptk_history {
 void ptk_history_set(struct ptk_history *h, uint64_t time, uint64_t value);
 /* The value at that time, or 0 before the first. */
 uint64_t ptk_history_get(const struct ptk_history *h, uint64_t time);
+/* How many of its changes had happened by that time. */
+size_t ptk_history_count(const struct ptk_history *h, uint64_t time);
 /* Drops what only questions about earlier times need. */
 void ptk_history_forget(struct ptk_history *h, uint64_t time);
 

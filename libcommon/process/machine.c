@@ -7,6 +7,7 @@
 
 /* The kernel still samples a task for a while after its EXIT record. */
 #define AFTERLIFE (2 * PTK_SECOND)
+#define VACANT UINT64_MAX
 
 struct process {
 	struct ptk_space space;
@@ -20,11 +21,16 @@ struct thread {
 	uint64_t exited;
 };
 
+struct cpu {
+	struct ptk_history running; /* a tid plus 1 */
+	struct ptk_history present; /* the same, but VACANT inside a switch */
+	bool wide; /* its records are of every task, not only the traced ones */
+};
+
 struct ptk_machine {
 	struct ptk_modules *modules;
 	struct ptk_space kernel;
-	struct ptk_map processes, threads;
-	struct ptk_map cpus; /* to a history of tid plus 1 */
+	struct ptk_map processes, threads, cpus;
 	struct ptk_table comms; /* to the index plus 1 */
 	uint64_t serial;
 };
@@ -67,10 +73,11 @@ static void free_thread(void *value)
 
 static void free_cpu(void *value)
 {
-	struct ptk_history *h = value;
+	struct cpu *c = value;
 
-	free(h->changes.at);
-	free(h);
+	free(c->running.changes.at);
+	free(c->present.changes.at);
+	free(c);
 }
 
 struct ptk_machine *ptk_machine_new(struct ptk_modules *mods)
@@ -166,15 +173,51 @@ static void apply_fork(struct ptk_machine *m, const struct ptk_record *rec)
 				++m->serial);
 }
 
+static struct cpu *cpu_of(struct ptk_machine *m, const struct ptk_record *rec)
+{
+	return find_or_add(&m->cpus, rec->cpu, sizeof(struct cpu));
+}
+
 static void set_running(struct ptk_machine *m, const struct ptk_record *rec,
 			int32_t pid, int32_t tid)
 {
 	if (rec->cpu < 0 || tid < 0)
 		return;
 	see_thread(m, pid, tid, rec->time);
-	ptk_history_set(
-		find_or_add(&m->cpus, rec->cpu, sizeof(struct ptk_history)),
-		rec->time, (uint64_t)tid + 1);
+	ptk_history_set(&cpu_of(m, rec)->running, rec->time, (uint64_t)tid + 1);
+}
+
+static void arrive(struct ptk_machine *m, const struct ptk_record *rec,
+		   int32_t pid, int32_t tid)
+{
+	set_running(m, rec, pid, tid);
+	if (rec->cpu >= 0 && tid >= 0)
+		ptk_history_set(&cpu_of(m, rec)->present, rec->time,
+				(uint64_t)tid + 1);
+}
+
+static void switch_out(struct ptk_machine *m, const struct ptk_record *rec)
+{
+	if (rec->cpu < 0)
+		return;
+	/* A per-task record does not name the next task. */
+	set_running(m, rec, rec->context_switch.other_pid,
+		    rec->context_switch.other_tid);
+	cpu_of(m, rec)->wide = rec->context_switch.other_tid >= 0;
+	ptk_history_set(&cpu_of(m, rec)->present, rec->time, VACANT);
+}
+
+static void apply_exit(struct ptk_machine *m, const struct ptk_record *rec)
+{
+	struct cpu *c = find(&m->cpus, rec->cpu);
+
+	see_thread(m, rec->task.pid, rec->task.tid, rec->time)->exited =
+		rec->time;
+	/* A task's own events end before its last switch. */
+	if (c && !c->wide &&
+	    ptk_history_get(&c->present, rec->time) ==
+		    (uint64_t)rec->task.tid + 1)
+		ptk_history_set(&c->present, rec->time, VACANT);
 }
 
 void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec)
@@ -194,22 +237,16 @@ void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec)
 		apply_fork(m, rec);
 		break;
 	case PERF_RECORD_EXIT:
-		see_thread(m, rec->task.pid, rec->task.tid, rec->time)->exited =
-			rec->time;
+		apply_exit(m, rec);
 		break;
 	case PERF_RECORD_ITRACE_START:
-		set_running(m, rec, rec->itrace_start.pid,
-			    rec->itrace_start.tid);
+		arrive(m, rec, rec->itrace_start.pid, rec->itrace_start.tid);
 		break;
 	case PERF_RECORD_SWITCH:
-		/* A per-task switch-out record does not name the next task. The
-		 * trace runs on for a moment after it, so the task keeps the
-		 * CPU until the next switch-in. */
 		if (rec->context_switch.out)
-			set_running(m, rec, rec->context_switch.other_pid,
-				    rec->context_switch.other_tid);
+			switch_out(m, rec);
 		else
-			set_running(m, rec, rec->pid, rec->tid);
+			arrive(m, rec, rec->pid, rec->tid);
 		break;
 	default:
 		break;
@@ -230,9 +267,14 @@ void ptk_machine_distrust(struct ptk_machine *m, uint64_t time)
 		if (t)
 			ptk_history_set(&t->comm, time, 0);
 	}
-	for (size_t i = 0; i < m->cpus.room; i++)
-		if (m->cpus.slots[i].value)
-			ptk_history_set(m->cpus.slots[i].value, time, 0);
+	for (size_t i = 0; i < m->cpus.room; i++) {
+		struct cpu *c = m->cpus.slots[i].value;
+
+		if (!c)
+			continue;
+		ptk_history_set(&c->running, time, 0);
+		ptk_history_set(&c->present, time, 0);
+	}
 	ptk_space_reset(&m->kernel, NULL, time, ++m->serial);
 }
 
@@ -271,9 +313,16 @@ void ptk_machine_forget(struct ptk_machine *m, uint64_t time)
 		if (p)
 			ptk_space_forget(&p->space, time);
 	}
-	for (size_t i = 0; i < m->cpus.room; i++)
-		if (m->cpus.slots[i].value)
-			ptk_history_forget(m->cpus.slots[i].value, time);
+	for (size_t i = 0; i < m->cpus.room; i++) {
+		struct cpu *c = m->cpus.slots[i].value;
+
+		if (!c)
+			continue;
+		ptk_history_forget(&c->running, time);
+		/* A switch that is under way needs the thread before it. */
+		if (ptk_history_get(&c->present, time) != VACANT)
+			ptk_history_forget(&c->present, time);
+	}
 	ptk_space_forget(&m->kernel, time);
 }
 
@@ -331,12 +380,45 @@ int32_t ptk_machine_pid(const struct ptk_machine *m, int32_t tid, uint64_t time)
 int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 			    uint64_t time)
 {
-	const struct ptk_history *h = find(&m->cpus, cpu);
+	const struct cpu *c = find(&m->cpus, cpu);
 
 	/* Without a time, any thread that ran there would be a guess. */
-	return h && time != PTK_NO_TIME ?
-		       (int32_t)(ptk_history_get(h, time) - 1) :
+	return c && time != PTK_NO_TIME ?
+		       (int32_t)(ptk_history_get(&c->running, time) - 1) :
 		       -1;
+}
+
+static int32_t tid_of(const struct ptk_change *change)
+{
+	return change->value == VACANT ? -1 : (int32_t)(change->value - 1);
+}
+
+struct ptk_switch ptk_machine_switch(const struct ptk_machine *m, int32_t cpu,
+				     uint64_t time)
+{
+	struct ptk_switch s = { .from = -1,
+				.to = -1,
+				.arrived = PTK_END_OF_TIME };
+	const struct cpu *c = find(&m->cpus, cpu);
+	const struct ptk_change *changes;
+	size_t next, last;
+
+	if (!c || time == PTK_NO_TIME)
+		return s;
+	changes = c->present.changes.at;
+	last = next = ptk_history_count(&c->present, time);
+	s.under_way = last && changes[last - 1].value == VACANT;
+	if (s.under_way)
+		s.left = changes[--last].time;
+	if (last)
+		s.from = tid_of(&changes[last - 1]);
+	while (next < c->present.changes.count && changes[next].value == VACANT)
+		next++;
+	if (next < c->present.changes.count) {
+		s.to = tid_of(&changes[next]);
+		s.arrived = changes[next].time;
+	}
+	return s;
 }
 
 void ptk_machine_fill_stamp(const struct ptk_machine *m,
@@ -363,4 +445,16 @@ struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
 		r.version += ptk_history_get(&p->space.version, time);
 	}
 	return r;
+}
+
+uint64_t ptk_machine_epoch_end(const struct ptk_machine *m, int32_t pid,
+			       uint64_t time)
+{
+	const struct process *p = find(&m->processes, pid);
+	size_t next =
+		p ? ptk_history_count(&p->space.epoch, or_latest(time)) : 0;
+
+	return p && next < p->space.epoch.changes.count ?
+		       p->space.epoch.changes.at[next].time :
+		       PTK_END_OF_TIME;
 }

@@ -38,6 +38,17 @@ int32_t ptk_machine_pid(const struct ptk_machine *m, int32_t tid,
 int32_t ptk_machine_running(const struct ptk_machine *m, int32_t cpu,
 			    uint64_t time);
 
+/* The context switch that a CPU is in at some time, or else its next one. */
+struct ptk_switch {
+	bool under_way; /* one thread has left, and the next has not arrived */
+	int32_t from, to; /* threads; -1 if unknown */
+	uint64_t left; /* if it is under way */
+	uint64_t arrived; /* PTK_END_OF_TIME if unknown */
+};
+
+struct ptk_switch ptk_machine_switch(const struct ptk_machine *m, int32_t cpu,
+				     uint64_t time);
+
 /* Fills in the thread from the CPU, and the process from the thread, where
  * they are missing and known. */
 void ptk_machine_fill_stamp(const struct ptk_machine *m,
@@ -51,6 +62,10 @@ struct ptk_revision {
 
 struct ptk_revision ptk_machine_revision(const struct ptk_machine *m,
 					 int32_t pid, uint64_t time);
+
+/* When the process's epoch next changes, or PTK_END_OF_TIME. */
+uint64_t ptk_machine_epoch_end(const struct ptk_machine *m, int32_t pid,
+			       uint64_t time);
 
 /* Finds the executable mapping that shows a file's offset. */
 bool ptk_machine_find_file(const struct ptk_machine *m, int32_t pid,

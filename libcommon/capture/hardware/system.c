@@ -8,6 +8,7 @@
 #include "perf/kallsyms.h"
 
 #include <inttypes.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -207,6 +208,19 @@ static int open_core(struct kernel *k, struct ptk_error *err)
 		err);
 }
 
+/* From this function on, the next thread runs. */
+static int write_switch_ip(const struct kernel *k, struct ptk_error *err)
+{
+	uint64_t ip = ptk_kallsyms_address(k->symbols, "__switch_to");
+	char *value = ptk_format("0x%" PRIx64, ip);
+	int rc = ip ? ptk_fact_write(k->cap->writer, "pt-switch-ip", value,
+				     err) :
+		      0;
+
+	free(value);
+	return rc;
+}
+
 int ptk_system_embed_kernel(struct ptk_capture *cap, uint64_t time,
 			    bool with_code, struct ptk_error *err)
 {
@@ -228,7 +242,9 @@ int ptk_system_embed_kernel(struct ptk_capture *cap, uint64_t time,
 			"/proc/kallsyms hides them without CAP_SYSLOG, "
 			"or sysctl kernel.kptr_restrict=0",
 			err);
-	else if ((with_code && open_core(&k, err)) || embed_part(&k, &p, err))
+	else if ((with_code &&
+		  (open_core(&k, err) || write_switch_ip(&k, err))) ||
+		 embed_part(&k, &p, err))
 		rc = -1;
 	else
 		rc = embed_modules(&k, err);

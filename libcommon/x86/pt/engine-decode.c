@@ -51,7 +51,7 @@ static void begin(struct ptk_walk *w)
 		.stamp = { .cpu = w->stream->cpu },
 	};
 	ptk_walk_stamp(w, psb->tsc);
-	ptk_walk_locate(w);
+	ptk_walk_locate(w, psb->valid && psb->on ? psb->ip : 0, PTK_BY_PSB);
 	if (!psb->valid || !psb->on)
 		return;
 	if (w->period->fresh)
@@ -154,7 +154,9 @@ static void walk_timed(struct ptk_walk *w, struct extent start)
 	if (!w->engine->opt.reference &&
 	    (!w->queue->peculiar || w->queue->foreign)) {
 		begin(w);
-		ptk_walk_fast(w);
+		do
+			ptk_walk_fast(w);
+		while (ptk_walk_resume(w));
 		if (w->state == PTK_WALK_DONE || w->queue->foreign)
 			return;
 		truncate_flow(w->flow, start);

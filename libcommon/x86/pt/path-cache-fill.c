@@ -63,7 +63,8 @@ static enum progress extend(struct ptk_walk *w, struct draft *d)
 			ptk_graph_edge(w->graph, b, d->calls[--d->call_count]) :
 			ptk_graph_direct(w->graph, b, taken);
 	d->end = d->steps[d->step_count++]->next;
-	return EXTENDED;
+	/* The thread changes there, which only ptk_walk_step() sees to. */
+	return ptk_setup_is_switch(w->setup, d->end->ip) ? UNPROVEN : EXTENDED;
 }
 
 static uint32_t keep_path(struct ptk_graph *g, const struct draft *d)

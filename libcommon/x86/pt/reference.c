@@ -9,6 +9,9 @@
 #include <stdlib.h>
 
 #define RET_OPCODE 0xc3
+#define MODE_OPCODE 0x99
+#define WHOLE_FUP_OPCODE 0xdd
+#define PSBEND_OPCODE 0x2302
 
 struct reference {
 	struct ptk_walk *w;
@@ -149,6 +152,10 @@ static void take_event(struct reference *r, const struct pt_event *ev)
 {
 	struct ptk_walk *w = r->w;
 
+	/* From 2.1, libipt also restates at a PSB whether tracing is on. */
+	if (ev->status_update &&
+	    (ev->type == ptev_enabled || ev->type == ptev_disabled))
+		return;
 	switch (ev->type) {
 	case ptev_enabled:
 		r->on = true;
@@ -241,7 +248,11 @@ static void follow(struct reference *r)
 		} else {
 			block.ninsn = 0;
 			status = pt_blk_next(r->decoder, &block, sizeof(block));
-			take_block(w, &block, status < 0);
+			/* The walk itself says why a return has no call. */
+			take_block(w, &block,
+				   status < 0 &&
+					   !(w->resumed &&
+					     status == -pte_retstack_empty));
 		}
 	}
 }
@@ -250,7 +261,7 @@ static void follow(struct reference *r)
  * has none while tracing is off. */
 static struct ptk_buf copy_period(const struct ptk_period *period)
 {
-	static const uint8_t mode_64[] = { 0x99, PTK_MODE_64 };
+	static const uint8_t mode_64[] = { MODE_OPCODE, PTK_MODE_64 };
 	struct ptk_buf copy = { 0 };
 
 	ptk_buf_add(&copy, period->data, PTK_PSB_SIZE);
@@ -287,9 +298,27 @@ static void set_filters(const struct ptk_walk *w,
 	}
 }
 
-void ptk_walk_reference(struct ptk_walk *w)
+/* libipt can start only at a PSB. This makes one up for where the walk has
+ * resumed, and adds the packets after the one that it resumed at. */
+static struct ptk_buf copy_rest(const struct ptk_walk *w)
 {
-	struct ptk_buf copy = copy_period(w->period);
+	const struct ptk_period *period = w->period;
+	size_t start = w->item[-1].end;
+	struct ptk_buf copy = { 0 };
+
+	ptk_buf_add(&copy, period->data, PTK_PSB_SIZE);
+	ptk_buf_le(&copy, MODE_OPCODE, 1);
+	ptk_buf_le(&copy, w->block->mode, 1);
+	ptk_buf_le(&copy, WHOLE_FUP_OPCODE, 1);
+	ptk_buf_le(&copy, w->block->ip, 8);
+	ptk_buf_le(&copy, PSBEND_OPCODE, 2);
+	ptk_buf_add(&copy, period->data + start, period->size - start);
+	return copy;
+}
+
+/* Frees copy. */
+static void follow_copy(struct ptk_walk *w, struct ptk_buf copy)
+{
 	struct reference r = { .w = w, .on = w->block };
 	struct pt_config config;
 
@@ -313,4 +342,11 @@ void ptk_walk_reference(struct ptk_walk *w)
 		fail(w, -pte_nomem);
 	}
 	ptk_buf_free(&copy);
+}
+
+void ptk_walk_reference(struct ptk_walk *w)
+{
+	follow_copy(w, copy_period(w->period));
+	while (ptk_walk_resume(w))
+		follow_copy(w, copy_rest(w));
 }

@@ -80,6 +80,7 @@ void ptk_setup_read(struct ptk_setup *setup, const struct ptk_info *info)
 	setup->tsc_mult = number(info, "tsc-mult");
 	setup->tsc_shift = number(info, "tsc-shift") & 63;
 	setup->tsc_zero = number(info, "tsc-zero");
+	setup->switch_ip = number(info, "pt-switch-ip");
 	for (size_t i = 0; i < info->facts.count; i++)
 		read_filter(setup, &info->facts.at[i]);
 }

@@ -22,6 +22,7 @@ struct ptk_setup {
 	unsigned nominal_ratio;
 	uint64_t tsc_reference;
 	uint64_t tsc_mult, tsc_shift, tsc_zero; /* mult is 0 when unknown */
+	uint64_t switch_ip; /* where the kernel changes threads, or 0 */
 	PTK_VEC(struct ptk_filter) filters;
 };
 
@@ -32,5 +33,11 @@ void ptk_setup_clear(struct ptk_setup *setup);
 /* The time of a TSC value: nanoseconds, or ticks if the rate is unknown. A
  * TSC of 0 is no time. */
 uint64_t ptk_setup_time(const struct ptk_setup *setup, uint64_t tsc);
+
+static inline bool ptk_setup_is_switch(const struct ptk_setup *setup,
+				       uint64_t ip)
+{
+	return ip == setup->switch_ip && ip;
+}
 
 #endif

@@ -15,47 +15,30 @@ void ptk_walk_emit(struct ptk_walk *w, struct ptk_step *step)
 	*PTK_PUSH(w->flow->events) = (uintptr_t)step | PTK_FLOW_STEP;
 }
 
+void ptk_walk_advance(struct ptk_walk *w, uint64_t time)
+{
+	if (time < w->stamp.time)
+		return;
+	w->stamp.time = time;
+	emit_index(w, PTK_FLOW_TIME, 0);
+	*PTK_PUSH(w->flow->events) = time;
+}
+
 void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc)
 {
 	if (tsc <= w->tsc)
 		return;
 	w->tsc = tsc;
-	w->stamp.time = ptk_setup_time(w->setup, tsc);
-	emit_index(w, PTK_FLOW_TIME, 0);
-	*PTK_PUSH(w->flow->events) = w->stamp.time;
+	ptk_walk_advance(w, ptk_setup_time(w->setup, tsc));
 }
 
-static uint32_t move_state(const struct ptk_graph *from, struct ptk_graph *to,
-			   uint32_t state)
+void ptk_walk_emit_thread(struct ptk_walk *w)
 {
-	const struct ptk_block *b = from->cache.blocks.at[state];
-
-	return ptk_path_cache_state(&to->cache,
-				    ptk_graph_block(to, b->mode, b->ip));
-}
-
-void ptk_walk_locate(struct ptk_walk *w)
-{
-	struct ptk_stamp now = *w->stream;
-	struct ptk_graph *graph;
-
-	now.time = w->stamp.time;
-	ptk_machine_fill_stamp(w->engine->opt.machine, &now);
-	graph = ptk_engine_graph(w->engine, now.pid, now.time);
-	graph->time = now.time;
-	graph->later_time = ptk_setup_time(w->setup, w->period->next.tsc);
-	if (graph == w->graph && now.tid == w->stamp.tid)
-		return;
-	/* The hardware's stack for return compression holds addresses and
-	 * survives a change of process, so translate it to the new graph. */
-	for (size_t i = 1; graph != w->graph && i <= w->depth; i++)
-		w->returns[i] = move_state(w->graph, graph, w->returns[i]);
-	w->graph = graph;
-	w->stamp = now;
-	atomic_fetch_add(&graph->references, 1);
+	atomic_fetch_add(&w->graph->references, 1);
 	emit_index(w, PTK_FLOW_THREAD, w->flow->threads.count);
 	*PTK_PUSH(w->flow->threads) =
-		(struct ptk_flow_thread){ now.pid, now.tid, graph };
+		(struct ptk_flow_thread){ w->stamp.pid, w->stamp.tid,
+					  w->graph };
 }
 
 void ptk_walk_settle(struct ptk_walk *w)
@@ -70,7 +53,7 @@ void ptk_walk_settle(struct ptk_walk *w)
 
 void ptk_walk_enter(struct ptk_walk *w, enum ptk_mode mode, uint64_t ip)
 {
-	ptk_walk_locate(w);
+	ptk_walk_locate(w, ip, PTK_BY_ENTER);
 	w->block = ptk_graph_block(w->graph, mode, ip);
 	ptk_walk_emit(w, ptk_graph_step(w->graph,
 					(struct ptk_step){
@@ -123,6 +106,12 @@ void ptk_walk_fail(struct ptk_walk *w, const char *what, const char *detail)
 		w->repeated = w->flow->events.count;
 }
 
+void ptk_walk_lose_sight(struct ptk_walk *w, const char *detail)
+{
+	ptk_walk_fail(w, "no-code", detail);
+	w->state = PTK_WALK_BLIND;
+}
+
 bool ptk_walk_decode(struct ptk_walk *w)
 {
 	if (ptk_graph_decode(w->graph, w->block))
@@ -131,9 +120,9 @@ bool ptk_walk_decode(struct ptk_walk *w)
 		ptk_walk_fail(w, "desync",
 			      "the bytes here are no known instruction");
 	else
-		ptk_walk_fail(w, "no-code",
-			      w->block->module ?
-				      "the module's code is not available" :
-				      "nothing is known to be mapped here");
+		ptk_walk_lose_sight(
+			w, w->block->module ?
+				   "the module's code is not available" :
+				   "nothing is known to be mapped here");
 	return false;
 }

@@ -26,6 +26,11 @@ static void go(struct ptk_walk *w, struct ptk_step *step)
 	w->reached = (struct ptk_position){ 0 };
 	if (step->off && w->item[-1].end <= w->period->resume)
 		w->repeated = w->flow->events.count;
+	if (w->block && ptk_setup_is_switch(w->setup, w->block->ip)) {
+		ptk_walk_locate(w, w->block->ip, PTK_BY_SWITCH);
+		w->block =
+			ptk_graph_block(w->graph, w->block->mode, w->block->ip);
+	}
 }
 
 static void push_return(struct ptk_walk *w, struct ptk_block *call)
@@ -153,7 +158,7 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 	if (b->exit == PTK_EXIT_RETURN && w->depth)
 		w->depth--;
 	if (b->exit == PTK_EXIT_FAR)
-		ptk_walk_locate(w);
+		ptk_walk_locate(w, item->target, PTK_BY_FAR_BRANCH);
 	go(w, ptk_graph_edge(w->graph, b, target_of(w, item)));
 }
 
@@ -162,6 +167,9 @@ static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 	if (!take_bit(w))
 		ptk_walk_fail(w, "desync",
 			      "the trace says that a return was not taken");
+	else if (!w->depth && w->resumed)
+		ptk_walk_lose_sight(w, "this return's call was before or in "
+				       "code that is not available");
 	else if (!w->depth)
 		ptk_walk_fail(w, "desync", "a compressed return has no call");
 	else
@@ -187,6 +195,8 @@ void ptk_walk_branch(struct ptk_walk *w)
 	struct ptk_block *b = w->block;
 
 	mend_skd022(w, b);
+	if (b->kind == PTK_BRANCH_SYSCALL)
+		w->in_syscall = w->graph;
 	if (w->flow->events.count > PTK_EVENTS_MAX)
 		ptk_walk_fail(w, "desync",
 			      "this stretch expands past the decoder's limit");

@@ -15,7 +15,16 @@
 enum ptk_walk_state {
 	PTK_WALK_GOING,
 	PTK_WALK_DONE,
+	PTK_WALK_BLIND, /* in code that is not available */
 	PTK_WALK_FAILED
+};
+
+/* How a walk has come to an address. */
+enum ptk_arrival {
+	PTK_BY_PSB, /* or otherwise with no flow before it */
+	PTK_BY_ENTER,
+	PTK_BY_FAR_BRANCH,
+	PTK_BY_SWITCH, /* it is the kernel's context switch */
 };
 
 struct ptk_walk {
@@ -43,6 +52,9 @@ struct ptk_walk {
 	uint32_t returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS + 2];
 	/* Unless 0, paths add this to their hits and are not written. */
 	uint64_t weight;
+	/* Unless NULL, a system call was made from it and has not come back. */
+	const struct ptk_graph *in_syscall;
+	bool resumed; /* it has been BLIND, and missed calls */
 
 	size_t last_step; /* its index among the events, or 0 */
 	size_t repeated; /* the events before this one were decoded before */
@@ -103,13 +115,22 @@ void ptk_walk_on(struct ptk_walk *w);
 void ptk_walk_async(struct ptk_walk *w);
 void ptk_walk_overflow(struct ptk_walk *w);
 
+/* Takes a BLIND walk to the next address that has code, or to its end. Returns
+ * whether it is GOING again. */
+bool ptk_walk_resume(struct ptk_walk *w);
+
+/* Finds the thread and the code for ip, which is 0 while tracing is off. */
+void ptk_walk_locate(struct ptk_walk *w, uint64_t ip, enum ptk_arrival how);
+
 /* walk-events.c: what a walk writes. */
 
 void ptk_walk_emit(struct ptk_walk *w, struct ptk_step *step);
 /* Moves the clock on, if that TSC is later. */
 void ptk_walk_stamp(struct ptk_walk *w, uint64_t tsc);
-/* Finds the thread and the code for the present time. */
-void ptk_walk_locate(struct ptk_walk *w);
+/* The same, to a time. */
+void ptk_walk_advance(struct ptk_walk *w, uint64_t time);
+/* Writes the walk's thread and graph. */
+void ptk_walk_emit_thread(struct ptk_walk *w);
 /* Writes the instructions up to w->reached. */
 void ptk_walk_settle(struct ptk_walk *w);
 /* Writes an "enter" and goes there. */
@@ -120,7 +141,9 @@ void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next);
 void ptk_walk_gap(struct ptk_walk *w, const char *what, const char *detail);
 /* Writes a gap and ends the walk. */
 void ptk_walk_fail(struct ptk_walk *w, const char *what, const char *detail);
-/* Decodes the present block, or fails the walk. */
+/* Writes a no-code gap, and makes the walk BLIND. */
+void ptk_walk_lose_sight(struct ptk_walk *w, const char *detail);
+/* Decodes the present block, or stops the walk with a gap. */
 bool ptk_walk_decode(struct ptk_walk *w);
 
 #endif
