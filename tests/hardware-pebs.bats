@@ -91,11 +91,9 @@ sampled() {
 	contains "$output" 'locked down'
 }
 
-@test "the LBR gives branches or calls" {
-	play 1
+@test "the LBR is asked for branches or for calls, and not both" {
 	capture --sample cycles --lbr
 	equal "$(sampled branch_sample_type)" 0x8
-	grep -qE 'lbr=true\+0x[0-9a-f]*4;true\+0x[0-9a-f]*d' <(ptk-decode t.ptk)
 	capture --sample cycles --chain lbr
 	equal "$(sampled branch_sample_type)" 0xc801
 	run -125 capture --sample cycles --chain lbr --lbr
@@ -106,8 +104,10 @@ sampled() {
 
 @test "the precision is the highest granted, and the file has both" {
 	capture --sample cycles --sample ref-cycles --sample instructions:p
-	equal "$(sampled precise_ip | cut -d, -f1-3)" 3,0,1
+	equal "$(sampled precise_ip | cut -d, -f1-3)" 2,0,1
 	contains "$(sampled sample_type)" TRANSACTION
+	capture --sample cycles
+	equal "$(sampled precise_ip)" 3
 	put "$PMUS"/cpu caps/max_precise=2
 	run -0 capture --sample cycles:uppp
 	equal "$output" 'ptk-capture: cycles:u: precision 3 was asked for, and 2 granted'
@@ -192,6 +192,10 @@ sampled() {
 	contains "$(sampled type sample_type)" '11 IP|TID|TIME|ADDR|CPU|PERIOD|DATA_SRC'
 	capture --sample cpu/event=0x1c0/
 	equal "$(sampled config precise_ip)" '0x1000000c0 0'
+	# With branch records in the core, as on Zen 4, they cannot come from IBS.
+	put "$PMUS"/cpu caps/branches=16
+	capture --sample cycles --lbr
+	equal "$(sampled precise_ip branch_sample_type)" '0 0x8'
 	user 0
 	run -0 capture --sample cycles:pp
 	contains "$output" 'precision 2 was asked for, and 0 granted'

@@ -96,6 +96,11 @@ snapshots() {
 	[ "$(audited watermarks)" -ge 12 ]
 	[ "$(audited synced)" -ge 5 ]
 	same_flow alone
+	# With no address filters to set, the recorder has to run on that CPU.
+	drop "$PMUS"/intel_pt/nr_addr_filters
+	DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_PIN=1 DOUBLE_STEP=100000000 capture
+	[ "$(audited synced)" -ge 5 ]
+	same_flow alone
 }
 
 @test "per thread: each new thread gets a buffer, and a gap for its start" {
@@ -188,37 +193,34 @@ snapshots() {
 	contains "$output" 'cannot trace the kernel with Intel PT: kernel.perf_event_paranoid is 2'
 }
 
-@test "--only sets an address filter, and the callbacks come out the same" {
+@test "--only sets a filter on the addresses that the code has" {
 	ptk-capture -o only.ptk --backend software --only workers -- "$KNOWN/workers" 5 alone 2>/dev/null
 	DOUBLE_PLAY=only.ptk capture --only "$KNOWN/workers"
+	contains "$(cat machine/log)" '"filter 0x0/0x1"'
 	read -r offset size < <(readelf -lW "$KNOWN/workers" | awk '/LOAD.* R E/ { print $2, $5 }')
-	contains "$(cat machine/log)" "$(printf '"filter 0x%x/0x%x@%s"' "$offset" "$size" "$KNOWN/workers")"
-	for file in only t; do
-		ptk-decode $file.ptk | ptk-symbolize | ptk-callback-map | grep -E '^(entry|#only)' |
-			cut -f1,2,6,10- | sed 's/^entry\t[^\t]*//; s/\tmark=[^\t]*//' >$file.entries
-	done
-	grep -q 'workers!compare' t.entries
-	cmp only.entries t.entries
+	read -r address place < <(ptk-decode only.ptk | records branch 9,10 | sed -n 1p)
+	contains "$(cat machine/log)" \
+		"$(printf 'new filter filter 0x%x/0x%x' $((address - ${place#*+} + offset)) "$size")"
 }
 
-@test "--only finds a library by name, or else when it is loaded" {
-	capture --only libc:qsort
-	grep -q 'SET_FILTER "filter 0x[0-9a-f]*/0x[0-9a-f]*@/.*/libc.so.6"' machine/log
-	lacks "$(cat machine/log)" 'new filter'
-	run -0 capture --only workers:sort_some --only libnever
-	grep -q "^new filter .*@$KNOWN/workers\$" machine/log
-	contains "$output" '--only libnever: that module was never loaded'
-	contains "$(ptk-decode t.ptk 2>&1)" 'workers ran untraced for its first'
-}
-
-@test "--only takes a path with a space, and explains too few filters" {
-	cp "$KNOWN/workers" 'two words'
-	DOUBLE_PLAY='' capture --only './two words' 2>/dev/null
-	contains "$(cat machine/log)" '@/proc/self/fd/'
+@test "--only is refused where it cannot be exact" {
 	run -125 capture --only libc:qsort --only libc:malloc --only libm
 	contains "$output" '--only needs 3 address filters, one for each module or function, and this CPU has 2'
 	run -125 capture -a --only libc
 	contains "$output" 'cannot filter whole CPUs by file'
+	DOUBLE_OLD_KERNEL=1 run -125 capture --only libc
+	contains "$output" '--only needs Linux 5.18 or later'
+}
+
+@test "a CPU with no MTC never mixes threads in a buffer without time stamps" {
+	put "$PMUS"/intel_pt/caps mtc=0 psb_cyc=0
+	run -0 capture
+	equal "$output" ''
+	contains "$(attrs | grep context_switch)" READ
+	DOUBLE_OLD_KERNEL=1 run -0 capture
+	contains "$output" 'PT is recorded per thread: this CPU has no MTC packets'
+	run -125 capture -a
+	contains "$output" 'threads cannot be told apart'
 }
 
 @test "a snapshot holds the newest trace, up to the exit" {

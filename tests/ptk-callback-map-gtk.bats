@@ -61,6 +61,8 @@ ranked() {
 	xdotool key q
 	wait "$capture"
 
+	# The libraries are there without their code.
+	[ "$(stat -c %s t.ptk)" -lt 5000000 ]
 	ptk-decode t.ptk >lines
 	ptk-callback-map --tsv lines >table
 	equal "$(ranked 'click Open')" 'on_open on_file_button on_hover on_press on_timer'

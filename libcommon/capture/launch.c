@@ -110,13 +110,16 @@ struct ptk_launch *ptk_launch_new(struct ptk_error *err)
 
 static void reap(struct ptk_launch *l, int flags)
 {
-	int status;
+	siginfo_t info = { .si_pid = 0 };
 
-	if (!l->pid || l->ended || waitpid(l->pid, &status, flags) != l->pid)
+	/* A stop under ptrace shows here too, and is left for the tracer. */
+	if (!l->pid || l->ended ||
+	    waitid(P_PID, (id_t)l->pid, &info, WEXITED | WNOWAIT | flags) < 0 ||
+	    !info.si_pid || info.si_code == CLD_TRAPPED)
 		return;
+	waitpid(l->pid, NULL, 0);
 	l->ended = true;
-	l->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) :
-					  WEXITSTATUS(status);
+	l->status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
 }
 
 /* Ends a command that is still waiting to be released. */

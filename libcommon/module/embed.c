@@ -47,6 +47,7 @@ struct plan {
 	int32_t pid;
 	int fd;
 	const uint8_t *memory; /* in place of fd */
+	bool names_only;
 	PTK_VEC(struct range) ranges;
 };
 
@@ -126,7 +127,7 @@ static void plan_sections(struct plan *p, Elf *elf, unsigned uses)
 	plan_range(p, header.e_phoff, segments * header.e_phentsize);
 	plan_range(p, header.e_shoff, sections * header.e_shentsize);
 
-	if (dwarf_size(elf) > DWARF_MAX)
+	if (dwarf_size(elf) > DWARF_MAX || p->names_only)
 		uses &= ~(unsigned)PTK_SECTION_DWARF;
 	while (ptk_section_next(elf, &s))
 		if (s.use & uses)
@@ -141,16 +142,17 @@ static void plan_segments(struct plan *p, Elf *elf)
 
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD &&
-		    (segment.p_flags & PF_X || !sectioned))
+		    ((segment.p_flags & PF_X && !p->names_only) || !sectioned))
 			plan_range(p, segment.p_offset, segment.p_filesz);
 }
 
-/* Returns whether this is the first module with such content. */
+/* Returns whether this is the first module with such content, or the first to
+ * store more of it than its names. */
 static bool claim(struct ptk_embedder *e, const struct plan *p)
 {
 	const struct ptk_module_desc *desc = &p->desc;
 	struct ptk_buf key = { 0 };
-	bool added;
+	bool added, *whole;
 
 	ptk_buf_le(&key, desc->kind, 1);
 	ptk_buf_le(&key, desc->size, 8);
@@ -160,8 +162,11 @@ static bool claim(struct ptk_embedder *e, const struct plan *p)
 		ptk_buf_text(&key, desc->path);
 	if (desc->kind == PTK_MODULE_SYMBOLS)
 		ptk_buf_le(&key, (uint32_t)p->pid, 4);
-	ptk_table_put(&e->written, key.data, key.len, 1, &added);
+	whole = ptk_table_put(&e->written, key.data, key.len, sizeof(*whole),
+			      &added);
 	ptk_buf_free(&key);
+	added |= !*whole && !p->names_only;
+	*whole |= !p->names_only;
 	return added;
 }
 
@@ -304,12 +309,13 @@ static int embed_linked_files(struct ptk_embedder *e,
 
 /* A distribution's DWARF is large and can be installed again; that of the
  * user's own build is gone after the next one. */
-static int embed_debug_file(struct ptk_embedder *e,
-			    const struct ptk_module_desc *desc, Elf *elf,
-			    struct ptk_error *err)
+static int embed_debug_file(struct ptk_embedder *e, const struct plan *file,
+			    Elf *elf, struct ptk_error *err)
 {
 	struct ptk_found found;
-	struct plan p = { .desc = *desc, .pid = -1 };
+	struct plan p = { .desc = file->desc,
+			  .pid = -1,
+			  .names_only = file->names_only };
 	unsigned uses = PTK_SECTION_NAMES;
 	Elf *debug = NULL;
 	struct stat st;
@@ -317,20 +323,22 @@ static int embed_debug_file(struct ptk_embedder *e,
 
 	if (ptk_elf_has_symtab(elf) && ptk_elf_has_dwarf(elf))
 		return 0;
-	found = ptk_find_debug(&e->search, desc, elf);
+	found = ptk_find_debug(&e->search, &file->desc, elf);
 	if (found.fd >= 0 && fstat(found.fd, &st) == 0 &&
 	    (debug = ptk_elf_of_fd(found.fd))) {
 		p.fd = found.fd;
 		p.desc.kind = PTK_MODULE_DEBUG;
 		p.desc.size = (uint64_t)st.st_size;
 		p.desc.hash = p.desc.inode = 0;
-		if (strstr(found.path, PTK_SYSTEM_DEBUG_DIR) != found.path)
+		if (!p.names_only &&
+		    strstr(found.path, PTK_SYSTEM_DEBUG_DIR) != found.path)
 			uses |= PTK_SECTION_DWARF;
 		if (claim(e, &p)) {
 			plan_sections(&p, debug, uses);
 			rc = write_plan(e, &p, err);
 			if (!rc && uses & PTK_SECTION_DWARF)
-				rc = embed_linked_files(e, desc, debug, err);
+				rc = embed_linked_files(e, &file->desc, debug,
+							err);
 		}
 	}
 	elf_end(debug);
@@ -370,14 +378,14 @@ static int embed_new_file(struct ptk_embedder *e, struct plan *p,
 	if (with_data && elf) {
 		plan_sections(p, elf, ~0U);
 		plan_segments(p, elf);
-	} else if (with_data && p->desc.size <= FOREIGN_MAX) {
+	} else if (with_data && !p->names_only && p->desc.size <= FOREIGN_MAX) {
 		plan_range(p, 0, p->desc.size);
 	}
 	rc = write_plan(e, p, err);
-	if (!rc && with_data && elf)
+	if (!rc && with_data && elf && !p->names_only)
 		rc = embed_linked_files(e, &p->desc, elf, err);
 	if (!rc && with_data && elf)
-		rc = embed_debug_file(e, &p->desc, elf, err);
+		rc = embed_debug_file(e, p, elf, err);
 done:
 	elf_end(elf);
 	return rc;
@@ -402,12 +410,14 @@ static struct ptk_build_id *remember(struct ptk_embedder *e,
 	return id;
 }
 
-int ptk_embed_file(struct ptk_embedder *e, int fd, const char *path,
-		   struct ptk_build_id *id, struct ptk_error *err)
+static int embed_file(struct ptk_embedder *e, int fd, const char *path,
+		      bool names_only, struct ptk_build_id *id,
+		      struct ptk_error *err)
 {
 	struct plan p = { .desc = { .kind = PTK_MODULE_FILE, .path = path },
 			  .pid = -1,
-			  .fd = fd };
+			  .fd = fd,
+			  .names_only = names_only };
 	struct ptk_build_id *known;
 	struct stat st;
 	bool added;
@@ -429,6 +439,18 @@ int ptk_embed_file(struct ptk_embedder *e, int fd, const char *path,
 	if (id)
 		*id = *known;
 	return rc;
+}
+
+int ptk_embed_file(struct ptk_embedder *e, int fd, const char *path,
+		   struct ptk_build_id *id, struct ptk_error *err)
+{
+	return embed_file(e, fd, path, false, id, err);
+}
+
+int ptk_embed_names(struct ptk_embedder *e, int fd, const char *path,
+		    struct ptk_build_id *id, struct ptk_error *err)
+{
+	return embed_file(e, fd, path, true, id, err);
 }
 
 int ptk_embed_bytes(struct ptk_embedder *e, struct ptk_module_desc *desc,

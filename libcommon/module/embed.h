@@ -29,6 +29,11 @@ void ptk_embedder_as_copies(struct ptk_embedder *e,
 int ptk_embed_file(struct ptk_embedder *e, int fd, const char *path,
 		   struct ptk_build_id *id, struct ptk_error *err);
 
+/* The same without its code and DWARF, for a file in which nothing is traced:
+ * enough to name the places that branches go to. */
+int ptk_embed_names(struct ptk_embedder *e, int fd, const char *path,
+		    struct ptk_build_id *id, struct ptk_error *err);
+
 /* A module held in memory: the vDSO, generated or kernel code, a list of
  * symbols. desc needs its kind, path and size. Without a build-id it gets
  * that of the ELF image, or the content hash, and that is stored in desc. */

@@ -43,7 +43,7 @@ FNR == 1 { side++ }
 	else if ($4 == "SET_OUTPUT")
 		note(who, "output", roles[side, $5])
 	else if ($4 == "SET_FILTER")
-		note(who, "filter", $0 ~ /"filter 0x[0-9a-f]+\/0x[0-9a-f]+@\/usr\/bin\/true"/ ? 1 : $6)
+		note(who, "filter", $0 ~ /@/ ? "file" : "address")
 	else if ($4 == "ENABLE")
 		note(who, "enable", 1)
 }

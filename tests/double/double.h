@@ -2,7 +2,8 @@
  *
  * Linked ahead of the library, it takes the place of capture/hardware/kernel.c.
  * It has one thread and a clock of its own: the traced program runs only while
- * the recorder polls, so every run is the same.
+ * the recorder polls, so every run is the same. It is for the machines,
+ * refusals and mishaps that tests/guest, with the real kernel, cannot stage.
  *
  * The machine is the tree in $DOUBLE_ROOT, which machine.bash makes. Its files
  * "log" and "played" say what was asked for, and which samples were taken.

@@ -182,6 +182,11 @@ int ptk_kernel_filter(int fd, const char *filter)
 
 	if (result(refuse_filter(e, filter)))
 		return -1;
+	/* The kernel stops the event and starts it again. */
+	if (is_on(e))
+		aux_show(e, (struct place){ -1, -1, e->cpu }, 0);
+	if (!*filter || (e->filter && strcmp(e->filter, filter) == 0))
+		return 0;
 	if (e->filter) {
 		log = root_file("log");
 		fprintf(log, "new filter %s\n", filter);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define CAP_IPC_LOCK 14
 #define CAP_SYS_ADMIN 21
@@ -47,6 +46,8 @@ static int refuse_attr(const struct perf_event_attr *attr)
 {
 	if (setting("OLD_KERNEL", 0) &&
 	    (attr->build_id || attr->text_poke || attr->remove_on_exec ||
+	     attr->inherit_thread ||
+	     (attr->inherit && attr->sample_type & PERF_SAMPLE_READ) ||
 	     attr->read_format & PTK_FORMAT_LOST ||
 	     attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
 		return EINVAL;
@@ -240,24 +241,15 @@ int refuse_output(const struct event *e, const struct event *to)
 	return 0;
 }
 
-/* OFFSET/SIZE or OFFSET/SIZE@PATH. */
-static int refuse_range(const struct event *e, char *text)
+/* ADDRESS/SIZE. */
+static int refuse_range(char *text)
 {
 	char *at = text;
-	struct stat st;
 
 	if (!text)
 		return EINVAL;
 	strtoull(text, &at, 0);
-	if (*at != '/' || !strtoull(at + 1, &at, 0) || (*at && *at != '@'))
-		return EINVAL;
-	if (!*at)
-		return 0;
-	if (e->pid == -1)
-		return EOPNOTSUPP;
-	if (stat(at + 1, &st) < 0)
-		return errno;
-	return S_ISREG(st.st_mode) ? 0 : EINVAL;
+	return *at != '/' || !strtoull(at + 1, &at, 0) || *at ? EINVAL : 0;
 }
 
 int refuse_filter(const struct event *e, const char *text)
@@ -269,7 +261,7 @@ int refuse_filter(const struct event *e, const char *text)
 			   EINVAL :
 			   0;
 
-	while (rest && !code) {
+	while (*text && rest && !code) {
 		const char *action = strsep(&rest, " ,\n");
 
 		if (strcmp(action, "filter") != 0 &&
@@ -277,7 +269,7 @@ int refuse_filter(const struct event *e, const char *text)
 			code = strcmp(action, "start") == 0 ? EOPNOTSUPP :
 							      EINVAL;
 		else
-			code = refuse_range(e, strsep(&rest, " ,\n"));
+			code = refuse_range(strsep(&rest, " ,\n"));
 		if (!code && !room--)
 			code = EOPNOTSUPP;
 	}

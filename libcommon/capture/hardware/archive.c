@@ -77,8 +77,9 @@ static int embed_file(struct ptk_archive *a, struct job *job)
 	if (job->fd < 0)
 		job->fd = ptk_mapping_open(map);
 	if (job->fd >= 0)
-		return ptk_embed_file(a->cap->embedder, job->fd, map->path,
-				      &map->build_id, &a->err);
+		return (job->with_code ? ptk_embed_file : ptk_embed_names)(
+			a->cap->embedder, job->fd, map->path, &map->build_id,
+			&a->err);
 	warn_missing(a, map->path);
 	return 0;
 }
@@ -297,10 +298,12 @@ static void ask_for_file(struct ptk_archive *a, struct job job)
 }
 
 int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
-			uint64_t hold, struct ptk_error *err)
+			bool with_code, uint64_t hold, struct ptk_error *err)
 {
 	const struct ptk_mmap *map = &rec->mmap;
-	struct job job = { .hold = hold, .fd = -1, .rec = *rec };
+	struct job job = {
+		.hold = hold, .with_code = with_code, .fd = -1, .rec = *rec
+	};
 
 	job.rec.raw = NULL;
 	if (ptk_mapping_is_file_code(map)) {

@@ -17,9 +17,10 @@ struct ptk_archive *ptk_archive_open(struct ptk_capture *cap,
 int ptk_archive_close(struct ptk_archive *a, struct ptk_error *err);
 
 /* Writes an MMAP2 record and embeds what it maps. A record that names its file
- * only by inode gets the file's identity first. Returns 0 or -1. */
+ * only by inode gets the file's identity first. Of a file, with_code embeds
+ * more than its names. Returns 0 or -1. */
 int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
-			uint64_t hold, struct ptk_error *err);
+			bool with_code, uint64_t hold, struct ptk_error *err);
 /* Embeds the kernel, the first time. Its mappings are dated at hold. */
 void ptk_archive_kernel(struct ptk_archive *a, bool with_code, uint64_t hold);
 /* Writes those mappings again, if it has written them. */

@@ -1,5 +1,7 @@
 #include "capture/hardware/buffers.h"
 
+#include "capture/hardware/filter.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -13,13 +15,17 @@ struct opening {
 	bool at_exec;
 	struct ptk_finding *found;
 	bool out_of_room;
+	/* Unless NULL, only PT is opened, where there is none, with this
+	 * filter. */
+	const char *filter;
+	int opened;
 };
 
 static void close_buffer(struct ptk_buffer *buffer)
 {
 	ptk_ring_unmap(&buffer->ring);
 	for (size_t i = buffer->taps.count; i--;)
-		ptk_kernel_close(buffer->taps.at[i].fd);
+		ptk_tap_close(&buffer->taps.at[i]);
 	free(buffer->taps.at);
 	free(buffer);
 }
@@ -47,6 +53,13 @@ static bool is_per_thread(const struct ptk_buffers *b,
 	return b->plan->per_thread && channel->ring == PTK_RING_PT;
 }
 
+/* PT, or an event in its group. */
+static bool goes_with_pt(const struct ptk_channel *channel)
+{
+	return channel->is_pt ||
+	       (channel->follows && channel->ring == PTK_RING_PT);
+}
+
 /* The attr as it is opened. The kernel maps no ring for an event that is both
  * inherited and on every CPU, hence an event for each CPU. */
 static struct perf_event_attr final_attr(const struct opening *o,
@@ -59,6 +72,8 @@ static struct perf_event_attr final_attr(const struct opening *o,
 		      channel->ring == PTK_RING_TRIGGER;
 
 	attr.inherit = !is_per_thread(b, channel);
+	attr.inherit_thread =
+		attr.inherit && b->filtered && goes_with_pt(channel);
 	attr.disabled = !channel->follows;
 	attr.enable_on_exec = o->at_exec && !channel->follows;
 	attr.wakeup_watermark =
@@ -111,16 +126,15 @@ static int setup_failed(struct opening *o, const char *step)
 }
 
 /* Gives the event its ring. Returns 0 or -1. */
-static int connect_tap(struct opening *o, struct ptk_tap tap, pid_t pid,
-		       pid_t tid, int cpu)
+static int connect_tap(struct opening *o, struct ptk_tap tap, pid_t tid,
+		       int cpu)
 {
 	struct ptk_buffer *buffer =
 		find_buffer(o->b, tap.channel->ring, cpu, tid);
 
 	if (ptk_kernel_id(tap.fd, &tap.id) < 0)
 		return setup_failed(o, "to tell an event's id");
-	if (tap.channel->is_pt && o->b->filter &&
-	    ptk_kernel_filter(tap.fd, o->b->filter) < 0)
+	if (tap.filter && ptk_kernel_filter(tap.fd, tap.filter) < 0)
 		return setup_failed(o, "the address filter");
 	if (buffer && ptk_kernel_control(tap.fd, PERF_EVENT_IOC_SET_OUTPUT,
 					 buffer->taps.at[0].fd) < 0)
@@ -129,7 +143,7 @@ static int connect_tap(struct opening *o, struct ptk_tap tap, pid_t pid,
 		return -1;
 	buffer->cpu = cpu;
 	if (cpu < 0) {
-		buffer->pid = pid;
+		buffer->pid = tap.pid;
 		buffer->tid = tid;
 	}
 	*PTK_PUSH(buffer->taps) = tap;
@@ -145,24 +159,31 @@ static int open_place(struct opening *o, const struct ptk_channel *channels,
 	for (size_t i = 0; i < count; i++) {
 		const struct ptk_channel *c = &channels[i];
 		struct perf_event_attr attr = final_attr(o, c);
-		struct ptk_tap tap = { .channel = c };
+		struct ptk_tap tap = { .channel = c, .pid = pid };
 
 		if (is_per_thread(o->b, c) != (cpu < 0) ||
+		    (o->filter && !goes_with_pt(c)) ||
 		    (cpu >= 0 && c->cpus.count &&
 		     !ptk_numbers_have(&c->cpus, cpu)))
 			continue;
 		tap.fd = ptk_kernel_open(&attr, tid, cpu,
 					 c->follows ? leader : -1);
-		if (tap.fd < 0 && errno == ESRCH)
+		/* A thread that has inherited PT cannot have it twice. */
+		if (tap.fd < 0 &&
+		    (errno == ESRCH || (errno == EBUSY && o->filter)))
 			return 0;
 		if (tap.fd < 0) {
 			ptk_diagnose_refusal(&attr, tid, errno, o->found);
 			return -1;
 		}
-		if (connect_tap(o, tap, pid, tid, cpu)) {
-			ptk_kernel_close(tap.fd);
+		if (c->is_pt && o->b->filtered)
+			tap.filter = ptk_strdup(o->filter ? o->filter :
+							    PTK_FILTER_NOTHING);
+		if (connect_tap(o, tap, tid, cpu)) {
+			ptk_tap_close(&tap);
 			return -1;
 		}
+		o->opened++;
 		if (c->leads)
 			leader = tap.fd;
 	}
@@ -202,6 +223,17 @@ int ptk_buffers_add_channel(struct ptk_buffers *b,
 	struct opening o = { .b = b, .found = found };
 
 	return open_target(&o, channel, 1, target);
+}
+
+int ptk_buffers_add_pt(struct ptk_buffers *b, const struct ptk_target *target,
+		       const char *filter, struct ptk_finding *found)
+{
+	struct opening o = { .b = b, .found = found, .filter = filter };
+
+	return open_target(&o, b->plan->channels.at, b->plan->channels.count,
+			   target) ?
+		       -1 :
+		       o.opened;
 }
 
 static size_t power_of_two_from(size_t size)
@@ -301,52 +333,4 @@ int ptk_buffers_open(struct ptk_buffers *b, const struct ptk_target *target,
 		plan->channels.at[i].attr =
 			final_attr(&o, &plan->channels.at[i]);
 	return 0;
-}
-
-void ptk_buffer_switch(const struct ptk_buffer *buffer, bool on, bool pt_only)
-{
-	/* PT comes first in its ring, and so goes on last and off first: its
-	 * context switches are recorded for as long as it runs. */
-	for (size_t i = 0; i < buffer->taps.count; i++) {
-		const struct ptk_tap *tap =
-			&buffer->taps.at[on ? buffer->taps.count - 1 - i : i];
-
-		if (!tap->channel->follows && (tap->channel->is_pt || !pt_only))
-			ptk_kernel_control(tap->fd,
-					   on ? PERF_EVENT_IOC_ENABLE :
-						PERF_EVENT_IOC_DISABLE,
-					   0);
-	}
-}
-
-/* The count, then perhaps the records lost. */
-struct reading {
-	uint64_t value, lost;
-};
-
-void ptk_buffer_flush_pebs(const struct ptk_buffer *buffer)
-{
-	struct reading reading;
-
-	/* The kernel has to drain the PEBS buffer to work out the count. */
-	for (size_t i = buffer->ended; i < buffer->taps.count; i++)
-		if (buffer->taps.at[i].channel->batched)
-			ptk_kernel_read(buffer->taps.at[i].fd, &reading,
-					sizeof(reading));
-}
-
-uint64_t ptk_buffer_lost(const struct ptk_buffer *buffer)
-{
-	struct reading reading;
-	uint64_t lost = 0;
-
-	for (size_t i = 0; i < buffer->taps.count; i++) {
-		const struct ptk_tap *tap = &buffer->taps.at[i];
-
-		if (tap->channel->attr.read_format & PTK_FORMAT_LOST &&
-		    ptk_kernel_read(tap->fd, &reading, sizeof(reading)) ==
-			    sizeof(reading))
-			lost += reading.lost;
-	}
-	return lost;
 }

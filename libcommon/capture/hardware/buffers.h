@@ -18,8 +18,10 @@ struct ptk_target {
 /* A channel, open on one thread and CPU. */
 struct ptk_tap {
 	const struct ptk_channel *channel;
+	pid_t pid;
 	int fd;
 	uint64_t id;
+	char *filter; /* of a PT event, or NULL */
 };
 
 /* A ring and the events that write to it. */
@@ -36,6 +38,8 @@ struct ptk_buffer {
 	struct ptk_aux_stream *stream;
 	uint64_t latest; /* the time of the last record */
 	uint64_t lost_seen, lost_told;
+	uint64_t lost_by_closed; /* taps */
+	uint64_t throttles, first_throttle; /* those not yet told, and when */
 	bool crowded; /* it was over half full when it last held records */
 };
 
@@ -44,7 +48,7 @@ struct ptk_buffers {
 	struct ptk_plan *plan;
 	bool snapshot;
 	bool smallest; /* for a trial: start from the least sizes */
-	const char *filter; /* for PT events that open from now on, or NULL */
+	bool filtered; /* PT events trace nothing until they get a filter */
 	PTK_VEC(struct ptk_buffer *) all;
 	size_t size[PTK_RING_KINDS], aux_size;
 };
@@ -69,6 +73,22 @@ int ptk_buffers_add_channel(struct ptk_buffers *b,
 			    const struct ptk_target *target,
 			    struct ptk_finding *found);
 
+/* For filtered PT, which a process's children do not inherit. */
+
+/* Opens it, disabled, where the threads have none. Returns how many events that
+ * took, or -1 with the finding. */
+int ptk_buffers_add_pt(struct ptk_buffers *b, const struct ptk_target *target,
+		       const char *filter, struct ptk_finding *found);
+/* Returns 0, or -1 and errno. */
+int ptk_buffers_set_filter(struct ptk_buffers *b, pid_t pid,
+			   const char *filter);
+/* Closes the events of a process that has ended, in the CPUs' buffers. */
+void ptk_buffers_close_process(struct ptk_buffers *b, pid_t pid);
+
+/* Makes the kernel show the trace that the CPU has written so far, and loses
+ * none. Returns false if it cannot be done this way. */
+bool ptk_buffer_flush_pt(const struct ptk_buffer *buffer);
+void ptk_tap_close(const struct ptk_tap *tap);
 /* Turns a buffer's events on or off; with pt_only, just its PT events. */
 void ptk_buffer_switch(const struct ptk_buffer *buffer, bool on, bool pt_only);
 /* Makes the CPUs hand over the PEBS records that they have collected. */

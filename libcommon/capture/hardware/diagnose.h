@@ -34,6 +34,10 @@ bool ptk_diagnose_absent(enum ptk_feature feature, struct ptk_finding *found);
 void ptk_diagnose_refusal(const struct perf_event_attr *attr, pid_t pid,
 			  int code, struct ptk_finding *found);
 
+/* Returns true, with the finding, if AMD's IBS cannot serve such an event. */
+bool ptk_diagnose_ibs(const struct perf_event_attr *attr, pid_t pid,
+		      struct ptk_finding *found);
+
 /* Explains the errno with which it refused to map rings of that many bytes
  * in all. */
 void ptk_diagnose_mapping(int code, uint64_t bytes, struct ptk_finding *found);

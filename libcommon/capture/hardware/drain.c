@@ -113,60 +113,37 @@ int ptk_session_adopt(struct ptk_capture_session *s)
 	return 0;
 }
 
-static int apply_filter(struct ptk_capture_session *s,
-			const struct ptk_record *rec)
+static int show_to_trigger(struct ptk_capture_session *s,
+			   const struct ptk_mmap *map)
 {
-	for (size_t i = 0; i < s->buffers.all.count; i++) {
-		const struct ptk_buffer *buffer = s->buffers.all.at[i];
-
-		/* It fails for a thread that has gone, and only then. */
-		for (size_t j = 0; j < buffer->taps.count; j++)
-			if (buffer->taps.at[j].channel->is_pt)
-				ptk_kernel_filter(buffer->taps.at[j].fd,
-						  s->buffers.filter);
-	}
-	s->cap->losses++;
-	return ptk_session_loss(s, rec, 0,
-				"%s ran untraced for its first %" PRIu64
-				" microseconds; give --only its path",
-				rec->mmap.path,
-				(ptk_session_now(s) - rec->time) / 1000);
-}
-
-/* Shows a mapping of code to --only and --trigger. */
-static int select_code(struct ptk_capture_session *s,
-		       const struct ptk_record *rec)
-{
-	int fd = ptk_mapping_open(&rec->mmap), rc = 0;
+	int fd = ptk_mapping_open(map), rc = 0;
 	struct ptk_error refusal;
 
 	if (fd < 0)
 		return 0;
-	if (s->trigger &&
-	    ptk_trigger_show(s->trigger, &s->buffers, &s->target.cpus, fd,
-			     &rec->mmap, &refusal)) {
+	if (ptk_trigger_show(s->trigger, &s->buffers, &s->target.cpus, fd, map,
+			     &refusal)) {
 		if (!s->trigger_failed)
 			rc = ptk_system_note(s->cap, refusal.text, s->err);
 		s->trigger_failed = true;
 	}
-	if (s->trigger && !rc)
-		rc = ptk_session_adopt(s);
-	if (s->filter && !rc) {
-		rc = ptk_filter_show(s->filter, s->cap, fd, rec->mmap.path,
-				     s->err);
-		s->buffers.filter = ptk_filter_text(s->filter);
-	}
 	close(fd);
-	return rc > 0 ? apply_filter(s, rec) : rc;
+	return rc ? rc : ptk_session_adopt(s);
 }
 
 static int take_mapping(struct ptk_capture_session *s,
 			const struct ptk_record *rec)
 {
-	if ((s->filter || s->trigger) && ptk_mapping_is_file_code(&rec->mmap) &&
-	    select_code(s, rec))
+	int selected = s->filter ? ptk_follow_mapping(s, rec) : 1;
+
+	if (selected < 0 ||
+	    (s->trigger && ptk_mapping_is_file_code(&rec->mmap) &&
+	     show_to_trigger(s, &rec->mmap)))
 		return -1;
-	return ptk_archive_mapping(s->archive, rec, s->watermark, s->err);
+	/* Samples may fall anywhere, whatever PT traces. */
+	return ptk_archive_mapping(s->archive, rec,
+				   selected || s->opt->samples.count,
+				   s->watermark, s->err);
 }
 
 static int take_described(void *arg, const struct ptk_record *rec)
@@ -237,11 +214,13 @@ static int follow_thread(struct ptk_capture_session *s,
 	struct ptk_finding found;
 	struct ptk_error refusal;
 
-	s->cap->losses++;
 	if (!ptk_buffers_add_thread(&s->buffers, where.pid, where.tid,
 				    &found)) {
 		if (ptk_session_adopt(s))
 			return -1;
+		if (s->hold >= 0)
+			return 0;
+		s->cap->losses++;
 		return ptk_session_loss(
 			s, &where, 0,
 			"this thread ran untraced for its first "
@@ -252,6 +231,7 @@ static int follow_thread(struct ptk_capture_session *s,
 	if (!s->thread_failed && ptk_system_note(s->cap, refusal.text, s->err))
 		return -1;
 	s->thread_failed = true;
+	s->cap->losses++;
 	return ptk_session_loss(s, &where, 0, "this thread is not traced: %s",
 				found.evidence);
 }
@@ -346,6 +326,10 @@ static int take_sideband(struct ptk_capture_session *s,
 		if (s->plan.pt && s->plan.per_thread && follow_thread(s, &rec))
 			return -1;
 	}
+	if (s->filter &&
+	    (rec.type == PERF_RECORD_FORK || rec.type == PERF_RECORD_COMM) &&
+	    ptk_follow_task(s, &rec))
+		return -1;
 	return keep(s, header, header->size, rec.time);
 }
 
@@ -430,6 +414,35 @@ static int take_lost(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 	return take_sideband(s, buffer, header);
 }
 
+/* A throttled event takes no sample until the kernel's next tick. */
+static int tell_throttles(struct ptk_capture_session *s,
+			  struct ptk_buffer *buffer)
+{
+	struct ptk_record where = { .time = buffer->first_throttle,
+				    .cpu = buffer->cpu,
+				    .pid = -1,
+				    .tid = -1 };
+	uint64_t count = buffer->throttles;
+
+	if (!count)
+		return 0;
+	buffer->throttles = 0;
+	s->cap->losses += count;
+	if (!s->throttled &&
+	    ptk_system_note(
+		    s->cap,
+		    "the kernel throttled the sampling, so the busiest moments "
+		    "have too few samples. Remedy: raise -c, lower -F, or "
+		    "raise kernel.perf_event_max_sample_rate",
+		    s->err))
+		return -1;
+	s->throttled = true;
+	return ptk_session_loss(s, &where, 0,
+				"the kernel throttled the sampling %" PRIu64
+				" times from here on",
+				count);
+}
+
 static int take(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		const struct perf_event_header *header)
 {
@@ -441,6 +454,8 @@ static int take(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		return take_sample(s, buffer, header);
 	if (header->type == PERF_RECORD_LOST)
 		return take_lost(s, buffer, header);
+	if (header->type == PERF_RECORD_THROTTLE && !buffer->throttles++)
+		buffer->first_throttle = buffer->latest;
 	s->cap->losses += header->type == PERF_RECORD_LOST_SAMPLES;
 	return take_sideband(s, buffer, header);
 }
@@ -461,6 +476,8 @@ static int drain_buffer(struct ptk_capture_session *s,
 	while ((header = ptk_ring_next(&buffer->ring)))
 		if (take(s, buffer, header))
 			return -1;
+	if (tell_throttles(s, buffer))
+		return -1;
 	if (room < LONGEST_SIDEBAND &&
 	    (stream || buffer->kind == PTK_RING_SIDEBAND) &&
 	    tell_loss(s, buffer, ptk_buffer_lost(buffer)))

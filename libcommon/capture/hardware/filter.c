@@ -1,247 +1,39 @@
 #include "capture/hardware/filter.h"
 
-#include "base/file.h"
+#include "base/table.h"
 #include "capture/hardware/process.h"
 #include "capture/hardware/pt.h"
 #include "capture/hardware/system.h"
 #include "capture/only.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define LIBRARY_CACHE "/etc/ld.so.cache"
-#define MOST_CACHE_BYTES ((size_t)64 << 20)
-/* With no filter at all, everything would be traced. */
-#define MATCH_NOTHING "filter 0x0/0x1@/proc/self/exe"
-
-struct range {
-	struct ptk_file_range in_file;
-	int fd;
-	char *path;
-	size_t selector;
-	bool mapped; /* until then it is a guess */
+/* What is selected in one file. Sets of selectors have a bit for each. */
+struct file {
+	bool read;
+	unsigned selectors;
+	struct ptk_file_ranges ranges;
 };
 
 struct ptk_address_filter {
 	PTK_VEC(struct ptk_selector) selectors;
-	PTK_VEC(struct range) ranges;
+	unsigned programs; /* the selectors that have matched a program */
 	unsigned most;
-	struct ptk_table shown; /* the files */
-	struct ptk_buf text;
+	bool told_too_many;
+	struct ptk_table files; /* by path, and inode or build-id */
+	struct ptk_table written; /* the ranges that the file has facts of */
 };
 
-static void clear_range(struct range *r)
-{
-	close(r->fd);
-	free(r->path);
-}
-
-static void drop_range(struct ptk_address_filter *f, size_t index)
-{
-	clear_range(&f->ranges.at[index]);
-	f->ranges.at[index] = f->ranges.at[--f->ranges.count];
-}
-
-void ptk_filter_free(struct ptk_address_filter *f)
-{
-	if (!f)
-		return;
-	for (size_t i = 0; i < f->ranges.count; i++)
-		clear_range(&f->ranges.at[i]);
-	for (size_t i = 0; i < f->selectors.count; i++)
-		ptk_selector_clear(&f->selectors.at[i]);
-	free(f->selectors.at);
-	free(f->ranges.at);
-	ptk_table_clear(&f->shown);
-	ptk_buf_free(&f->text);
-	free(f);
-}
-
-static bool same_file(const struct stat *a, int fd)
-{
-	struct stat b;
-
-	return fstat(fd, &b) == 0 && a->st_dev == b.st_dev &&
-	       a->st_ino == b.st_ino;
-}
-
-/* Returns the range, which may have been there already. */
-static struct range *add_range(struct ptk_address_filter *f, size_t selector,
-			       int fd, const char *path,
-			       struct ptk_file_range in_file)
-{
-	struct stat st;
-
-	for (size_t i = 0; i < f->ranges.count && fstat(fd, &st) == 0; i++) {
-		struct range *r = &f->ranges.at[i];
-
-		if (same_file(&st, r->fd) &&
-		    r->in_file.start <= in_file.start &&
-		    r->in_file.end >= in_file.end)
-			return r;
-	}
-	*PTK_PUSH(f->ranges) =
-		(struct range){ in_file, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-				ptk_strdup(path), selector, false };
-	return &f->ranges.at[f->ranges.count - 1];
-}
-
-/* The kernel takes a space or a comma for the end of a path, and looks it up
- * in our root. A descriptor's name is good for any file. */
-static void compose(struct ptk_address_filter *f)
-{
-	f->text.len = 0;
-	for (size_t i = 0; i < f->ranges.count; i++) {
-		const struct range *r = &f->ranges.at[i];
-		struct stat st;
-
-		ptk_buf_printf(&f->text,
-			       "%sfilter 0x%" PRIx64 "/0x%" PRIx64 "@",
-			       i ? "," : "", r->in_file.start,
-			       r->in_file.end - r->in_file.start);
-		if (!strpbrk(r->path, " ,\n") && stat(r->path, &st) == 0 &&
-		    same_file(&st, r->fd))
-			ptk_buf_text(&f->text, r->path);
-		else
-			ptk_buf_printf(&f->text, "/proc/self/fd/%d", r->fd);
-	}
-	if (!f->ranges.count)
-		ptk_buf_text(&f->text, MATCH_NOTHING);
-	ptk_buf_cstr(&f->text);
-}
-
-const char *ptk_filter_text(const struct ptk_address_filter *f)
-{
-	return f->text.data;
-}
-
-/* Looking for one selector's module before it is seen mapped. */
-struct search {
+/* One look at a process's mappings. */
+struct placing {
 	struct ptk_address_filter *f;
-	size_t selector;
-	bool found;
+	struct ptk_capture *cap;
+	struct ptk_placement *out;
+	struct ptk_error *err;
+	unsigned placed; /* the selectors that have matched */
 };
-
-/* Closes fd, which may be -1. */
-static void guess_file(struct search *s, int fd, const char *path)
-{
-	struct ptk_selector trial = s->f->selectors.at[s->selector];
-	struct ptk_file_ranges ranges = { 0 };
-
-	if (fd < 0)
-		return;
-	if (!s->found)
-		ptk_selector_resolve(&trial, fd, path, &ranges);
-	for (size_t i = 0; i < ranges.list.count; i++)
-		add_range(s->f, s->selector, fd, path, ranges.list.at[i]);
-	s->found |= ranges.list.count > 0;
-	free(ranges.list.at);
-	close(fd);
-}
-
-static void guess_path(struct search *s, const char *path)
-{
-	char *real = s->found ? NULL : realpath(path, NULL);
-
-	if (real)
-		guess_file(s, ptk_file_open_regular(real), real);
-	free(real);
-}
-
-static bool is_64_bit(const char *path)
-{
-	int fd = ptk_file_open_regular(path);
-	uint8_t class = 0;
-
-	if (fd >= 0) {
-		ptk_file_pread(fd, &class, 1, EI_CLASS);
-		close(fd);
-	}
-	return class == ELFCLASS64;
-}
-
-static void guess_library(struct search *s, const char *path)
-{
-	const char *module = s->f->selectors.at[s->selector].module;
-
-	if (strncmp(ptk_file_base_name(path), module, strlen(module)) == 0 &&
-	    is_64_bit(path))
-		guess_path(s, path);
-}
-
-static void guess_directory(struct search *s, const char *directory)
-{
-	ptk_words names = { 0 };
-
-	ptk_sysfs_list(&names, "%s", directory);
-	for (size_t i = 0; i < names.count; i++) {
-		char *path = ptk_format("%s/%s", directory, names.at[i]);
-
-		guess_library(s, path);
-		free(path);
-	}
-	ptk_words_free(&names);
-}
-
-/* Every format of the loader's cache ends with the paths, as strings. */
-static void guess_cached(struct search *s)
-{
-	struct ptk_buf cache = { 0 };
-	const char *text;
-
-	ptk_file_slurp(LIBRARY_CACHE, MOST_CACHE_BYTES, &cache);
-	text = ptk_buf_cstr(&cache);
-	for (size_t at = 0; at < cache.len; at += strlen(text + at) + 1)
-		if (text[at] == '/')
-			guess_library(s, text + at);
-	ptk_buf_free(&cache);
-}
-
-static void guess_near(struct search *s, const char *command_path)
-{
-	char *real = realpath(command_path, NULL), *beside;
-
-	if (!real)
-		return;
-	guess_path(s, real);
-	*strrchr(real, '/') = '\0';
-	beside = ptk_format("%s/../lib", real);
-	guess_directory(s, real);
-	guess_directory(s, beside);
-	free(beside);
-	free(real);
-}
-
-static int guess_mapped(void *arg, const struct ptk_record *rec)
-{
-	if (rec->type == PERF_RECORD_MMAP2 &&
-	    ptk_mapping_is_file_code(&rec->mmap))
-		guess_file(arg, ptk_mapping_open(&rec->mmap), rec->mmap.path);
-	return 0;
-}
-
-static void guess(struct search *s, pid_t pid, const char *command_path)
-{
-	const char *module = s->f->selectors.at[s->selector].module;
-	const char *variable = getenv("LD_LIBRARY_PATH");
-	char *directories = ptk_strdup(variable ? variable : "");
-
-	if (pid)
-		ptk_process_describe(pid, PTK_NO_TIME, false, guess_mapped, s);
-	if (strchr(module, '/'))
-		guess_path(s, module);
-	for (char *rest = directories; rest;)
-		guess_directory(s, strsep(&rest, ":"));
-	if (command_path && !pid)
-		guess_near(s, command_path);
-	if (!s->found)
-		guess_cached(s);
-	free(directories);
-}
 
 static int too_few(const struct ptk_address_filter *f, size_t needed,
 		   struct ptk_error *err)
@@ -259,7 +51,6 @@ struct ptk_address_filter *ptk_filter_new(const struct ptk_capture_options *opt,
 					  struct ptk_error *err)
 {
 	struct ptk_address_filter *f;
-	size_t unfound = 0;
 
 	if (opt->all_cpus) {
 		ptk_error_set(err, "--only needs a command or -p: the kernel "
@@ -268,96 +59,183 @@ struct ptk_address_filter *ptk_filter_new(const struct ptk_capture_options *opt,
 	}
 	f = PTK_NEW(struct ptk_address_filter);
 	f->most = ptk_pt_filter_count();
-	for (size_t i = 0; i < opt->only.count; i++) {
-		struct search s = { f, i, false };
-
-		ptk_selector_init(PTK_PUSH(f->selectors), opt->only.at[i],
-				  false, command_path);
-		guess(&s, opt->pid, command_path);
-		unfound += !s.found;
-	}
-	if (f->ranges.count + unfound > f->most) {
-		too_few(f, f->ranges.count + unfound, err);
-		ptk_filter_free(f);
+	if (opt->only.count > f->most) {
+		too_few(f, opt->only.count, err);
+		free(f);
 		return NULL;
 	}
-	compose(f);
+	for (size_t i = 0; i < opt->only.count; i++)
+		ptk_selector_init(PTK_PUSH(f->selectors), opt->only.at[i],
+				  false, command_path);
 	return f;
 }
 
-/* Makes room by giving up a guess. Returns false if there is none. */
-static bool drop_guess(struct ptk_address_filter *f, size_t selector)
+void ptk_filter_free(struct ptk_address_filter *f)
 {
-	for (size_t i = 0; i < f->ranges.count; i++)
-		if (!f->ranges.at[i].mapped &&
-		    f->ranges.at[i].selector == selector) {
-			drop_range(f, i);
-			return true;
-		}
-	return false;
+	if (!f)
+		return;
+	for (size_t i = 0; i < f->files.values.count; i++)
+		free(((struct file *)f->files.values.at[i])->ranges.list.at);
+	for (size_t i = 0; i < f->selectors.count; i++)
+		ptk_selector_clear(&f->selectors.at[i]);
+	free(f->selectors.at);
+	ptk_table_clear(&f->files);
+	ptk_table_clear(&f->written);
+	free(f);
 }
 
-static int take_range(struct ptk_address_filter *f, struct ptk_capture *cap,
-		      size_t selector, int fd, const char *path,
-		      struct ptk_file_range in_file, struct ptk_error *err)
+static int write_fact(struct placing *p, struct ptk_file_range range,
+		      const char *path)
 {
-	struct range *r = add_range(f, selector, fd, path, in_file);
-	struct ptk_error refusal;
-	char *text;
-	int rc;
-
-	if (r->mapped)
-		return 0;
-	r->mapped = true;
-	in_file = r->in_file;
-	if (f->ranges.count <= f->most || drop_guess(f, selector))
-		return ptk_only_write(cap->writer, in_file, path, err);
-	too_few(f, f->ranges.count, &refusal);
-	drop_range(f, f->ranges.count - 1);
-	text = ptk_format("%s is not traced: %s", path, refusal.text);
-	rc = ptk_system_note(cap, text, err);
-	free(text);
-	return rc;
-}
-
-static bool is_new(struct ptk_address_filter *f, int fd)
-{
-	struct stat st = { 0 };
-	uint64_t key[2];
+	struct ptk_buf key = { 0 };
 	bool added;
 
-	fstat(fd, &st);
-	key[0] = st.st_dev;
-	key[1] = st.st_ino;
-	ptk_table_put(&f->shown, key, sizeof(key), 1, &added);
-	return added;
+	ptk_buf_add(&key, &range, sizeof(range));
+	ptk_buf_text(&key, path);
+	ptk_table_put(&p->f->written, key.data, key.len, 1, &added);
+	ptk_buf_free(&key);
+	return added ? ptk_only_write(p->cap->writer, range, path, p->err) : 0;
 }
 
-int ptk_filter_show(struct ptk_address_filter *f, struct ptk_capture *cap,
-		    int fd, const char *path, struct ptk_error *err)
+static int read_file(struct placing *p, struct file *file,
+		     const struct ptk_mmap *map)
 {
-	struct ptk_file_ranges found = { 0 };
-	char *before;
-	int rc = 0;
+	int fd = ptk_mapping_open(map), rc = 0;
 
-	if (!is_new(f, fd))
+	if (fd < 0)
 		return 0;
-	for (size_t i = 0; i < f->selectors.count; i++) {
-		found.list.count = 0;
-		ptk_selector_resolve(&f->selectors.at[i], fd, path, &found);
-		if (found.list.count && !f->selectors.at[i].symbol)
-			ptk_only_warn_stub(fd, path, cap->warn);
-		for (size_t j = 0; j < found.list.count && !rc; j++)
-			rc = take_range(f, cap, i, fd, path, found.list.at[j],
-					err);
+	file->read = true;
+	for (size_t i = 0; i < p->f->selectors.count; i++) {
+		struct ptk_selector *s = &p->f->selectors.at[i];
+		size_t before = file->ranges.list.count;
+		bool first = !s->found;
+
+		ptk_selector_resolve(s, fd, map->path, &file->ranges);
+		if (file->ranges.list.count == before)
+			continue;
+		file->selectors |= 1U << i;
+		if (first && !s->symbol)
+			ptk_only_warn_stub(fd, map->path, p->cap->warn);
 	}
-	before = ptk_strdup(f->text.data);
-	compose(f);
-	if (!rc)
-		rc = strcmp(before, f->text.data) != 0;
-	free(before);
-	free(found.list.at);
+	close(fd);
+	for (size_t i = 0; i < file->ranges.list.count && !rc; i++)
+		rc = write_fact(p, file->ranges.list.at[i], map->path);
 	return rc;
+}
+
+static struct file *file_of(struct ptk_address_filter *f,
+			    const struct ptk_mmap *map)
+{
+	struct ptk_buf key = { 0 };
+	struct file *file;
+
+	ptk_buf_le(&key, map->inode, 8);
+	ptk_buf_add(&key, map->build_id.bytes, map->build_id.size);
+	ptk_buf_text(&key, map->path);
+	file = ptk_table_put(&f->files, key.data, key.len, sizeof(*file), NULL);
+	ptk_buf_free(&key);
+	return file;
+}
+
+/* Ranges that touch share a filter. */
+static void add_range(struct ptk_placement *out, struct ptk_address_range new)
+{
+	for (size_t i = out->ranges.count; i--;) {
+		struct ptk_address_range old = out->ranges.at[i];
+
+		if (old.start > new.end || new.start > old.end)
+			continue;
+		new.start = PTK_MIN(new.start, old.start);
+		new.end = PTK_MAX(new.end, old.end);
+		out->ranges.at[i] = out->ranges.at[--out->ranges.count];
+	}
+	*PTK_PUSH(out->ranges) = new;
+}
+
+static int select_in(struct placing *p, const struct ptk_mmap *map)
+{
+	uint64_t shift = map->start - map->offset;
+	struct file *file;
+
+	if (!ptk_mapping_is_file_code(map))
+		return 0;
+	file = file_of(p->f, map);
+	if (!file->read && read_file(p, file, map))
+		return -1;
+	for (size_t i = 0; i < file->ranges.list.count; i++) {
+		struct ptk_file_range in_file = file->ranges.list.at[i];
+		uint64_t start = PTK_MAX(in_file.start, map->offset);
+		uint64_t end = PTK_MIN(in_file.end, map->offset + map->size);
+
+		if (start >= end)
+			continue;
+		add_range(p->out, (struct ptk_address_range){ start + shift,
+							      end + shift });
+		p->placed |= file->selectors;
+	}
+	if (file->selectors && ptk_mapping_is_program(map))
+		p->f->programs |= file->selectors;
+	return 0;
+}
+
+int ptk_filter_select(struct ptk_address_filter *f, struct ptk_capture *cap,
+		      const struct ptk_mmap *map, struct ptk_placement *out,
+		      struct ptk_error *err)
+{
+	if (select_in(&(struct placing){ f, cap, out, err, 0 }, map))
+		return -1;
+	return ptk_mapping_is_file_code(map) && file_of(f, map)->selectors;
+}
+
+static int take_described(void *arg, const struct ptk_record *rec)
+{
+	return rec->type == PERF_RECORD_MMAP2 ? select_in(arg, &rec->mmap) : 0;
+}
+
+static unsigned all_selectors(const struct ptk_address_filter *f)
+{
+	return (1U << f->selectors.count) - 1;
+}
+
+int ptk_filter_place(struct ptk_address_filter *f, struct ptk_capture *cap,
+		     int pid, struct ptk_placement *out, struct ptk_error *err)
+{
+	struct placing p = { f, cap, out, err, 0 };
+	struct ptk_error refusal;
+
+	if (ptk_process_describe(pid, PTK_NO_TIME, false, take_described, &p))
+		return -1;
+	out->awaits_library = (p.placed | f->programs) != all_selectors(f);
+	out->too_many = out->ranges.count > f->most;
+	if (!out->too_many)
+		return 0;
+	too_few(f, out->ranges.count, &refusal);
+	out->ranges.count = f->most;
+	if (f->told_too_many)
+		return 0;
+	f->told_too_many = true;
+	return ptk_system_note(cap, refusal.text, err);
+}
+
+bool ptk_filter_only_programs(const struct ptk_address_filter *f)
+{
+	return f->programs == all_selectors(f);
+}
+
+char *ptk_filter_text(const struct ptk_placement *placement)
+{
+	struct ptk_buf text = { 0 };
+
+	for (size_t i = 0; i < placement->ranges.count; i++) {
+		struct ptk_address_range r = placement->ranges.at[i];
+
+		ptk_buf_printf(&text, "%sfilter 0x%" PRIx64 "/0x%" PRIx64,
+			       i ? "," : "", r.start, r.end - r.start);
+	}
+	if (!text.len)
+		ptk_buf_text(&text, PTK_FILTER_NOTHING);
+	ptk_buf_cstr(&text);
+	return text.data;
 }
 
 int ptk_filter_finish(const struct ptk_address_filter *f,

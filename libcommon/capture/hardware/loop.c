@@ -7,6 +7,7 @@
 #include "capture/launch.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -114,10 +115,19 @@ static void restart_here(void *arg)
 	r->disturbed = own_switches() != before;
 }
 
-/* Makes the kernel publish the trace that a CPU has written. Turning PT off and
- * on would lose some; running on that CPU for a moment, which switches the
- * thread out, loses none. A whole CPU's event does have to be turned off, but
- * then only this thread runs untraced. */
+/* We would wait for the CPU for as long as such a thread keeps it. */
+static bool is_real_time(pid_t tid)
+{
+	int policy = tid > 0 ? sched_getscheduler(tid) : -1;
+
+	policy &= ~SCHED_RESET_ON_FORK;
+	return policy == SCHED_FIFO || policy == SCHED_RR ||
+	       policy == SCHED_DEADLINE;
+}
+
+/* Makes the kernel show what a CPU has written. Where PT has no address filters
+ * to do it by, taking the CPU from the thread for a moment loses none either. A
+ * whole CPU's event then has to be turned off, but only we run untraced. */
 static int show_hidden(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		       uint64_t now)
 {
@@ -129,8 +139,10 @@ static int show_hidden(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		stream->shown = now;
 	if (stream->shown + TICK > now)
 		return 0;
-	if (ptk_kernel_visit(whole ? buffer->cpu : stream->running_cpu,
-			     whole ? restart_here : NULL, &r))
+	if (ptk_buffer_flush_pt(buffer) ||
+	    (!is_real_time(stream->running_tid) &&
+	     ptk_kernel_visit(whole ? buffer->cpu : stream->running_cpu,
+			      whole ? restart_here : NULL, &r)))
 		stream->shown = now;
 	if (!r.disturbed)
 		return 0;
@@ -192,6 +204,7 @@ static int tick(struct ptk_capture_session *s, struct loop *l, uint64_t now)
 	if (collect(s, now, &safe) || advance(s, safe))
 		return -1;
 	ptk_archive_jit_maps(s->archive, now);
+	ptk_follow_forget_ended(s);
 	/* A reader distrusts mappings up to the watermark after a loss. */
 	return s->undescribed ? ptk_session_redescribe(s) : 0;
 }
@@ -237,6 +250,7 @@ static int wait_for_work(struct ptk_capture_session *s, struct loop *l)
 	}
 	watch(l, ptk_launch_fd(s->cap->launch));
 	watch(l, ptk_mark_fd(s->marks));
+	watch(l, s->hold);
 	if (ptk_kernel_poll(l->fds.at, l->fds.count,
 			    (int)(wait / MILLISECOND)) < 0 &&
 	    errno != EINTR)
@@ -283,10 +297,11 @@ static int one_round(struct ptk_capture_session *s, struct loop *l)
 
 	if (wait_for_work(s, l))
 		return -1;
-	others = &l->fds.at[l->fds.count - 2];
+	others = &l->fds.at[l->fds.count - 3];
 	now = ptk_session_now(s);
 	if (ptk_session_drain(s) || retire_threads(s) ||
 	    (s->triggered && answer_trigger(s, l)) ||
+	    (others[2].revents && ptk_follow_holds(s)) ||
 	    (others[1].revents && answer_marks(s, l)) ||
 	    (others[0].revents && answer_signals(s, l)) ||
 	    (now >= l->next_reading && read_counters(s, l)))

@@ -1,6 +1,7 @@
 #include "capture/hardware/plan.h"
 
 #include "capture/hardware/diagnose.h"
+#include "capture/hardware/filter.h"
 #include "capture/hardware/pt.h"
 
 #include <errno.h>
@@ -136,9 +137,10 @@ static void count_losses(struct ptk_plan *plan)
 }
 
 static struct perf_event_attr pt_event(struct ptk_plan *plan,
-				       const struct ptk_capture_options *opt)
+				       const struct ptk_capture_options *opt,
+				       enum ptk_timing timing)
 {
-	struct perf_event_attr attr = ptk_pt_event(opt->timing);
+	struct perf_event_attr attr = ptk_pt_event(timing);
 
 	if (opt->timing == PTK_TIMING_FINE && !ptk_pt_capability("psb_cyc"))
 		ptk_plan_note(plan, "this CPU's PT does not count cycles, so "
@@ -153,18 +155,95 @@ static struct perf_event_attr pt_event(struct ptk_plan *plan,
 	return ptk_plan_event(plan, &attr);
 }
 
+/* Between related threads, the kernel swaps their events and leaves PT running.
+ * From Linux 6.12, an inherited event whose samples read it prevents that, so
+ * that PT starts again, and stamps the time. */
+static bool restart_at_switches(const struct ptk_plan *plan,
+				struct perf_event_attr *switches)
+{
+	struct perf_event_attr wish = *switches;
+
+	wish.inherit = 1;
+	wish.sample_type |= PERF_SAMPLE_READ;
+	prefer(plan, switches, &wish);
+	return switches->inherit;
+}
+
+/* Threads that share a buffer are told apart by time, so the trace needs a time
+ * stamp after each context switch. Returns 0 or -1. */
+static int settle_timing(struct ptk_plan *plan,
+			 const struct ptk_capture_options *opt,
+			 struct perf_event_attr *switches,
+			 enum ptk_timing *timing, struct ptk_error *err)
+{
+	bool has_mtc = ptk_pt_capability("mtc");
+
+	if (plan->per_thread || (has_mtc && *timing != PTK_TIMING_COARSE) ||
+	    (!opt->all_cpus && restart_at_switches(plan, switches)))
+		return 0;
+	if (has_mtc) {
+		*timing = PTK_TIMING_DEFAULT;
+		ptk_plan_note(plan,
+			      "using the default timing, not coarse: %s, no "
+			      "time stamp would tell threads apart",
+			      opt->all_cpus ? "with -a" : "before Linux 6.12");
+	} else if (!opt->all_cpus) {
+		plan->per_thread = true;
+		ptk_plan_note(plan,
+			      "PT is recorded per thread: this CPU has no MTC "
+			      "packets, and before Linux 6.12 no other time "
+			      "stamp would tell threads apart");
+	} else {
+		return ptk_error_set(
+			err, "cannot use Intel PT with -a: this CPU has no MTC "
+			     "packets, so threads cannot be told apart. "
+			     "Remedy: trace a command, or use -p");
+	}
+	return 0;
+}
+
+/* Filters by address in user mode came with Linux 5.18, and inherit_thread
+ * before that. */
+static int check_filters(const struct ptk_plan *plan,
+			 struct perf_event_attr attr, struct ptk_error *err)
+{
+	int fd, rc;
+
+	if (!ptk_pt_filter_count() || plan->trial_pid)
+		return 0;
+	attr.inherit = attr.inherit_thread = 1;
+	fd = ptk_kernel_open(&attr, 0, -1, -1);
+	rc = fd < 0 ? -1 : ptk_kernel_filter(fd, PTK_FILTER_NOTHING);
+	if (fd >= 0)
+		ptk_kernel_close(fd);
+	return rc ? ptk_error_set(err,
+				  "--only needs Linux 5.18 or later: older "
+				  "kernels filter only by file, which loses "
+				  "code without a sign. Remedy: leave out "
+				  "--only, or use --backend software") :
+		    0;
+}
+
 static int add_pt(struct ptk_plan *plan, const struct ptk_capture_options *opt,
 		  struct ptk_error *err)
 {
 	const char *what = opt->kernel ?
 				   "cannot trace the kernel with Intel PT" :
 				   "cannot use Intel PT";
-	struct perf_event_attr attr = pt_event(plan, opt);
+	struct perf_event_attr attr, switches = dummy(plan);
+	enum ptk_timing timing = opt->timing;
 	struct ptk_channel *channel;
-	int code = ptk_plan_try(plan, &attr, NULL, -1);
+	int code;
 
+	switches.context_switch = 1;
+	if (settle_timing(plan, opt, &switches, &timing, err))
+		return -1;
+	attr = pt_event(plan, opt, timing);
+	code = ptk_plan_try(plan, &attr, NULL, -1);
 	if (code)
 		return refused(plan, &attr, code, what, err);
+	if (opt->only.count && check_filters(plan, attr, err))
+		return -1;
 	channel = ptk_plan_add(plan, PTK_PT_PMU, &attr, PTK_RING_PT);
 	channel->is_pt = true;
 	channel->leads = opt->raw_pebs;
@@ -174,9 +253,7 @@ static int add_pt(struct ptk_plan *plan, const struct ptk_capture_options *opt,
 				      err))
 			return -1;
 	/* An event of their own, since a full buffer turns PT's off. */
-	attr = dummy(plan);
-	attr.context_switch = 1;
-	ptk_plan_add(plan, "switches", &attr, PTK_RING_PT);
+	ptk_plan_add(plan, "switches", &switches, PTK_RING_PT);
 	return 0;
 }
 
@@ -239,6 +316,36 @@ static int check_machine(struct ptk_plan *plan, struct ptk_error *err)
 	return code ? refused(plan, &attr, code, "cannot record", err) : 0;
 }
 
+/* The kernel refuses a group whose events cannot all have a counter at once. */
+static void note_multiplexing(struct ptk_plan *plan)
+{
+	int cpu =
+		(int)ptk_sysfs_number(10, 0, "/sys/devices/system/cpu/online");
+	ptk_numbers group = { 0 };
+
+	for (size_t i = 0; i < plan->channels.count; i++) {
+		const struct ptk_channel *c = &plan->channels.at[i];
+		int fd;
+
+		if (!c->takes_counter ||
+		    (c->cpus.count && !ptk_numbers_have(&c->cpus, cpu)))
+			continue;
+		fd = ptk_kernel_open(&c->attr, plan->trial_pid, cpu,
+				     group.count ? group.at[0] : -1);
+		if (fd >= 0)
+			*PTK_PUSH(group) = fd;
+		else if (errno == EINVAL && group.count)
+			ptk_plan_note(plan,
+				      "%s needs a counter that another event "
+				      "has, so they take turns and each misses "
+				      "part of the run",
+				      c->name);
+	}
+	while (group.count)
+		ptk_kernel_close(group.at[--group.count]);
+	free(group.at);
+}
+
 int ptk_plan_make(struct ptk_plan *plan, const struct ptk_capture_options *opt,
 		  struct ptk_error *err)
 {
@@ -257,6 +364,8 @@ int ptk_plan_make(struct ptk_plan *plan, const struct ptk_capture_options *opt,
 	for (size_t i = 0; i < opt->samples.count && !opt->raw_pebs; i++)
 		if (ptk_plan_sampling(plan, opt, opt->samples.at[i], NULL, err))
 			return -1;
+	if (opt->samples.count > 1)
+		note_multiplexing(plan);
 	if (plan->channels.count) {
 		add_sideband(plan);
 		count_losses(plan);

@@ -28,6 +28,7 @@ struct ptk_channel {
 	bool is_pt;
 	bool leads; /* the next channels that follow are in its group */
 	bool follows;
+	bool takes_counter; /* of the core, and is neither pinned nor IBS */
 	bool batched; /* the CPU may hold many of its records back */
 	ptk_numbers cpus; /* empty: all */
 };

@@ -117,6 +117,17 @@ bool ptk_mapping_is_file_code(const struct ptk_mmap *map)
 	       strncmp(map->path, "/anon_hugepage", 14) != 0;
 }
 
+bool ptk_mapping_is_program(const struct ptk_mmap *map)
+{
+	char *link = ptk_kernel_path(ptk_format("/proc/%d/exe", map->pid));
+	char target[PATH_MAX];
+	ssize_t len = readlink(link, target, sizeof(target));
+
+	free(link);
+	return len > 0 &&
+	       ptk_str_is((struct ptk_str){ target, (size_t)len }, map->path);
+}
+
 static bool is_mapped_file(int fd, const struct ptk_mmap *map)
 {
 	struct ptk_build_id id;

@@ -19,6 +19,8 @@ bool ptk_process_ended(int pid);
 
 /* Whether the mapping is of code in a file. */
 bool ptk_mapping_is_file_code(const struct ptk_mmap *map);
+/* Whether it maps the file that its process is running now. */
+bool ptk_mapping_is_program(const struct ptk_mmap *map);
 
 /* Opens the very file that is mapped, in the process's own root if it has one.
  * Returns the descriptor, or -1 if it is gone or has been replaced. */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define ATTACH_TRIES 4
 
@@ -67,6 +68,9 @@ static void close_events(struct ptk_capture_session *s)
 
 static void close_session(struct ptk_capture_session *s)
 {
+	if (s->hold >= 0)
+		close(s->hold);
+	ptk_follow_clear(s);
 	close_events(s);
 	ptk_mark_close(s->marks);
 	ptk_trigger_free(s->trigger);
@@ -91,10 +95,8 @@ static int make_plan(struct ptk_capture_session *s, const char *command_path)
 	if (!s->opt->only.count)
 		return 0;
 	s->filter = ptk_filter_new(s->opt, command_path, s->err);
-	if (!s->filter)
-		return -1;
-	s->buffers.filter = ptk_filter_text(s->filter);
-	return 0;
+	s->buffers.filtered = true;
+	return s->filter ? 0 : -1;
 }
 
 static int open_counters(struct ptk_capture_session *s)
@@ -118,7 +120,7 @@ static int open_events(struct ptk_capture_session *s)
 int ptk_hardware_check(const struct ptk_capture_options *opt,
 		       struct ptk_error *err)
 {
-	struct ptk_capture_session s = { .opt = opt, .err = err };
+	struct ptk_capture_session s = { .opt = opt, .err = err, .hold = -1 };
 	struct ptk_error unfound;
 	int status, rc;
 	char *command_path = opt->command ? ptk_launch_find(opt->command[0],
@@ -243,6 +245,8 @@ static int start(struct ptk_capture_session *s)
 	if (s->plan.kernel_code || s->plan.kernel_branches)
 		ptk_archive_kernel(s->archive, s->plan.kernel_code,
 				   s->watermark);
+	if (s->filter && child && ptk_follow_command(s, child))
+		return -1;
 	if (!s->target.at_exec && enable(s))
 		return -1;
 	s->enabled = true;
@@ -251,9 +255,9 @@ static int start(struct ptk_capture_session *s)
 
 int ptk_hardware_capture(struct ptk_capture *cap, struct ptk_error *err)
 {
-	struct ptk_capture_session s = { .cap = cap,
-					 .opt = cap->opt,
-					 .err = err };
+	struct ptk_capture_session s = {
+		.cap = cap, .opt = cap->opt, .err = err, .hold = -1
+	};
 	struct ptk_error late;
 	int rc = make_plan(&s, cap->command_path);
 

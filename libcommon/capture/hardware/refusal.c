@@ -245,6 +245,36 @@ void ptk_diagnose_refusal(const struct perf_event_attr *attr, pid_t pid,
 	}
 }
 
+bool ptk_diagnose_ibs(const struct perf_event_attr *attr, pid_t pid,
+		      struct ptk_finding *found)
+{
+	struct perf_event_attr plain = {
+		.size = sizeof(plain),
+		.type = (uint32_t)ptk_sysfs_number(
+			10, 0, PTK_PMUS "/" PTK_IBS_PMU "/type"),
+		.sample_period = 1 << 20,
+		.disabled = 1,
+	};
+
+	if (attr->branch_sample_type)
+		return ptk_finding_set(found, "unsupported",
+				       "AMD's IBS has no branch records") &&
+		       ptk_finding_advise(
+			       found, "sample cycles, or leave out the LBR");
+	if (attr->exclude_kernel || attr->exclude_user)
+		return ptk_finding_set(found, "unsupported",
+				       "AMD's IBS always samples both user "
+				       "mode and the kernel") &&
+		       ptk_finding_advise(found,
+					  "leave out the modifiers u and k");
+	if (pid != -1 && ptk_event_try(&plain, 0, -1, -1) == EINVAL)
+		return ptk_finding_set(found, "kernel",
+				       "before Linux 6.2, AMD's IBS records "
+				       "only whole CPUs") &&
+		       ptk_finding_advise(found, "add -a");
+	return false;
+}
+
 void ptk_diagnose_mapping(int code, uint64_t bytes, struct ptk_finding *found)
 {
 	struct rlimit limit = { 0 };

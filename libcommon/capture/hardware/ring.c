@@ -102,6 +102,9 @@ size_t ptk_ring_aux_take(struct ptk_ring *ring, uint64_t end,
 		return 0;
 	ptk_ring_aux_copy(ring, ring->aux_tail, end, out);
 	ring->aux_tail = end;
-	__atomic_store_n(&ring->page->aux_tail, end, __ATOMIC_SEQ_CST);
+	/* The PT driver puts its stop mark by whole pages from the head. With a
+	 * tail inside a page the mark can be a lap too far. */
+	__atomic_store_n(&ring->page->aux_tail, end & ~(PTK_PAGE - 1),
+			 __ATOMIC_SEQ_CST);
 	return count;
 }

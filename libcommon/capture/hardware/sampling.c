@@ -17,7 +17,8 @@
 #define LEAST_TIMER_NS 10000
 #define IBS_PERIOD_STEP 16
 #define IBS_PRECISION 2
-#define IBS_PMU "ibs_op"
+/* Level 3 takes the one counter that has precise distribution. */
+#define SHARED_PRECISION 2
 
 /* What a PEBS record has: no segment registers. Asking for more would cost an
  * interrupt for every sample. */
@@ -53,7 +54,7 @@ static bool is_cycles(const struct perf_event_attr *attr)
 
 static bool is_ibs_pmu(const struct ptk_spec *spec)
 {
-	return spec->pmu && strcmp(spec->pmu, IBS_PMU) == 0;
+	return spec->pmu && strcmp(spec->pmu, PTK_IBS_PMU) == 0;
 }
 
 static void set_rate(struct request *r)
@@ -179,13 +180,19 @@ static int try_precision(struct request *r, unsigned level)
 
 static unsigned highest_precision(const struct request *r)
 {
+	unsigned level;
+
 	if (!r->spec->core)
 		return 0;
+	/* IBS has no branch records, and Linux 6.1 does not say so. */
 	if (r->ibs)
-		return IBS_PRECISION;
-	return (unsigned)ptk_sysfs_number(10, 0,
-					  PTK_PMUS "/%s/caps/max_precise",
-					  r->spec->pmu ? r->spec->pmu : "cpu");
+		return r->attr.branch_sample_type ? 0 : IBS_PRECISION;
+	level = (unsigned)ptk_sysfs_number(10, 0,
+					   PTK_PMUS "/%s/caps/max_precise",
+					   r->spec->pmu ? r->spec->pmu : "cpu");
+	if (r->opt->samples.count > 1 && !r->spec->attr.precise_ip)
+		return PTK_MIN(level, SHARED_PRECISION);
+	return level;
 }
 
 static bool needs_pebs(const struct request *r)
@@ -209,13 +216,21 @@ static int settle_precision(struct request *r)
 
 static int settle(struct request *r)
 {
-	int code = settle_precision(r);
+	int code;
 
+	if (is_ibs_pmu(r->spec) && r->attr.branch_sample_type)
+		return EOPNOTSUPP;
+	code = settle_precision(r);
 	if (code != EACCES || r->spec->rings_given || r->attr.exclude_kernel ||
 	    ptk_event_is_kernels(&r->attr))
 		return code;
 	r->attr.exclude_kernel = r->attr.exclude_hv = 1;
 	code = settle_precision(r);
+	/* IBS cannot leave the kernel out, so the first refusal stands. */
+	if (code && is_ibs_pmu(r->spec)) {
+		r->attr.exclude_kernel = r->attr.exclude_hv = 0;
+		return EACCES;
+	}
 	if (!code)
 		ptk_plan_note(r->plan,
 			      "sampling user mode only; the kernel needs root, "
@@ -273,7 +288,9 @@ static int refused(const struct request *r, int code, struct ptk_error *err)
 			"this CPU cannot write PEBS records into PT; "
 			"Atom cores from Tremont on can, outside hybrids");
 		ptk_finding_advise(&found, "leave out --raw-pebs");
-	} else if (!lacks_hardware(r, &found)) {
+	} else if (!(is_ibs_pmu(r->spec) && code != EACCES &&
+		     ptk_diagnose_ibs(&attr, r->plan->trial_pid, &found)) &&
+		   !lacks_hardware(r, &found)) {
 		ptk_diagnose_refusal(&attr, r->plan->trial_pid, code, &found);
 	}
 	ptk_finding_error(&found, what, err);
@@ -289,7 +306,9 @@ static void note_precision(const struct request *r)
 
 	if (granted >= asked)
 		return;
-	absent = !r->ibs && ptk_diagnose_absent(PTK_FEATURE_PEBS, &found);
+	absent = r->ibs ? ptk_diagnose_ibs(&r->attr, r->plan->trial_pid,
+					   &found) :
+			  ptk_diagnose_absent(PTK_FEATURE_PEBS, &found);
 	ptk_plan_note(r->plan,
 		      "%s: precision %u was asked for, and %u granted%s%s",
 		      r->spec->name, asked, granted, absent ? ": " : "",
@@ -303,6 +322,8 @@ static struct ptk_channel *add_channel(const struct request *r,
 	struct ptk_channel *channel = ptk_plan_add(
 		r->plan, name, attr, r->pt ? PTK_RING_PT : PTK_RING_SAMPLES);
 
+	channel->takes_counter = r->spec->core && !r->pt && !attr->pinned &&
+				 !(r->ibs && attr->precise_ip);
 	if (r->spec->pmu)
 		ptk_sysfs_cpus(&channel->cpus, PTK_PMUS "/%s/cpus",
 			       r->spec->pmu);
@@ -336,7 +357,7 @@ static int plan_spec(struct request *r, struct ptk_error *err)
 	r->attr = ptk_plan_event(r->plan, &spec->attr);
 	r->attr.aux_output = r->pt != NULL;
 	r->ibs = (spec->core || is_ibs_pmu(spec)) &&
-		 ptk_sysfs_exists(PTK_PMUS "/" IBS_PMU);
+		 ptk_sysfs_exists(PTK_PMUS "/" PTK_IBS_PMU);
 	r->cpu = (int)ptk_sysfs_number(10, -1, PTK_PMUS "/%s/cpus",
 				       spec->pmu ? spec->pmu : "cpu");
 	set_rate(r);
@@ -389,14 +410,14 @@ static int parse_absent(const struct request *r, ptk_specs *specs,
 	struct ptk_finding found;
 	int rc = -1;
 
-	if (memory && ptk_sysfs_exists(PTK_PMUS "/" IBS_PMU)) {
+	if (memory && ptk_sysfs_exists(PTK_PMUS "/" PTK_IBS_PMU)) {
 		ptk_plan_note(r->plan,
-			      "%s: sampling " IBS_PMU
+			      "%s: sampling " PTK_IBS_PMU
 			      " instead, AMD's IBS, which "
 			      "picks from all micro-ops and has no latency "
 			      "threshold",
 			      r->asked);
-		rc = substitute(specs, IBS_PMU "//", r->asked, err);
+		rc = substitute(specs, PTK_IBS_PMU "//", r->asked, err);
 	} else if (ptk_diagnose_absent(memory ? PTK_FEATURE_PEBS :
 						PTK_FEATURE_COUNTERS,
 				       &found)) {

@@ -1,11 +1,13 @@
 /* session.h - the state of a hardware capture. record.c starts it, loop.c
- * runs it, and drain.c moves what the kernel has written into the file.
+ * runs it, drain.c moves what the kernel has written into the file, and
+ * follow.c keeps the address filters right.
  *
  * Every function that returns an int returns 0, or -1 with s->err filled.
  */
 #ifndef PTK_CAPTURE_HARDWARE_SESSION_H
 #define PTK_CAPTURE_HARDWARE_SESSION_H
 
+#include "base/table.h"
 #include "capture/hardware/archive.h"
 #include "capture/hardware/counters.h"
 #include "capture/hardware/filter.h"
@@ -28,6 +30,9 @@ struct ptk_capture_session {
 	struct ptk_counters *counters;
 	struct ptk_address_filter *filter;
 	struct ptk_trigger *trigger;
+	/* For --only. */
+	struct ptk_map followed; /* by pid */
+	int hold; /* from ptk_hold_open, or -1 */
 
 	struct ptk_buf sample; /* room to copy one */
 	uint64_t watermark;
@@ -37,7 +42,8 @@ struct ptk_capture_session {
 	bool enabled; /* events run, or will from the exec */
 	bool undescribed; /* sideband was lost, and /proc not read since */
 	bool triggered; /* a snapshot is due */
-	bool trigger_failed, thread_failed; /* and the user was told */
+	bool trigger_failed, thread_failed,
+		throttled; /* and the user was told */
 };
 
 /* The time on the recording's clock. */
@@ -69,5 +75,21 @@ int ptk_session_finish_buffer(struct ptk_capture_session *s,
 int ptk_session_loss(struct ptk_capture_session *s,
 		     const struct ptk_record *where, unsigned flags,
 		     const char *fmt, ...) PTK_PRINTF(4, 5);
+
+/* The rest is for a session with a filter. */
+
+/* Starts to hold the command, or notes that it cannot. */
+int ptk_follow_command(struct ptk_capture_session *s, pid_t child);
+/* Sets the filters of a thread that is held, if one is, and lets it go. */
+int ptk_follow_holds(struct ptk_capture_session *s);
+/* Takes an MMAP2 record. Returns 1 if it maps selected code, 0, or -1. */
+int ptk_follow_mapping(struct ptk_capture_session *s,
+		       const struct ptk_record *rec);
+/* Takes a FORK or a COMM record. */
+int ptk_follow_task(struct ptk_capture_session *s,
+		    const struct ptk_record *rec);
+/* Closes the events of the processes that have ended. */
+void ptk_follow_forget_ended(struct ptk_capture_session *s);
+void ptk_follow_clear(struct ptk_capture_session *s);
 
 #endif

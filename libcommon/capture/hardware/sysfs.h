@@ -7,6 +7,7 @@
 
 #define PTK_PMUS "/sys/bus/event_source/devices"
 #define PTK_PT_PMU "intel_pt"
+#define PTK_IBS_PMU "ibs_op"
 #define PTK_SYSCTL "/proc/sys/kernel"
 
 /* CPU, process or thread numbers; all zero is empty. */

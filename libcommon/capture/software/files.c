@@ -96,10 +96,13 @@ static int read_file(struct ptk_files *files, struct file *file, int fd,
 			  memcmp(magic, ELFMAG, SELFMAG) == 0;
 	if (!file->is_module)
 		return 0;
-	if (ptk_embed_file(files->cap->embedder, fd, file->path,
-			   &file->build_id, err) < 0)
+	if (select_ranges(files, file, fd, err) < 0)
 		return -1;
-	return select_ranges(files, file, fd, err);
+	if (files->only.count && !file->selected.list.count)
+		return ptk_embed_names(files->cap->embedder, fd, file->path,
+				       &file->build_id, err);
+	return ptk_embed_file(files->cap->embedder, fd, file->path,
+			      &file->build_id, err);
 }
 
 static struct file *file_of(struct ptk_files *files, const struct stat *st,
