@@ -120,3 +120,17 @@ SAMPLES=$SOURCE/formats/container
 		folder is a directory
 	END
 }
+
+@test "a writer leaves out the modules that no reader would take, and says so" {
+	# These have no description, which is quicker, and makes the status 3.
+	{
+		echo type=1
+		seq -f 'type=6 stream=%.0f' 0 200004
+		printf '%s\n' 'type=7 stream=200004 : x' 'type=13 first=5 : mark\x00later\x00' type=3
+	} | chunks forge >many.ptk
+	ptk-cut -o t.ptk many.ptk
+	run -3 ptk-info --tsv t.ptk
+	contains "$output" 'the file has as many modules as it can hold'
+	contains "$output" later
+	lacks "$output" module-data
+}

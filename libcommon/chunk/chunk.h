@@ -76,6 +76,8 @@ enum ptk_chunk_flag {
 #define PTK_CHUNK_MAX ((size_t)32 << 20)
 /* Module numbers are below this. */
 #define PTK_MODULE_MAX ((uint32_t)1 << 20)
+/* The most modules that a reader holds. A writer stays below it. */
+#define PTK_MODULES_MAX ((size_t)200000)
 
 struct ptk_chunk {
 	enum ptk_chunk_type type;

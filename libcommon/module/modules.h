@@ -12,9 +12,6 @@
 #include "module/paths.h"
 #include "perf/records.h"
 
-/* The most modules that one set holds. */
-#define PTK_MODULES_MAX ((size_t)200000)
-
 struct Elf;
 struct ptk_line;
 struct ptk_modules;

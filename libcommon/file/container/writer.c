@@ -50,6 +50,8 @@ struct ptk_writer {
 	PTK_VEC(struct packer) idle;
 	uint64_t size, serial;
 	uint32_t recording, sidebands, modules;
+	size_t modules_written;
+	uint32_t first_left_out; /* a module's number, or UINT32_MAX */
 	struct batch sideband, samples;
 	struct ptk_buf index;
 	uint64_t index_offset; /* of the last INDEX chunk */
@@ -254,6 +256,37 @@ static void define(struct ptk_writer *w, struct packer *p)
 		w->modules = chunk->stream + 1;
 }
 
+/* Whether the chunk is of a module past the most that readers take. At the
+ * first such module, writes a LOSS chunk. */
+static bool leaves_out(struct ptk_writer *w, const struct ptk_chunk *chunk)
+{
+	struct ptk_buf payload = { 0 };
+	struct ptk_chunk loss;
+
+	if (chunk->type != PTK_CHUNK_MODULE &&
+	    chunk->type != PTK_CHUNK_MODULE_DATA)
+		return false;
+	if (chunk->stream >= w->first_left_out)
+		return true;
+	if (chunk->type != PTK_CHUNK_MODULE ||
+	    ++w->modules_written < PTK_MODULES_MAX)
+		return false;
+	w->first_left_out = chunk->stream;
+	if (w->modules_written > PTK_MODULES_MAX)
+		return true;
+	ptk_notice_put(
+		&payload,
+		&(struct ptk_notice){
+			"lost",
+			"the file has as many modules as it can hold, so the "
+			"code and names of later ones are missing" });
+	loss = ptk_chunk_of(PTK_CHUNK_LOSS, payload.data, payload.len);
+	loss.time_first = loss.time_last = w->latest;
+	pack_and_emit(w, &loss);
+	ptk_buf_free(&payload);
+	return true;
+}
+
 static void write_packed(struct ptk_writer *w, struct packer *p,
 			 const struct ptk_chunk *chunk)
 {
@@ -293,6 +326,7 @@ struct ptk_writer *ptk_writer_open(int fd, const char *name, int level,
 	pthread_mutex_init(&w->lock, NULL);
 	w->fd = fd;
 	w->level = level;
+	w->first_left_out = UINT32_MAX;
 	w->name = ptk_strdup(ptk_file_is_standard(name) ? "standard output" :
 							  name);
 	w->sideband.type = PTK_CHUNK_SIDEBAND;
@@ -325,7 +359,7 @@ int ptk_writer_put(struct ptk_writer *w, const struct ptk_chunk *chunk,
 	pthread_mutex_lock(&w->lock);
 	if (fault)
 		refuse(w, chunk, fault);
-	else
+	else if (!leaves_out(w, chunk))
 		write_packed(w, &p, chunk);
 	*PTK_PUSH(w->idle) = p;
 	return unlock(w, err);

@@ -15,7 +15,9 @@ struct ptk_writer *ptk_writer_open(int fd, const char *name, int level,
 				   struct ptk_error *err);
 
 /* Compresses and writes one chunk now. PT chunks are best from 64 KiB to
- * 256 KiB, SYNCED, and with their times set: those are what --time skips. */
+ * 256 KiB, SYNCED, and with their times set: those are what --time skips.
+ * Modules past the most that readers take are left out, and the file says so.
+ */
 int ptk_writer_put(struct ptk_writer *w, const struct ptk_chunk *chunk,
 		   struct ptk_error *err);
 
