@@ -152,6 +152,11 @@ warned() {
 	equal "$(records insn 8,12 <lines | grep '^\[jit.*asm=mov' | cut -f2 | uniq | wc -l)" 5000
 }
 
+@test "past what readers take, generated code is left out and the file opens" {
+	warned 'as much generated code as readers take' 11 fixed rewrite 200001
+	contains "$(ptk-info --tsv t.ptk)" "$(row state whole)"
+}
+
 @test "a recording whose tracer has failed does not pass for whole" {
 	run -125 capture sh -c 'fixed kill_tracer; fixed hello'
 	contains "$output" 'the software tracer failed, and ended process'

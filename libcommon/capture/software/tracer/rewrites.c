@@ -81,8 +81,8 @@ void __wrap_vgPlain_add_to_transtab(const VexGuestExtents *extents, Addr entry,
 				       insns);
 	/* After a discard of one translation, the dispatcher forgets only the
 	 * address that it was filed under. After two, it forgets all. */
-	__real_vgPlain_add_to_transtab(&alias, alias.base[0], code, 1, True, -1,
-				       0);
+	__real_vgPlain_add_to_transtab(&alias, FIRST_ALIAS | entry, code, 1,
+				       True, -1, 0);
 }
 
 void __wrap_vgPlain_discard_translations(Addr start, ULong size,
