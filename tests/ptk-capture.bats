@@ -218,3 +218,35 @@ unchanged() {
 	run -125 ./link --backend software true
 	contains "$output" 'the software tracer is not installed'
 }
+
+@test "every signal that can be caught reaches the command, and leaves a whole file" {
+	local name signals=(USR1 ALRM VTALRM PROF IO PWR STKFLT XCPU ABRT SEGV BUS FPE ILL TRAP SYS RTMIN)
+	need_way timer
+	mkfifo out
+	# The command says which signal it has got, and ends after the last.
+	for how in --backend=software --sample=cpu-clock; do
+		ptk-capture "$how" --force -o t.ptk -- life signals ${#signals[@]} >out 3>&- &
+		capturer=$!
+		exec {from}<out
+		read -r -u "$from"
+		for name in "${signals[@]}"; do
+			kill -"$name" "$capturer"
+			read -r -t 120 -u "$from"
+			equal "$(kill -l "$REPLY")" "$name"
+		done
+		wait "$capturer"
+		capturer=
+		ptk-info --verify t.ptk >/dev/null
+	done
+}
+
+@test "with no command, SIGUSR1 ends the capture and leaves a whole file" {
+	need_way timer
+	ptk-capture --sample cpu-clock -o t.ptk -p $$ 3>&- &
+	capturer=$!
+	eventually test -s t.ptk
+	kill -USR1 "$capturer"
+	wait "$capturer"
+	capturer=
+	ptk-info --verify t.ptk >/dev/null
+}

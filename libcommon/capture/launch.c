@@ -82,17 +82,25 @@ char *ptk_launch_find(const char *name, int *status, struct ptk_error *err)
 	return NULL;
 }
 
+/* Those that would end us, and SIGCHLD. A fault of our own ends us all the
+ * same. */
+static void watched_signals(sigset_t *set)
+{
+	static const int others[] = { SIGCONT, SIGTSTP,	 SIGTTIN, SIGTTOU,
+				      SIGURG,  SIGWINCH, SIGPIPE, SIGXFSZ };
+
+	sigfillset(set);
+	for (size_t i = 0; i < PTK_COUNT(others); i++)
+		sigdelset(set, others[i]);
+}
+
 struct ptk_launch *ptk_launch_new(struct ptk_error *err)
 {
-	static const int watched[] = { SIGINT,	SIGTERM, SIGHUP,
-				       SIGQUIT, SIGUSR2, SIGCHLD };
 	const struct sigaction by_default = { .sa_handler = SIG_DFL };
 	struct ptk_launch *l = PTK_NEW(struct ptk_launch);
 	sigset_t set;
 
-	sigemptyset(&set);
-	for (size_t i = 0; i < PTK_COUNT(watched); i++)
-		sigaddset(&set, watched[i]);
+	watched_signals(&set);
 	l->gate = -1;
 	l->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (l->signals < 0) {
@@ -207,11 +215,17 @@ int ptk_launch_fd(const struct ptk_launch *l)
 	return l->signals;
 }
 
-static void pass_on(struct ptk_launch *l, const struct signalfd_siginfo *info)
+static bool goes_to_whole_group(const struct signalfd_siginfo *info)
 {
 	/* A hang-up goes to the session's leader alone. */
-	bool to_both = info->ssi_code == SI_KERNEL &&
-		       (info->ssi_signo != SIGHUP || getsid(0) != getpid());
+	return info->ssi_code == SI_KERNEL &&
+	       (info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT ||
+		(info->ssi_signo == SIGHUP && getsid(0) != getpid()));
+}
+
+static void pass_on(struct ptk_launch *l, const struct signalfd_siginfo *info)
+{
+	bool to_both = goes_to_whole_group(info);
 
 	if (!l->pid)
 		l->ended = true;

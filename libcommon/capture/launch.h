@@ -36,9 +36,9 @@ pid_t ptk_launch_fork(struct ptk_launch *l, const char *path, char **argv,
 int ptk_launch_release(struct ptk_launch *l, struct ptk_error *err);
 
 enum ptk_launch_event {
-	/* The command has ended. With no command: SIGINT, SIGTERM, SIGHUP or
-	 * SIGQUIT came. With one, those are passed on to it instead, unless
-	 * the terminal sent them to both of us. */
+	/* The command has ended. With no command: a signal came that would
+	 * have ended us. With one, such a signal is passed on to it instead,
+	 * unless the terminal sent it to both of us. */
 	PTK_LAUNCH_ENDED = 1 << 0,
 	PTK_LAUNCH_SNAPSHOT = 1 << 1, /* SIGUSR2 came */
 };

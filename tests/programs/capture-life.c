@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -173,6 +174,23 @@ static void jit(char **args)
 
 	/* One instruction lies across the two pages. */
 	rewrite(code + PAGE - 6, code + PAGE - 6);
+}
+
+/* Names its code only after that has run, and prints the path of the map. With
+ * a second argument, it first makes a /tmp of its own. */
+static void jit_named(char **args)
+{
+	unsigned char *code =
+		mmap(NULL, PAGE, RWX, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char path[32];
+
+	if (args[1] && mount("none", "/tmp", "tmpfs", 0, NULL) < 0)
+		err(1, "mount");
+	generate(code, NOT);
+	((void (*)(void))code)();
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	dprintf(creat(path, 0600), "%lx a %s\n", (unsigned long)code, args[0]);
+	puts(path);
 }
 
 static void jit_mapped_twice(char **args)
@@ -369,6 +387,20 @@ static void dispositions(char **args)
 			       sigismember(&blocked, i));
 }
 
+/* Prints the numbers of so many signals. */
+static void signals(char **args)
+{
+	sigset_t all;
+	int number = 0;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	dprintf(STDOUT_FILENO, "ready\n");
+	for (long left = atol(args[0]); left > 0; left--)
+		if (sigwait(&all, &number) == 0)
+			dprintf(STDOUT_FILENO, "%d\n", number);
+}
+
 static void descriptors(char **args)
 {
 	for (int fd = 0; fd < 1000; fd++)
@@ -391,30 +423,19 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(char **args);
 	} cases[] = {
-		CASE(threads),
-		CASE(names),
-		CASE(count),
-		CASE(family),
-		CASE(exec_in_thread),
-		CASE(plugins),
-		CASE(overwrite),
-		CASE(jit),
-		CASE(jit_mapped_twice),
-		CASE(patch),
-		CASE(vsyscall),
-		CASE(timer),
-		CASE(close_all),
-		CASE(crash),
-		CASE(churn),
-		CASE(orphan),
-		CASE(rounds),
-		CASE(relay),
-		CASE(serve),
-		CASE(spin),
-		CASE(exec_as),
-		CASE(echo),
-		CASE(dispositions),
-		CASE(descriptors),
+		CASE(threads),	      CASE(names),
+		CASE(count),	      CASE(family),
+		CASE(exec_in_thread), CASE(plugins),
+		CASE(overwrite),      CASE(jit),
+		CASE(jit_named),      CASE(jit_mapped_twice),
+		CASE(patch),	      CASE(vsyscall),
+		CASE(timer),	      CASE(close_all),
+		CASE(crash),	      CASE(churn),
+		CASE(orphan),	      CASE(rounds),
+		CASE(relay),	      CASE(serve),
+		CASE(spin),	      CASE(exec_as),
+		CASE(echo),	      CASE(dispositions),
+		CASE(signals),	      CASE(descriptors),
 		CASE(avx512),
 	};
 
