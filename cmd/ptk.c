@@ -26,6 +26,8 @@ static const struct verb {
 	{ NULL, "callback-map", "tell why control entered a module" },
 	{ "Sum up lines", "stat", "in tables" },
 	{ NULL, "render", "as a flame graph, a timeline or a call graph" },
+	{ NULL, "diff",
+	  "what has changed between two runs, or where they part" },
 	{ 0 }
 };
 

@@ -52,8 +52,8 @@ at_terminal() {
 	SHELL=$BASH script -qec "$1" /dev/null </dev/null
 }
 
-@test "every command is among the readers, or is known to have no input" {
-	equal "$(printf '%s\n' "${READERS[@]%% *}" ptk ptk-{capture,mark,probe} | sort | xargs)" \
+@test "every command is among the readers, or is known not to have one input" {
+	equal "$(printf '%s\n' "${READERS[@]%% *}" ptk ptk-{capture,diff,mark,probe} | sort | xargs)" \
 		"${COMMANDS[*]}"
 }
 

@@ -3,9 +3,10 @@
  * The picture is complete without its script, as a README shows it. The
  * script reads the same measures from the attributes of the group "frames".
  */
-#include "report/render/formats.h"
+#include "report/render/flame-change.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* In pixels. */
@@ -27,6 +28,8 @@ struct flame {
 	double whole;
 	unsigned bottom; /* the root's y */
 	struct ptk_table hues; /* by module */
+	const uint64_t *before; /* by node; NULL unless a change is drawn */
+	double largest_change;
 };
 
 static bool is_visible(const struct flame *f, const struct ptk_node *node)
@@ -73,6 +76,34 @@ static void choose_hues(struct flame *f, const struct ptk_tree *tree)
 	ptk_tally_clear(&area);
 }
 
+static double change_of(const struct flame *f, const struct ptk_node *node)
+{
+	return (double)node->total - (double)f->before[node->id];
+}
+
+/* Red has grown, and blue has shrunk. */
+static void put_change_colour(struct flame *f, const struct ptk_node *node)
+{
+	double change = change_of(f, node);
+
+	if (change == 0)
+		ptk_buf_text(&f->out->buf, "#ddd");
+	else
+		ptk_buf_printf(&f->out->buf, "hsl(%u,85%%,%.0f%%)",
+			       change > 0 ? 0 : 215,
+			       92 - 32 * fabs(change) / f->largest_change);
+}
+
+static void put_change(struct flame *f, const struct ptk_node *node)
+{
+	uint64_t before = f->before[node->id];
+
+	ptk_buf_printf(&f->out->buf, "; %c%s", node->total < before ? '-' : '+',
+		       ptk_figure_count(PTK_MAX(node->total, before) -
+					PTK_MIN(node->total, before))
+			       .text);
+}
+
 /* A function has a shade of its module's hue; code with no name is grey. */
 static void put_colour(struct flame *f, const struct ptk_node *node)
 {
@@ -117,18 +148,21 @@ static void put_frame(struct flame *f, const struct ptk_node *node,
 	ptk_buf_printf(out, "<g data-at=\"%" PRIu64 " %" PRIu64 " %u\"><title>",
 		       left, node->total, node->depth);
 	ptk_render_quote(out, name, LONGEST_NAME, PTK_QUOTE_XML);
-	ptk_buf_printf(out, "\n%s, %s %s</title>",
+	ptk_buf_printf(out, "\n%s, %s %s",
 		       ptk_figure_share((double)node->total, f->whole).text,
 		       ptk_figure_count(node->total).text,
 		       f->series->kind == PTK_KIND_SPAN ? "instructions" :
 		       f->series->has_period		? "by period" :
 					       ptk_series_noun(f->series,
 							       node->total));
+	if (f->before)
+		put_change(f, node);
 	ptk_buf_printf(out,
-		       "<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" "
+		       "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" "
+		       "height=\"%d\" "
 		       "fill=\"",
 		       x, y, width, ROW - 1);
-	put_colour(f, node);
+	(f->before ? put_change_colour : put_colour)(f, node);
 	ptk_buf_printf(out, "\"/><text x=\"%.1f\" y=\"%u\">", x + INSET,
 		       y + ROW - 5);
 	put_label(out, ptk_render_symbol(name), width);
@@ -160,7 +194,7 @@ static void put_frames(struct flame *f, const struct ptk_tree *tree,
 
 /* What the widths mean, and what they leave out. */
 static void put_subtitle(struct ptk_buf *out, const struct ptk_render_job *job,
-			 const struct ptk_series *series)
+			 const struct ptk_series *series, bool change)
 {
 	char *measure = ptk_render_describe(series);
 	uint64_t gaps = job->scan.gaps.total.count;
@@ -171,7 +205,10 @@ static void put_subtitle(struct ptk_buf *out, const struct ptk_render_job *job,
 		ptk_buf_text(out, ", not time");
 	if (series->kind == PTK_KIND_SPAN)
 		ptk_buf_text(out, ", weighted by instructions");
-	ptk_buf_text(out, "; colour is by module");
+	ptk_buf_text(
+		out,
+		change ? "; red has grown and blue has shrunk, with callees" :
+			 "; colour is by module");
 	if (gaps)
 		ptk_buf_printf(out, "; %s %s", ptk_figure_count(gaps).text,
 			       gaps == 1 ? "gap" : "gaps");
@@ -205,21 +242,27 @@ static void put_header(struct ptk_buf *out, const char *title, unsigned height)
 	ptk_buf_text(out, "</text>\n");
 }
 
-void ptk_render_flamegraph(struct ptk_render_job *job,
-			   const struct ptk_series *series,
-			   const struct ptk_tree *tree)
+void ptk_render_flame_change(struct ptk_render_job *job,
+			     const struct ptk_series *series,
+			     const struct ptk_tree *tree,
+			     const uint64_t *before)
 {
 	const char *title = job->options->title;
 	struct flame f = { .out = job->scan.out,
 			   .series = series,
+			   .before = before,
 			   .whole = (double)tree->root.total };
 	struct ptk_buf *out = &f.out->buf;
 	uint32_t depth = visible_depth(&f, tree);
 
 	choose_hues(&f, tree);
+	for (const struct ptk_node *n = &tree->root; before && n;
+	     n = ptk_tree_next(n, false))
+		f.largest_change =
+			fmax(f.largest_change, fabs(change_of(&f, n)));
 	f.bottom = HEADER + depth * ROW;
 	put_header(out, title ? title : "Flame graph", f.bottom + ROW + FOOTER);
-	put_subtitle(out, job, series);
+	put_subtitle(out, job, series, before);
 	put_frames(&f, tree, depth);
 	ptk_buf_printf(out,
 		       "<text id=\"matched\" x=\"%d\" y=\"46\" "
@@ -229,4 +272,11 @@ void ptk_render_flamegraph(struct ptk_render_job *job,
 		       WIDTH - MARGIN, MARGIN, f.bottom + ROW + 18,
 		       ptk_flamegraph_script);
 	ptk_table_clear(&f.hues);
+}
+
+void ptk_render_flamegraph(struct ptk_render_job *job,
+			   const struct ptk_series *series,
+			   const struct ptk_tree *tree)
+{
+	ptk_render_flame_change(job, series, tree, NULL);
 }
