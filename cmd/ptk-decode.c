@@ -17,6 +17,7 @@ enum {
 	OPT_PROFILE = PTK_LONG_ONLY + PTK_DECODE_PROFILE,
 	OPT_PACKETS = PTK_LONG_ONLY + PTK_DECODE_PACKETS,
 	OPT_SPANS = PTK_LONG_ONLY + PTK_DECODE_SPANS,
+	OPT_STACKS = PTK_LONG_ONLY + PTK_DECODE_STACKS,
 	OPT_FUNCTION,
 	OPT_WITHIN,
 	OPT_NTH,
@@ -36,6 +37,9 @@ static const struct ptk_option options[] = {
 	{ OPT_SPANS, "spans", NULL,
 	  "each call when it ends, with its duration and\n"
 	  "instruction counts" },
+	{ OPT_STACKS, "stacks", NULL,
+	  "every thread's call stack at a crash, a snapshot,\n"
+	  "a mark and the end" },
 	{ OPT_INSNS, "insns", NULL, "every instruction, disassembled" },
 	{ OPT_EDGES, "edges", NULL,
 	  "each distinct branch once, with its count" },
@@ -102,9 +106,9 @@ static void parse_mode(struct ptk_decode_options *opt, int key)
 	enum ptk_decode_mode mode = (enum ptk_decode_mode)(key - PTK_LONG_ONLY);
 
 	if (opt->mode != PTK_DECODE_BRANCHES && opt->mode != mode)
-		ptk_cli_usage(
-			"choose one of --calls, --spans, --insns, --edges, "
-			"--counts, --profile and --packets");
+		ptk_cli_usage("choose one of --calls, --spans, --stacks, "
+			      "--insns, --edges, "
+			      "--counts, --profile and --packets");
 	opt->mode = mode;
 	if (mode == PTK_DECODE_PROFILE)
 		opt->period = ptk_cli_number(1, INT64_MAX);

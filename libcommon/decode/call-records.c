@@ -112,7 +112,7 @@ void ptk_call_records_prepare(struct ptk_call_records *c, int32_t pid,
 		      (!opt->function || target->matches & MATCHES_FUNCTION));
 }
 
-static struct ptk_place place_of(struct ptk_code_point point)
+struct ptk_place ptk_call_records_place(struct ptk_code_point point)
 {
 	const struct owner *owner = point.owner;
 
@@ -241,8 +241,8 @@ static void ended(void *user, const struct ptk_stack *stack,
 		entry.ip = call->function ?: call->unseen ? 0 : entry.ip;
 	ptk_record_start(&rec, PTK_RECORD_SPAN, &stack->stamp,
 			 ptk_call_end_name(how));
-	rec.ip = place_of(call->site);
-	rec.target = place_of(entry);
+	rec.ip = ptk_call_records_place(call->site);
+	rec.target = ptk_call_records_place(entry);
 	tag_times(&rec, call);
 	tag_if_known(&rec, "insns", !call->unseen, insns);
 	tag_if_known(&rec, "self",
@@ -278,7 +278,7 @@ void ptk_call_records_chain(struct ptk_call_records *c,
 		}
 		if (call->interrupts)
 			*PTK_PUSH(c->resumes) = c->chain.count;
-		*PTK_PUSH(c->chain) = place_of(call->resume);
+		*PTK_PUSH(c->chain) = ptk_call_records_place(call->resume);
 	}
 	ptk_tag_list(rec, "chain", PTK_TAG_PLACES, c->chain.at, c->chain.count);
 	ptk_tag_list(rec, "resume", PTK_TAG_NUMBERS, c->resumes.at,

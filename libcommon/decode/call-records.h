@@ -19,6 +19,9 @@ void ptk_call_records_prepare(struct ptk_call_records *c, int32_t pid,
 			      const struct ptk_place *to,
 			      struct ptk_transfer *t);
 
+/* Of a code point in a transfer that has been prepared. */
+struct ptk_place ptk_call_records_place(struct ptk_code_point point);
+
 /* The stack has a new time, by which all its calls have begun. */
 void ptk_call_records_stamp(struct ptk_stack *stack);
 /* Adds chain=, resume= and cut= for a sample at the record's ip. They are

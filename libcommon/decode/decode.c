@@ -151,7 +151,7 @@ static bool worth_loading(const struct decoder *d,
 	case PTK_CHUNK_SAMPLES:
 	case PTK_CHUNK_PEBS:
 	case PTK_CHUNK_COUNTERS:
-		return !d->s.flow_only;
+		return !d->s.flow_only && !d->s.stacks;
 	default:
 		return true;
 	}
@@ -300,6 +300,8 @@ static void close_session(struct decoder *d)
 	ptk_info_clear(&s->info);
 	free(s->selection.cut_tids.ids.at);
 	free(s->gaps.at);
+	ptk_map_clear(&s->thread_states, free);
+	ptk_table_clear(&s->syscall_names);
 }
 
 int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,

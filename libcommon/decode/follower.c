@@ -6,6 +6,7 @@
 #include "decode/call-records.h"
 #include "decode/counts.h"
 #include "decode/edges.h"
+#include "decode/stacks.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,14 @@ static const struct ptk_transfer *study_branch(const struct batch *b,
 
 	if (ptk_transfer_stays_in_call(&t))
 		return NULL;
+	/* A return or a jump into no code is about to fault. It ends no call,
+	 * so that the stack shows where it came from. */
+	if (b->f->s->stacks && !t.off && !branch.to.module &&
+	    (t.kind == PTK_BRANCH_RET || t.kind == PTK_BRANCH_JMP))
+		t = (struct ptk_transfer){ .from = t.from,
+					   .to = t.to,
+					   .from_function = t.from_function,
+					   .kind = PTK_BRANCH_INT };
 	ptk_call_records_prepare(b->f->records, b->run->stamp.pid, &branch.from,
 				 &branch.to, &t);
 	return memcpy(allocate(b, sizeof(t)), &t, sizeof(t));
@@ -307,6 +316,8 @@ const uint64_t *ptk_follower_steps(struct ptk_follower *f,
 		else
 			take_path(&b, ptk_flow_pointer(*event));
 	}
+	if (f->s->stacks)
+		ptk_stacks_ran(f->s->stacks, th, event[-1]);
 	return event;
 }
 
@@ -319,8 +330,10 @@ struct ptk_follower *ptk_follower_new(struct ptk_session *s)
 	f->records = ptk_call_records_new(s);
 	f->decoder = ptk_insn_decoder_new();
 	f->period = mode == PTK_DECODE_PROFILE ? s->opt->period : UINT64_MAX;
-	f->passes_steps =
-		mode != PTK_DECODE_PROFILE && mode != PTK_DECODE_SPANS;
+	f->passes_steps = mode != PTK_DECODE_PROFILE &&
+			  mode != PTK_DECODE_SPANS && mode != PTK_DECODE_STACKS;
+	if (mode == PTK_DECODE_STACKS)
+		s->stacks = ptk_stacks_new(s, f->records);
 	s->tracker.thread_size = sizeof(struct thread);
 	return f;
 }
@@ -329,6 +342,8 @@ void ptk_follower_finish(struct ptk_follower *f)
 {
 	struct ptk_session *s = f->s;
 
+	if (s->stacks)
+		ptk_stacks_at_end(s->stacks);
 	ptk_tracker_clear(&s->tracker);
 	if (s->consumer->stopped)
 		return;
@@ -341,6 +356,7 @@ void ptk_follower_free(struct ptk_follower *f)
 {
 	if (!f)
 		return;
+	ptk_stacks_free(f->s->stacks);
 	ptk_call_records_free(f->records);
 	ptk_insn_decoder_free(f->decoder);
 	free(f);

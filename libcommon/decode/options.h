@@ -15,6 +15,7 @@ enum ptk_decode_mode {
 	PTK_DECODE_PROFILE,
 	PTK_DECODE_PACKETS,
 	PTK_DECODE_SPANS,
+	PTK_DECODE_STACKS,
 };
 
 /* Empty selects all. */
@@ -54,7 +55,7 @@ static inline bool ptk_decode_follows_calls(
 	const struct ptk_decode_options *opt)
 {
 	return opt->within || opt->mode == PTK_DECODE_PROFILE ||
-	       opt->mode == PTK_DECODE_SPANS;
+	       opt->mode == PTK_DECODE_SPANS || opt->mode == PTK_DECODE_STACKS;
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "decode/pebs-sample.h"
 #include "decode/pt-split.h"
 #include "decode/record-queue.h"
+#include "decode/thread-events.h"
 
 #include <stdlib.h>
 
@@ -218,6 +219,8 @@ static void take_event(struct ptk_session *s, struct lane *lane,
 		tell_tracker_of_gap(s, lane);
 		break;
 	default:
+		lane->run.syscall =
+			ptk_session_run_syscall(s, &lane->run.stamp);
 		event = take_steps(s, lane, event,
 				   flow->events.at + flow->events.count);
 		lane->event = (size_t)(event - flow->events.at);

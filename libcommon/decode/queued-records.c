@@ -4,6 +4,8 @@
 #include "decode/call-records.h"
 #include "decode/pebs-sample.h"
 #include "decode/samples.h"
+#include "decode/stacks.h"
+#include "decode/thread-events.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -178,6 +180,8 @@ static void write_task(struct ptk_session *s, const struct ptk_record *rec)
 	/* perf makes up a FORK for each task that was running already. */
 	if (forked && rec->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return;
+	if (s->stacks && rec->type == PERF_RECORD_EXIT)
+		ptk_stacks_at_exit(s->stacks, &stamp);
 	if (s->follower)
 		track_task(&s->tracker, rec, &stamp);
 	if (s->flow_only || !ptk_selection_has(&s->selection, &stamp))
@@ -190,6 +194,8 @@ static void write_task(struct ptk_session *s, const struct ptk_record *rec)
 		ptk_tag_text(&task, "comm", comm);
 	if (forked && rec->task.parent_tid >= 0)
 		ptk_tag_dec(&task, "parent", (uint64_t)rec->task.parent_tid);
+	if (rec->type == PERF_RECORD_EXIT)
+		ptk_session_tag_exit(s, &task);
 	ptk_session_emit(s, &task);
 }
 
@@ -242,6 +248,11 @@ static void write_record(struct ptk_entries *e, struct ptk_cursor entry)
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		write_task(s, &rec);
+		if (rec.type == PERF_RECORD_EXIT)
+			ptk_session_forget_thread(s, rec.task.tid);
+		break;
+	case PTK_RECORD_THREAD_EVENT:
+		ptk_session_thread_event(s, &rec);
 		break;
 	case PERF_RECORD_AUX:
 	case PERF_RECORD_LOST:
@@ -296,6 +307,8 @@ static void write_notice(struct ptk_session *s, const struct ptk_chunk *chunk)
 		ptk_tag_text(&rec, "text", n.text);
 		ptk_session_emit(s, &rec);
 	}
+	if (s->stacks && chunk->type == PTK_CHUNK_MARK)
+		ptk_stacks_at_mark(s->stacks, stamp.time, n.what);
 }
 
 static void write_pebs(struct ptk_session *s, struct ptk_pebs_reader *reader,

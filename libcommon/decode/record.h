@@ -88,6 +88,7 @@ struct ptk_run {
 	uint32_t stream;
 	bool filtered; /* only some of the code was traced */
 	struct ptk_graph *graph;
+	const char *syscall; /* the name of one that they make, or NULL */
 };
 
 static inline bool ptk_flow_is_steps(uint64_t event)

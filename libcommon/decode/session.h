@@ -42,6 +42,9 @@ struct ptk_session {
 	bool flow_only; /* of the other records, only gaps are wanted */
 	struct ptk_follower *follower; /* NULL unless calls are followed */
 	struct ptk_tracker tracker; /* which that feeds */
+	struct ptk_stacks *stacks; /* NULL but for STACKS */
+	struct ptk_map thread_states; /* these two are thread-events.c's */
+	struct ptk_table syscall_names;
 
 	PTK_VEC(struct ptk_gap_tally) gaps;
 	uint64_t damaged; /* how many stretches */

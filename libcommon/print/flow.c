@@ -28,7 +28,8 @@ struct tail {
 
 /* What the user field of a step or a path points to. */
 struct tails {
-	uint32_t count : 31;
+	uint32_t count : 30;
+	uint32_t makes_syscall : 1; /* whose name may differ each time */
 	uint32_t leaves_stack : 1; /* see ptk_step_leaves_stack() */
 	uint32_t bytes;
 	const struct tail *at[]; /* readable for FEW_TAILS at least */
@@ -67,7 +68,8 @@ static void add_tail(struct ptk_flow_printer *p, struct ptk_graph *graph)
 }
 
 static struct tails *keep_gathered(struct ptk_flow_printer *p,
-				   struct ptk_graph *graph, bool leaves_stack)
+				   struct ptk_graph *graph, bool leaves_stack,
+				   bool makes_syscall)
 {
 	size_t count = p->gathered.count;
 	struct tails *tails;
@@ -82,6 +84,7 @@ static struct tails *keep_gathered(struct ptk_flow_printer *p,
 		tails->bytes += p->gathered.at[i]->len;
 	}
 	tails->leaves_stack = leaves_stack;
+	tails->makes_syscall = makes_syscall;
 	p->gathered.count = 0;
 	return tails;
 }
@@ -115,11 +118,13 @@ static struct tails *render(struct ptk_flow_printer *p,
 	if (p->mode == PTK_DECODE_INSNS) {
 		while (ptk_step_next_insn(&insns, &p->rec))
 			add_tail(p, run->graph);
-		return keep_gathered(p, run->graph, false);
+		return keep_gathered(p, run->graph, false, false);
 	}
 	if (make_branch(p, run, step, false))
 		add_tail(p, run->graph);
-	return keep_gathered(p, run->graph, ptk_step_leaves_stack(step));
+	return keep_gathered(p, run->graph, ptk_step_leaves_stack(step),
+			     p->gathered.count &&
+				     step->kind == PTK_BRANCH_SYSCALL);
 }
 
 static PTK_VECTORISED void put_tails(const struct ptk_flow_printer *p,
@@ -167,12 +172,16 @@ static void put_step(struct ptk_flow_printer *p, const struct ptk_run *run,
 
 	if (tails->leaves_stack)
 		ptk_map_put(&p->left_stack, (uint32_t)run->stamp.tid, p);
-	if (!has_left_stack(p, run) || !ptk_step_can_switch(step)) {
+	if (has_left_stack(p, run) && ptk_step_can_switch(step)) {
+		ptk_map_remove(&p->left_stack, (uint32_t)run->stamp.tid);
+		make_branch(p, run, step, true);
+	} else if (tails->makes_syscall && run->syscall) {
+		make_branch(p, run, step, false);
+		ptk_tag_text(&p->rec, "syscall", run->syscall);
+	} else {
 		put_tails(p, tails->at, tails->count, tails->bytes);
 		return;
 	}
-	ptk_map_remove(&p->left_stack, (uint32_t)run->stamp.tid);
-	make_branch(p, run, step, true);
 	ptk_put_tail(&p->text, &p->out->buf, &p->rec);
 	ptk_buf_add(&p->out->buf, p->head.data, p->head.len);
 	ptk_buf_add(&p->out->buf, p->text.data, p->text.len);
@@ -184,7 +193,7 @@ static void put_step(struct ptk_flow_printer *p, const struct ptk_run *run,
 static void put_path(struct ptk_flow_printer *p, const struct ptk_run *run,
 		     struct ptk_path *path)
 {
-	bool leaves_stack = false;
+	bool leaves_stack = false, makes_syscall = false;
 
 	for (unsigned i = 0; i < path->step_count; i++)
 		put_step(p, run, path->steps[i]);
@@ -194,10 +203,11 @@ static void put_path(struct ptk_flow_printer *p, const struct ptk_run *run,
 		const struct tails *tails = path->steps[i]->user;
 
 		leaves_stack |= tails->leaves_stack;
+		makes_syscall |= tails->makes_syscall;
 		for (uint32_t j = 0; j < tails->count; j++)
 			*PTK_PUSH(p->gathered) = tails->at[j];
 	}
-	path->user = keep_gathered(p, run->graph, leaves_stack);
+	path->user = keep_gathered(p, run->graph, leaves_stack, makes_syscall);
 }
 
 static void set_head(struct ptk_flow_printer *p, const struct ptk_stamp *stamp)
@@ -229,6 +239,7 @@ static size_t put_batch(const struct ptk_flow_printer *p,
 		__builtin_prefetch(found[known]);
 	}
 	for (; taken < known && !found[taken]->leaves_stack &&
+	       !found[taken]->makes_syscall &&
 	       count + found[taken]->count <= BATCH_TAILS;
 	     taken++) {
 		const struct tails *tails = found[taken];

@@ -134,6 +134,7 @@ struct ptk_collector *ptk_collector_new(struct ptk_capture *cap, int socket,
 		c->config.stamp_lag =
 			c->config.clock.mult ? STAMP_LAG : SLOW_CLOCK_STAMP_LAG;
 	c->config.filtered = opt->only.count > 0;
+	c->config.keeps_stacks = opt->snapshot && !c->config.filtered;
 	c->out = ptk_output_new(cap);
 	c->files = ptk_files_new(cap);
 	if (opt->snapshot)
@@ -242,6 +243,17 @@ static void put_mapping(struct ptk_collector *c, const struct process *p,
 	put_sideband(c, &s);
 }
 
+static void put_event(struct ptk_collector *c, const struct process *p,
+		      const struct ptk_message *m)
+{
+	struct ptk_sideband s =
+		sideband_of(p, PTK_RECORD_THREAD_EVENT, m->tid, m->time);
+
+	s.event = (struct ptk_str){ (const char *)c->payload, m->size / 8 * 8 };
+	if (s.event.len >= sizeof(struct ptk_thread_event_body))
+		put_sideband(c, &s);
+}
+
 static struct thread *thread_of(struct process *p, int32_t tid)
 {
 	struct thread *t = ptk_map_get(&p->threads, (uint32_t)tid);
@@ -326,6 +338,9 @@ static void take_message(struct ptk_collector *c, struct process *p,
 		end_thread(c, p, m->tid, m->time);
 		free(ptk_map_remove(&p->threads, (uint32_t)m->tid));
 		ptk_thread_ids_forget(&p->ids, inner_tid);
+		break;
+	case PTK_MESSAGE_EVENT:
+		put_event(c, p, m);
 		break;
 	case PTK_MESSAGE_CRASH:
 		p->crashed = true;

@@ -188,7 +188,10 @@ void ptk_output_sideband(struct ptk_output *o, const struct ptk_sideband *s)
 	if (record.type == PERF_RECORD_COMM)
 		record.comm.name = s->name;
 	o->scratch.len = 0;
-	ptk_record_put(&o->scratch, &record);
+	if (s->event.len)
+		ptk_thread_event_put(&o->scratch, &record, s->event);
+	else
+		ptk_record_put(&o->scratch, &record);
 	o->failed = ptk_writer_record(o->cap->writer, o->scratch.data,
 				      record.time, &o->error);
 	o->unflushed += o->scratch.len;

@@ -4,6 +4,7 @@
 
 #include "capture/capture.h"
 #include "capture/software/protocol.h"
+#include "perf/thread-event.h"
 
 /* An image is one process between two of fork, exec and exit. Unlike a pid, its
  * number is never used again. */
@@ -16,12 +17,13 @@ struct ptk_pt_piece {
 	const uint8_t *data;
 };
 
-/* One record: MMAP2, COMM, FORK or EXIT. */
+/* One record: MMAP2, COMM, FORK, EXIT or a thread event. */
 struct ptk_sideband {
 	uint32_t image;
 	struct ptk_record record; /* a mapping's path lasts for the capture */
 	char name[16]; /* of a COMM */
 	const uint8_t *code; /* NULL, or the bytes of a mapping with no file */
+	struct ptk_str event; /* the body of a thread event; else empty */
 };
 
 struct ptk_output;

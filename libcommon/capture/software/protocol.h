@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 /* Both sides must come from one build. */
-#define PTK_TRACER_PROTOCOL 2
+#define PTK_TRACER_PROTOCOL 3
 
 /* TSC packets hold nanoseconds. They are scaled from the CPU's counter, which
  * is much cheaper to read than a system call; or, where mult is 0, they are
@@ -74,6 +74,7 @@ struct ptk_tracer_config {
 	uint32_t stamp_lag;
 	uint8_t filtered; /* trace only the ranges that replies select */
 	uint8_t nested; /* the process has other ids than the collector sees */
+	uint8_t keeps_stacks; /* for snapshots */
 };
 
 #define PTK_RING_HEADER 4096
@@ -98,6 +99,7 @@ enum ptk_message_type {
 	PTK_MESSAGE_THREAD, /* the thread starts; value is its parent */
 	PTK_MESSAGE_NAME, /* the thread's new name, with a NUL */
 	PTK_MESSAGE_EXIT, /* the thread ends */
+	PTK_MESSAGE_EVENT, /* see perf/thread-event-body.h */
 	PTK_MESSAGE_CRASH, /* a signal ends the process */
 	PTK_MESSAGE_UNTRACED, /* a sentence: an exec leaves the tracer behind */
 	PTK_MESSAGE_WARNING, /* a sentence: the tracer changes the program */

@@ -47,6 +47,9 @@ struct ptk_snapshot_ring {
 	struct item *oldest, **end;
 	struct ptk_map images;
 	struct ptk_map saved; /* by tid */
+	/* Each thread's latest stack, while all its later trace is held. They
+	 * are outside the budget, so that a thread may sleep for any time. */
+	struct ptk_map stacks;
 };
 
 struct ptk_snapshot_ring *ptk_snapshot_ring_new(uint64_t budget)
@@ -84,6 +87,7 @@ void ptk_snapshot_ring_free(struct ptk_snapshot_ring *b)
 		free(take_oldest(b));
 	ptk_map_clear(&b->images, free_image);
 	ptk_map_clear(&b->saved, free);
+	ptk_map_clear(&b->stacks, free);
 	free(b);
 }
 
@@ -116,6 +120,16 @@ static uint64_t subject_of(const struct ptk_record *r)
 	return thread_subject(r->type, r->tid);
 }
 
+/* Drops a thread's stack, if it is from before that time. */
+static void forget_stack(struct ptk_snapshot_ring *b, int32_t tid,
+			 uint64_t time)
+{
+	const struct item *stack = ptk_map_get(&b->stacks, (uint32_t)tid);
+
+	if (stack && stack->sideband.record.time < time)
+		free(ptk_map_remove(&b->stacks, (uint32_t)tid));
+}
+
 /* Takes over the item. */
 static void fold_record(struct ptk_snapshot_ring *b, struct item *item)
 {
@@ -124,11 +138,16 @@ static void fold_record(struct ptk_snapshot_ring *b, struct item *item)
 	struct ptk_map *items = &image->items;
 
 	image->pid = r->pid;
+	if (item->sideband.event.len) {
+		free(item);
+		return;
+	}
 	if (r->type != PERF_RECORD_EXIT) {
 		free(ptk_map_remove(items, subject_of(r)));
 		ptk_map_put(items, subject_of(r), item);
 		return;
 	}
+	forget_stack(b, r->tid, r->time);
 	/* The first thread's records stand for the process too. */
 	if (r->tid != r->pid) {
 		free(ptk_map_remove(items,
@@ -189,6 +208,7 @@ static void lose_piece(struct ptk_snapshot_ring *b,
 
 	if (t)
 		t->lost = true;
+	forget_stack(b, piece->message.tid, piece->message.time);
 }
 
 static void drop_oldest(struct ptk_snapshot_ring *b)
@@ -238,15 +258,33 @@ void ptk_snapshot_ring_piece(struct ptk_snapshot_ring *b,
 	item->piece.data = (const uint8_t *)(item + 1);
 }
 
+static void keep_stack(struct ptk_snapshot_ring *b,
+		       const struct ptk_sideband *s)
+{
+	struct item *item =
+		ptk_realloc(ptk_map_get(&b->stacks, (uint32_t)s->record.tid), 1,
+			    sizeof(*item) + s->event.len);
+
+	item->sideband = *s;
+	item->sideband.event.at = memcpy(item + 1, s->event.at, s->event.len);
+	ptk_map_put(&b->stacks, (uint32_t)s->record.tid, item);
+}
+
 void ptk_snapshot_ring_sideband(struct ptk_snapshot_ring *b,
 				const struct ptk_sideband *s)
 {
-	struct item *item =
-		append(b, &(struct item){ .kind = SIDEBAND, .sideband = *s },
-		       s->code, s->code ? s->record.mmap.size : 0);
+	const struct item plain = { .kind = SIDEBAND, .sideband = *s };
+	struct item *item;
 
-	if (s->code)
+	if (s->code) {
+		item = append(b, &plain, s->code, s->record.mmap.size);
 		item->sideband.code = (const uint8_t *)(item + 1);
+	} else if (s->event.len && ptk_le(s->event.at, 4) == PTK_THREAD_STACK) {
+		keep_stack(b, s);
+	} else {
+		item = append(b, &plain, s->event.at, s->event.len);
+		item->sideband.event.at = (const char *)(item + 1);
+	}
 }
 
 void ptk_snapshot_ring_fork(struct ptk_snapshot_ring *b, uint32_t parent,
@@ -325,6 +363,23 @@ static bool write_piece(struct ptk_snapshot_ring *b,
 	return true;
 }
 
+/* Like trace in the file, the stack needs a gap if what follows it is lost. */
+static void write_stack(struct ptk_snapshot_ring *b, const struct item *stack,
+			struct ptk_output *out)
+{
+	const struct ptk_record *r = &stack->sideband.record;
+	struct saved_thread *t = ptk_map_get(&b->saved, (uint32_t)r->tid);
+
+	if (t)
+		write_loss(t, out);
+	else
+		ptk_map_put(&b->saved, (uint32_t)r->tid,
+			    t = PTK_NEW(struct saved_thread));
+	*t = (struct saved_thread){ r->pid, r->tid, PTK_MAX(t->time, r->time),
+				    .open = t->open };
+	ptk_output_sideband(out, &stack->sideband);
+}
+
 /* A thread that has had its gap, and no trace since, needs no other. */
 static void close_threads(struct ptk_snapshot_ring *b, struct ptk_output *out)
 {
@@ -363,9 +418,21 @@ void ptk_snapshot_ring_save(struct ptk_snapshot_ring *b, struct ptk_output *out)
 		if (item->kind == SIDEBAND)
 			ptk_output_sideband(out, &item->sideband);
 	while (b->oldest) {
+		const struct ptk_record *r = &b->oldest->sideband.record;
+		const struct item *stack;
+
+		if (b->oldest->kind == SIDEBAND &&
+		    r->type == PERF_RECORD_EXIT &&
+		    (stack = ptk_map_get(&b->stacks, (uint32_t)r->tid)) &&
+		    stack->sideband.record.time < r->time)
+			write_stack(b, stack, out);
 		b->oldest->written = b->oldest->kind != PIECE ||
 				     write_piece(b, &b->oldest->piece, out);
 		drop_oldest(b);
 	}
+	for (size_t i = 0; i < b->stacks.room; i++)
+		if (b->stacks.slots[i].value)
+			write_stack(b, b->stacks.slots[i].value, out);
+	ptk_map_clear(&b->stacks, free);
 	close_threads(b, out);
 }

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "decode/samples.h"
 #include "module/paths.h"
+#include "perf/thread-event.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -387,6 +388,7 @@ bool ptk_redact_record(struct ptk_redactor *r, const struct ptk_record *rec,
 	case PERF_RECORD_KSYMBOL:
 	case RECORD_TEXT_POKE:
 	case PTK_RECORD_AUX_OUTPUT_HW_ID:
+	case PTK_RECORD_THREAD_EVENT:
 		ptk_buf_add(out, rec->raw, rec->size);
 		break;
 	default:

@@ -113,6 +113,11 @@ void encoder_commit(void)
 		psb_at = packets;
 }
 
+Int encoder_tid(void)
+{
+	return stream->tid;
+}
+
 void encoder_switch(struct stream *to)
 {
 	encoder_commit();
@@ -355,6 +360,7 @@ void encode_trigger(Addr ip)
 	if (was_on)
 		encode_interrupt(ip);
 	encoder_commit();
+	stacks_send(ip, -1);
 	link_ask(&request, -1);
 	if (was_on)
 		encode_resume(ip);

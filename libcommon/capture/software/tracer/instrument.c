@@ -7,6 +7,7 @@
  */
 #include "tracer.h"
 
+#include "libvex_guest_amd64.h"
 #include "pub_tool_machine.h"
 
 enum kind {
@@ -226,6 +227,25 @@ static void end_call(struct block *b)
 		CALL_IF(b, NULL, encode_call, word(insn->after));
 }
 
+#define GET_REGISTER(b, name)                                                  \
+	assign(b, Ity_I64,                                                     \
+	       IRExpr_Get(offsetof(VexGuestAMD64State, guest_##name),          \
+			  Ity_I64))
+
+static void follow_stack(struct block *b)
+{
+	const struct insn *insn = &b->insn;
+
+	if (insn->kind == INDIRECT_CALL ||
+	    (insn->kind == CALL && insn->target != insn->after))
+		CALL_WITH_TWO(b, stacks_call, GET_REGISTER(b, RSP),
+			      word(insn->after));
+	else if (insn->kind == RETURN)
+		CALL_IF(b, NULL, stacks_return, GET_REGISTER(b, RSP));
+	else if (insn->kind == INDIRECT_JUMP)
+		CALL_IF(b, NULL, stacks_jump, GET_REGISTER(b, RSP));
+}
+
 /* All that can fault has run, and the instruction goes on to next. */
 static void end_insn(struct block *b, IRExpr *next)
 {
@@ -235,6 +255,8 @@ static void end_insn(struct block *b, IRExpr *next)
 
 	if (!insn->traced)
 		return;
+	if (config.keeps_stacks)
+		follow_stack(b);
 	switch (insn->kind) {
 	case PLAIN:
 		go_to(b, NULL, known, False);
@@ -271,8 +293,7 @@ static void end_block(struct block *b, const IRSB *in)
 		return;
 	switch (in->jumpkind) {
 	case Ijk_Sys_syscall:
-		add_call(b, NULL, "encode_syscall", encode_syscall,
-			 mkIRExprVec_0());
+		CALL_IF(b, NULL, events_syscall, GET_REGISTER(b, RAX));
 		break;
 	case Ijk_SigTRAP:
 		/* The signal is for the next instruction, but the CPU reports

@@ -25,10 +25,17 @@ static Bool exit_was_called;
 static Int mapping_fd = -1;
 static Bool mapping_is_shared;
 
-static void interrupt_current(void)
+Int thread_id(ThreadId tid)
 {
-	if (flow.on)
-		encode_interrupt(VG_(get_IP)(current));
+	return threads[tid].stream.tid;
+}
+
+void interrupt_current(void)
+{
+	if (!flow.on)
+		return;
+	encode_interrupt(VG_(get_IP)(current));
+	stacks_send(VG_(get_IP)(current), -1);
 }
 
 static void switch_to(ThreadId tid)
@@ -37,6 +44,7 @@ static void switch_to(ThreadId tid)
 		return;
 	interrupt_current();
 	encoder_switch(tid ? &threads[tid].stream : NULL);
+	stacks_switch(tid);
 	current = tid;
 }
 
@@ -50,6 +58,8 @@ static void on_start_code(ThreadId tid, ULong blocks)
 	if (blocks - committed_at >= BLOCKS_A_COMMIT) {
 		committed_at = blocks;
 		encoder_commit();
+		if (flow.on)
+			stacks_send(VG_(get_IP)(tid), -1);
 	}
 	if (!flow.on && !config.filtered)
 		encode_resume(VG_(get_IP)(tid));
@@ -59,6 +69,8 @@ static void on_signal(ThreadId tid, Int number, Bool on_own_stack)
 {
 	if (tid == current)
 		interrupt_current();
+	events_signal(tid, False);
+	stacks_enter_handler(tid);
 }
 
 static void on_thread_create(ThreadId parent, ThreadId child)
@@ -67,6 +79,7 @@ static void on_thread_create(ThreadId parent, ThreadId child)
 		(struct thread){ .parent = parent ? threads[parent].stream.tid :
 						    0 };
 	syscalls_start_thread(child);
+	stacks_new_thread(child);
 }
 
 static void on_thread_start(ThreadId tid)
@@ -89,6 +102,7 @@ static void on_thread_exit(ThreadId tid)
 		switch_to(VG_INVALID_THREADID);
 	if (!threads[tid].stream.tid)
 		return;
+	events_thread_exit(tid);
 	link_event(PTK_MESSAGE_EXIT, threads[tid].stream.tid, 0, NULL, 0);
 	living_threads--;
 	threads[tid].stream.tid = 0;
@@ -113,6 +127,7 @@ static void before_syscall(ThreadId tid, UInt number, UWord *args, UInt count)
 {
 	/* It may block for long. */
 	encoder_commit();
+	events_before_syscall(tid, number, args);
 	mapping_fd = number == __NR_mmap ? (Int)args[4] : -1;
 	mapping_is_shared = number == __NR_shmat ||
 			    (number == __NR_mmap && args[3] & VKI_MAP_SHARED);
@@ -243,6 +258,8 @@ static void start(void)
 	vex->iropt_register_updates_default = VexRegUpdAllregsAtEachInsn;
 
 	threads = threads_new_table(sizeof(*threads));
+	events_init();
+	stacks_init();
 	code_init();
 	program_start();
 	VG_(atfork)(before_fork, NULL, in_forked_child);
@@ -275,6 +292,7 @@ static void describe(void)
 	VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
 	VG_(track_start_client_code)(on_start_code);
 	VG_(track_pre_deliver_signal)(on_signal);
+	VG_(track_post_deliver_signal)(stacks_leave_handler);
 	VG_(track_pre_thread_ll_create)(on_thread_create);
 	VG_(track_pre_thread_first_insn)(on_thread_start);
 	VG_(track_pre_thread_ll_exit)(on_thread_exit);

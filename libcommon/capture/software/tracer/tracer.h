@@ -20,6 +20,7 @@
 #include "pub_tool_tooliface.h"
 
 #include "capture/software/protocol.h"
+#include "perf/thread-event-body.h"
 
 #include <elf.h>
 
@@ -128,6 +129,8 @@ extern struct flow flow;
 void encoder_switch(struct stream *stream);
 /* Sends what has been encoded. */
 void encoder_commit(void);
+/* The id of the thread whose stream it has. */
+Int encoder_tid(void);
 
 /* Tracing must be off for the first of these, and on for the others. An ip is
  * that of the next instruction to run. */
@@ -171,6 +174,37 @@ Bool code_may_change(Addr start, SizeT size);
 void code_announce(const IRSB *block, Addr ip);
 /* Drops the translations that code_announce has made stale. */
 void code_discard_stale(void);
+
+/* main.c */
+
+/* The kernel's id of a thread. */
+Int thread_id(ThreadId tid);
+/* Stops the trace of the thread that ran last, if it is on. */
+void interrupt_current(void);
+
+/* events.c: system calls, signals and endings. */
+
+void events_init(void);
+/* Translated code calls this in place of encode_syscall. */
+void events_syscall(UWord number);
+void events_before_syscall(ThreadId tid, UInt number, const UWord *args);
+/* The signal that the core is acting on strikes the thread. */
+void events_signal(ThreadId tid, Bool fatal);
+void events_thread_exit(ThreadId tid);
+
+/* stacks.c: each thread's return addresses, if config.keeps_stacks. */
+
+void stacks_init(void);
+void stacks_new_thread(ThreadId tid);
+void stacks_switch(ThreadId tid);
+void stacks_enter_handler(ThreadId tid);
+void stacks_leave_handler(ThreadId tid, Int number);
+/* Each takes the stack pointer after the instruction. */
+void stacks_call(Addr sp, Addr return_address);
+void stacks_return(Addr sp);
+void stacks_jump(Addr sp);
+/* Of the encoder's thread, which goes on at ip. syscall is a number or -1. */
+void stacks_send(Addr ip, Int syscall);
 
 /* instrument.c */
 
