@@ -195,11 +195,11 @@ samples() {
 }
 
 @test "different events or programs are an error" {
-	samples cycles a=1 >cycles
-	samples faults a=1 >faults
-	run -1 ptk-diff cycles faults
-	contains "$output" 'no event in common: cycles has cycles, and faults has faults'
-	run -1 ptk-diff cycles old.ptk
+	samples cycles a=1 >one
+	samples faults a=1 >two
+	run -1 ptk-diff one two
+	contains "$output" 'no event in common: one has cycles, and two has faults'
+	run -1 ptk-diff one old.ptk
 	contains "$output" 'old.ptk has instructions'
 
 	record true true

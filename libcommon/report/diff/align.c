@@ -13,7 +13,7 @@
 /* It stands before a branch, with the calls that are open there. */
 struct cursor {
 	struct ptk_histories *h;
-	const struct ptk_history *thread;
+	const struct ptk_thread_history *thread;
 	uint32_t id; /* of that branch; 0 at the end */
 	bool at_gap;
 	uint64_t position, turn;
@@ -127,8 +127,8 @@ static void part(struct cursor *c, struct ptk_parting *p)
 }
 
 enum ptk_diff_run ptk_align(struct ptk_histories *h,
-			    const struct ptk_history *old,
-			    const struct ptk_history *new, size_t most,
+			    const struct ptk_thread_history *old,
+			    const struct ptk_thread_history *new, size_t most,
 			    struct ptk_alignment *found)
 {
 	struct cursor *c = ptk_alloc(PTK_RUNS, sizeof(*c));

@@ -8,7 +8,7 @@
 #define PTK_PARTING_CALLS 32
 
 struct ptk_parting {
-	const struct ptk_history *threads[PTK_RUNS];
+	const struct ptk_thread_history *threads[PTK_RUNS];
 	uint64_t turn; /* orders the partings of all threads */
 	uint64_t number; /* orders those of one thread */
 
@@ -35,8 +35,8 @@ struct ptk_alignment {
 /* Adds up to most partings. Returns the run whose gap ended the comparison, or
  * else PTK_RUNS. */
 enum ptk_diff_run ptk_align(struct ptk_histories *h,
-			    const struct ptk_history *old,
-			    const struct ptk_history *new, size_t most,
+			    const struct ptk_thread_history *old,
+			    const struct ptk_thread_history *new, size_t most,
 			    struct ptk_alignment *found);
 
 #endif

@@ -31,8 +31,9 @@ static int by_turn(const void *left, const void *right)
 	return order ? order : PTK_ORDER(a->number, b->number);
 }
 
-static void compare_thread(struct first *f, const struct ptk_history *old,
-			   const struct ptk_history *new)
+static void compare_thread(struct first *f,
+			   const struct ptk_thread_history *old,
+			   const struct ptk_thread_history *new)
 {
 	ptk_warn_fn *warn = f->inputs->options->warn;
 	size_t top = f->page->top;
@@ -61,9 +62,10 @@ static void compare_threads(struct first *f)
 		const struct ptk_table *threads = &f->histories.threads[run];
 
 		for (size_t i = 0; i < threads->values.count; i++) {
-			const struct ptk_history *t = threads->values.at[i];
+			const struct ptk_thread_history *t =
+				threads->values.at[i];
 			struct ptk_str origin = ptk_row_key(t);
-			const struct ptk_history *other =
+			const struct ptk_thread_history *other =
 				ptk_table_get(&f->histories.threads[!run],
 					      origin.at, origin.len);
 

@@ -34,13 +34,13 @@ struct reader {
 	struct ptk_tree functions;
 	PTK_VEC(uint8_t) uses; /* by the id of a function */
 	struct ptk_map by_tid;
-	struct ptk_history *current, *written;
+	struct ptk_thread_history *current, *written;
 	struct ptk_buf from, to;
 	uint64_t serials;
 	uint32_t roots, turns;
 };
 
-static void put(struct reader *r, struct ptk_history *t,
+static void put(struct reader *r, struct ptk_thread_history *t,
 		enum ptk_history_word type, uint64_t number)
 {
 	ptk_words_add(r->h->file, &t->words,
@@ -49,7 +49,8 @@ static void put(struct reader *r, struct ptk_history *t,
 
 /* Threads */
 
-static void end_history(struct reader *r, struct ptk_history *t, bool gap)
+static void end_history(struct reader *r, struct ptk_thread_history *t,
+			bool gap)
 {
 	if (t->ended)
 		return;
@@ -63,14 +64,15 @@ static void end_history(struct reader *r, struct ptk_history *t, bool gap)
 	free(t->latest.at);
 }
 
-static struct ptk_history *new_history(struct reader *r, int32_t tid,
-				       struct ptk_history *parent)
+static struct ptk_thread_history *new_history(struct reader *r, int32_t tid,
+					      struct ptk_thread_history *parent)
 {
 	char *origin = parent ? ptk_format("%s.%u", ptk_row_key(parent).at,
 					   ++parent->children) :
 				ptk_format("%u", ++r->roots);
-	struct ptk_history *t = ptk_table_put(&r->h->threads[r->run], origin,
-					      strlen(origin), sizeof(*t), NULL);
+	struct ptk_thread_history *t =
+		ptk_table_put(&r->h->threads[r->run], origin, strlen(origin),
+			      sizeof(*t), NULL);
 
 	free(origin);
 	t->tid = tid;
@@ -79,7 +81,7 @@ static struct ptk_history *new_history(struct reader *r, int32_t tid,
 	return r->current = t;
 }
 
-static struct ptk_history *history_of(struct reader *r, int32_t tid)
+static struct ptk_thread_history *history_of(struct reader *r, int32_t tid)
 {
 	if (!r->current || r->current->tid != tid)
 		r->current = ptk_map_get(&r->by_tid, (uint64_t)tid);
@@ -97,7 +99,7 @@ static void end_histories(struct reader *r, bool gap)
 static void take_task(struct reader *r, const struct ptk_item *item)
 {
 	struct ptk_str what = item->line->col[PTK_COL_WHAT];
-	struct ptk_history *t;
+	struct ptk_thread_history *t;
 	uint64_t parent;
 
 	if (ptk_str_is(what, "fork")) {
@@ -156,7 +158,7 @@ static bool is_ignoring(const struct ptk_stack *stack)
 }
 
 /* Writes how the stack has changed since the thread's last written branch. */
-static void put_calls(struct reader *r, struct ptk_history *t,
+static void put_calls(struct reader *r, struct ptk_thread_history *t,
 		      const struct ptk_stack *stack)
 {
 	size_t same = PTK_MIN(t->calls.count, stack->calls.count);
@@ -187,7 +189,7 @@ static void put_calls(struct reader *r, struct ptk_history *t,
 
 /* Branches */
 
-static void put_branch(struct reader *r, struct ptk_history *t,
+static void put_branch(struct reader *r, struct ptk_thread_history *t,
 		       const struct ptk_stack *stack, struct ptk_run_branch *b)
 {
 	struct ptk_run_branch **latest;
@@ -239,7 +241,7 @@ static void study(struct reader *r, const struct ptk_item *item)
 }
 
 /* An interrupt comes by chance, so it is left out, and so is the way back. */
-static struct ptk_run_branch *branch_to_compare(struct ptk_history *h,
+static struct ptk_run_branch *branch_to_compare(struct ptk_thread_history *h,
 						const struct memo *m)
 {
 	const struct ptk_transfer *t = &m->line.transfer;
@@ -258,7 +260,7 @@ static struct ptk_run_branch *branch_to_compare(struct ptk_history *h,
 }
 
 /* After a tail call, the caller still stands at its own call. */
-static void follow(struct reader *r, struct ptk_history *t,
+static void follow(struct reader *r, struct ptk_thread_history *t,
 		   struct ptk_drawn_thread *thread, const struct ptk_item *item)
 {
 	const struct memo *m = item->memo;
@@ -279,7 +281,7 @@ static int take_branch(struct reader *r, struct ptk_scan *scan,
 {
 	struct ptk_drawn_thread *thread =
 		ptk_calls_before(&r->calls, scan, item);
-	struct ptk_history *t = history_of(r, item->stamp.tid);
+	struct ptk_thread_history *t = history_of(r, item->stamp.tid);
 	const struct memo *m = item->memo;
 	struct ptk_run_branch *branch;
 	struct ptk_stack *stack;
@@ -367,9 +369,9 @@ void ptk_histories_clear(struct ptk_histories *h)
 		struct ptk_table *threads = &h->threads[run];
 
 		for (size_t i = 0; i < threads->values.count; i++)
-			ptk_words_clear(
-				&((struct ptk_history *)threads->values.at[i])
-					 ->words);
+			ptk_words_clear(&((struct ptk_thread_history *)
+						  threads->values.at[i])
+						 ->words);
 		ptk_table_clear(threads);
 	}
 	ptk_run_graph_clear(&h->graph);

@@ -22,10 +22,10 @@ enum ptk_history_word {
 
 /* Its key is the thread's origin: "1" for the first in the recording, and "1.2"
  * for the second that this one made. */
-struct ptk_history {
+struct ptk_thread_history {
 	int32_t tid;
 	bool late; /* the thread had run before the recording began */
-	struct ptk_words words;
+	struct ptk_word_list words;
 
 	/* Private. */
 	PTK_VEC(struct ptk_history_call) calls; /* as last written */
@@ -40,7 +40,7 @@ struct ptk_histories {
 	struct ptk_run_graph graph;
 	struct ptk_word_file *file;
 	struct ptk_own_code *own;
-	struct ptk_table threads[PTK_RUNS]; /* of struct ptk_history */
+	struct ptk_table threads[PTK_RUNS]; /* of struct ptk_thread_history */
 };
 
 /* Reads both runs into one that is all zero. Returns 0 or -1. */

@@ -65,7 +65,7 @@ int ptk_word_file_check(const struct ptk_word_file *file, struct ptk_error *err)
 	return file->error ? fail(file->error, err) : 0;
 }
 
-static void write_block(struct ptk_word_file *file, struct ptk_words *w)
+static void write_block(struct ptk_word_file *file, struct ptk_word_list *w)
 {
 	size_t size = ZSTD_compressCCtx(file->compressor, file->packed,
 					sizeof(file->packed), w->pending.at,
@@ -79,7 +79,7 @@ static void write_block(struct ptk_word_file *file, struct ptk_words *w)
 	file->size += size;
 }
 
-void ptk_words_flush(struct ptk_word_file *file, struct ptk_words *w)
+void ptk_words_flush(struct ptk_word_file *file, struct ptk_word_list *w)
 {
 	if (w->pending.count && !file->error)
 		write_block(file, w);
@@ -88,14 +88,14 @@ void ptk_words_flush(struct ptk_word_file *file, struct ptk_words *w)
 	w->pending.count = w->pending.room = 0;
 }
 
-void ptk_words_clear(struct ptk_words *w)
+void ptk_words_clear(struct ptk_word_list *w)
 {
 	free(w->blocks.at);
 	free(w->pending.at);
-	*w = (struct ptk_words){ 0 };
+	*w = (struct ptk_word_list){ 0 };
 }
 
-size_t ptk_words_read(struct ptk_word_file *file, const struct ptk_words *w,
+size_t ptk_words_read(struct ptk_word_file *file, const struct ptk_word_list *w,
 		      size_t block, uint32_t words[PTK_WORDS_BLOCK])
 {
 	struct ptk_word_block b;

@@ -13,7 +13,7 @@
 struct ptk_word_file;
 
 /* All zero is empty. */
-struct ptk_words {
+struct ptk_word_list {
 	PTK_VEC(struct ptk_word_block) blocks; /* those in the file */
 	PTK_VEC(uint32_t) pending;
 };
@@ -26,11 +26,11 @@ int ptk_word_file_check(const struct ptk_word_file *file,
 			struct ptk_error *err);
 
 /* Moves the pending words to the file, and frees their memory. */
-void ptk_words_flush(struct ptk_word_file *file, struct ptk_words *w);
-void ptk_words_clear(struct ptk_words *w);
+void ptk_words_flush(struct ptk_word_file *file, struct ptk_word_list *w);
+void ptk_words_clear(struct ptk_word_list *w);
 
 static inline void ptk_words_add(struct ptk_word_file *file,
-				 struct ptk_words *w, uint32_t word)
+				 struct ptk_word_list *w, uint32_t word)
 {
 	*PTK_PUSH(w->pending) = word;
 	if (w->pending.count == PTK_WORDS_BLOCK)
@@ -39,7 +39,7 @@ static inline void ptk_words_add(struct ptk_word_file *file,
 
 /* Reads a block of flushed words. Returns how many it has: 0 past the last
  * block, and after a failure. */
-size_t ptk_words_read(struct ptk_word_file *file, const struct ptk_words *w,
+size_t ptk_words_read(struct ptk_word_file *file, const struct ptk_word_list *w,
 		      size_t block, uint32_t words[PTK_WORDS_BLOCK]);
 
 #endif
