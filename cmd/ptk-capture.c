@@ -401,7 +401,8 @@ static int record(struct options *opt, struct ptk_capture *cap,
 	if (opt->backend == SOFTWARE)
 		ptk_cli_warn("%s", notice.text);
 	if ((opt->backend == SOFTWARE ? ptk_software_capture(cap, err) :
-					ptk_hardware_capture(cap, err)) < 0)
+					ptk_hardware_capture(cap, err)) < 0 ||
+	    ptk_launch_write_ending(cap->launch, cap->writer, err) < 0)
 		return -1;
 	return ptk_writer_finish(cap->writer, err);
 }

@@ -2,6 +2,7 @@
 #include "capture/launch.h"
 
 #include "base/file.h"
+#include "capture/facts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,7 @@ struct ptk_launch {
 	char *path;
 	int gate; /* a byte goes in to release it; an errno may come back */
 	bool ended;
+	bool killed; /* by a signal, which is status less 128 */
 	int status;
 };
 
@@ -127,7 +129,8 @@ static void reap(struct ptk_launch *l, int flags)
 		return;
 	waitpid(l->pid, NULL, 0);
 	l->ended = true;
-	l->status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
+	l->killed = info.si_code != CLD_EXITED;
+	l->status = info.si_status + (l->killed ? 128 : 0);
 }
 
 /* Ends a command that is still waiting to be released. */
@@ -268,6 +271,20 @@ void ptk_launch_abandon(struct ptk_launch *l, const struct ptk_error *cause,
 int ptk_launch_status(const struct ptk_launch *l)
 {
 	return l->status;
+}
+
+int ptk_launch_write_ending(const struct ptk_launch *l, struct ptk_writer *w,
+			    struct ptk_error *err)
+{
+	char *number = ptk_format("%d", l->status - (l->killed ? 128 : 0));
+	int rc = 0;
+
+	if (l->pid && l->ended)
+		rc = ptk_fact_write(w,
+				    l->killed ? "exit-signal" : "exit-status",
+				    number, err);
+	free(number);
+	return rc;
 }
 
 void ptk_launch_raise_file_limit(void)

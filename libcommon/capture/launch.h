@@ -56,6 +56,9 @@ void ptk_launch_abandon(struct ptk_launch *l, const struct ptk_error *cause,
 
 /* The status of a command that has ended, as a shell gives it; else 0. */
 int ptk_launch_status(const struct ptk_launch *l);
+/* Writes how the command ended as a fact, if it has. Returns 0 or -1. */
+int ptk_launch_write_ending(const struct ptk_launch *l, struct ptk_writer *w,
+			    struct ptk_error *err);
 
 /* Raises our limit on open files as far as it goes. Call it after the fork, so
  * that the command keeps its own. */
