@@ -88,6 +88,29 @@ AS_IF([test "$with_debuginfod" != no && test "$enable_capture_only" != yes],
 PTK_OPTIONAL([debuginfod], [HAVE_DEBUGINFOD],
 	[libdebuginfod downloads debug files.], [libdebuginfod-dev])
 
+AC_ARG_WITH([protobuf-c],
+	[AS_HELP_STRING([--without-protobuf-c], [no ptk-render --to pprof])])
+have_protobuf_c=no
+AS_IF([test "$with_protobuf_c" != no && test "$enable_capture_only" != yes], [
+	AC_CHECK_PROGS([PROTOC_C], [protoc-c])
+	AS_IF([test -n "$PROTOC_C"],
+		[AC_CHECK_HEADER([protobuf-c/protobuf-c.h],
+			[AC_SEARCH_LIBS([protobuf_c_message_pack], [protobuf-c],
+				[have_protobuf_c=yes])])])
+])
+PTK_OPTIONAL([protobuf_c], [HAVE_PROTOBUF_C], [protobuf-c writes pprof files.],
+	[libprotobuf-c-dev protobuf-c-compiler])
+AM_CONDITIONAL([PROTOBUF_C], [test $have_protobuf_c = yes])
+
+AC_ARG_WITH([traceevent],
+	[AS_HELP_STRING([--without-traceevent], [no fields of tracepoints])])
+have_traceevent=no
+AS_IF([test "$with_traceevent" != no && test "$enable_capture_only" != yes],
+	[AC_CHECK_HEADER([traceevent/event-parse.h],
+		[AC_SEARCH_LIBS([tep_alloc], [traceevent], [have_traceevent=yes])])])
+PTK_OPTIONAL([traceevent], [HAVE_TRACEEVENT],
+	[libtraceevent reads the formats of tracepoints.], [libtraceevent-dev])
+
 m4_include([m4/tracer.m4])
 
 AC_CONFIG_FILES([Makefile])
@@ -96,4 +119,6 @@ AC_OUTPUT
 AC_MSG_NOTICE([model-specific event names (libpfm4-dev): $have_libpfm])
 AC_MSG_NOTICE([MiniDebugInfo (liblzma-dev): $have_lzma])
 AC_MSG_NOTICE([debuginfod (libdebuginfod-dev): $have_debuginfod])
+AC_MSG_NOTICE([pprof files (libprotobuf-c-dev, protobuf-c-compiler): $have_protobuf_c])
+AC_MSG_NOTICE([fields of tracepoints (libtraceevent-dev): $have_traceevent])
 AC_MSG_NOTICE([software tracer (valgrind): $have_tracer])

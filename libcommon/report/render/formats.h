@@ -14,6 +14,12 @@ struct ptk_render_job {
 int ptk_render_stacks(struct ptk_render_job *job);
 int ptk_render_timeline(struct ptk_render_job *job);
 int ptk_render_dot(struct ptk_render_job *job);
+/* These read the modules too, and are in report/profile/. */
+int ptk_render_annotate(struct ptk_render_job *job);
+int ptk_render_lcov(struct ptk_render_job *job);
+int ptk_render_callgrind(struct ptk_render_job *job);
+int ptk_render_pprof(struct ptk_render_job *job);
+int ptk_render_bolt(struct ptk_render_job *job);
 
 /* Writes a tree of the series' stacks, sorted by name, as an SVG. */
 void ptk_render_flamegraph(struct ptk_render_job *job,

@@ -9,6 +9,11 @@ enum ptk_render_format {
 	PTK_RENDER_FLAMEGRAPH,
 	PTK_RENDER_TIMELINE,
 	PTK_RENDER_DOT,
+	PTK_RENDER_ANNOTATE,
+	PTK_RENDER_LCOV,
+	PTK_RENDER_CALLGRIND,
+	PTK_RENDER_PPROF,
+	PTK_RENDER_BOLT,
 };
 
 struct ptk_render_options {
@@ -18,7 +23,10 @@ struct ptk_render_options {
 	const char *event;
 	const char *title; /* FLAMEGRAPH and DOT; may be NULL */
 	uint64_t min_duration; /* TIMELINE: shorter calls are left out */
-	size_t top; /* DOT: the most edges */
+	size_t top; /* DOT: the most edges; ANNOTATE: functions */
+	const regex_t *function; /* ANNOTATE: only these; NULL for any */
+	/* For the formats that read the modules; each may be NULL. */
+	const char *module, *sysroot, *debug_dir, *source_dir;
 	ptk_warn_fn *warn;
 	ptk_progress_fn *progress; /* may be NULL */
 };

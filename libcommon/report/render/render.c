@@ -144,6 +144,11 @@ int ptk_render(const struct ptk_render_options *options, struct ptk_out *out,
 		[PTK_RENDER_FLAMEGRAPH] = ptk_render_stacks,
 		[PTK_RENDER_TIMELINE] = ptk_render_timeline,
 		[PTK_RENDER_DOT] = ptk_render_dot,
+		[PTK_RENDER_ANNOTATE] = ptk_render_annotate,
+		[PTK_RENDER_LCOV] = ptk_render_lcov,
+		[PTK_RENDER_CALLGRIND] = ptk_render_callgrind,
+		[PTK_RENDER_PPROF] = ptk_render_pprof,
+		[PTK_RENDER_BOLT] = ptk_render_bolt,
 	};
 	struct ptk_render_job job = {
 		.options = options,

@@ -287,10 +287,27 @@ static const char *text_of(const Dwarf_Die *start, unsigned attribute)
 	return NULL;
 }
 
+static void put_file_and_line(const struct unit *unit, const char *file,
+			      uint64_t number, struct ptk_buf *buf)
+{
+	const char *directory = text_of(&unit->die, DW_AT_comp_dir);
+
+	/* libdw has joined them already for files in that very directory. */
+	if (directory && *directory && *file != '/' &&
+	    (strncmp(file, directory, strlen(directory)) != 0 ||
+	     file[strlen(directory)] != '/')) {
+		ptk_escape(buf, ptk_str_of(directory), "");
+		ptk_buf_char(buf, '/');
+	}
+	ptk_escape(buf, ptk_str_of(file), "");
+	ptk_buf_char(buf, ':');
+	ptk_buf_dec(buf, number);
+}
+
 bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 			struct ptk_buf *buf)
 {
-	const char *file, *directory;
+	const char *file;
 	uint64_t address;
 	struct unit *unit = find_unit(dwarf, offset, &address);
 	Dwarf_Line *line;
@@ -302,17 +319,7 @@ bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 	file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
 	if (!file || dwarf_lineno(line, &number) < 0 || number <= 0)
 		return false;
-	directory = text_of(&unit->die, DW_AT_comp_dir);
-	/* libdw has joined them already for files in that very directory. */
-	if (directory && *directory && *file != '/' &&
-	    (strncmp(file, directory, strlen(directory)) != 0 ||
-	     file[strlen(directory)] != '/')) {
-		ptk_escape(buf, ptk_str_of(directory), "");
-		ptk_buf_char(buf, '/');
-	}
-	ptk_escape(buf, ptk_str_of(file), "");
-	ptk_buf_char(buf, ':');
-	ptk_buf_dec(buf, (uint64_t)number);
+	put_file_and_line(unit, file, (uint64_t)number, buf);
 	return true;
 }
 
@@ -429,4 +436,35 @@ size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
 		count += names[count] && *names[count];
 	}
 	return count;
+}
+
+bool ptk_dwarf_put_call_line(struct ptk_dwarf *dwarf, uint64_t offset,
+			     size_t index, struct ptk_buf *buf)
+{
+	uint64_t address;
+	struct unit *unit = find_unit(dwarf, offset, &address);
+	Dwarf_Word file, number;
+	Dwarf_Attribute found;
+	Dwarf_Files *files;
+	const char *name;
+
+	for (uint32_t at = unit ? find_owner(&unit->ranges, address, true) :
+				  NONE;
+	     at != NONE; at = unit->calls.at[at].caller) {
+		Dwarf_Die *die = &unit->calls.at[at].die;
+
+		name = function_name(die);
+		if (!name || !*name || index--)
+			continue;
+		if (dwarf_formudata(dwarf_attr(die, DW_AT_call_file, &found),
+				    &file) != 0 ||
+		    dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &found),
+				    &number) != 0 ||
+		    dwarf_getsrcfiles(&unit->die, &files, NULL) != 0 ||
+		    !(name = dwarf_filesrc(files, file, NULL, NULL)))
+			return false;
+		put_file_and_line(unit, name, number, buf);
+		return true;
+	}
+	return false;
 }

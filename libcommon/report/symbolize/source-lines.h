@@ -24,6 +24,11 @@ bool ptk_dwarf_put_line(struct ptk_dwarf *dwarf, uint64_t offset,
 size_t ptk_dwarf_inlined(struct ptk_dwarf *dwarf, uint64_t offset,
 			 const char *names[PTK_INLINED_MAX]);
 
+/* Appends FILE:N for the place from which one of those, by its index, was
+ * called; or returns false. */
+bool ptk_dwarf_put_call_line(struct ptk_dwarf *dwarf, uint64_t offset,
+			     size_t index, struct ptk_buf *buf);
+
 /* About how much memory the lookups so far hold on to. */
 size_t ptk_dwarf_size(const struct ptk_dwarf *dwarf);
 
