@@ -17,6 +17,7 @@
 enum {
 	OPT_FORCE = PTK_LONG_ONLY,
 	OPT_EMBED,
+	OPT_DURATION,
 	OPT_FLOW,
 	OPT_BACKEND,
 	OPT_ONLY,
@@ -46,6 +47,9 @@ static const struct ptk_option option_list[] = {
 	  "store code and symbols (default: all)" },
 	{ 'p', "pid", "PID", "attach to a running process" },
 	{ 'a', "all-cpus", NULL, "record the whole machine" },
+	{ OPT_DURATION, "duration", "TIME",
+	  "stop after that long, as in 10s; a command that\nstill runs then "
+	  "gets SIGTERM" },
 	{ OPT_FLOW, "flow", NULL,
 	  "trace every branch (the default, without --sample\nor --count)" },
 	{ OPT_BACKEND, "backend", "NAME",
@@ -219,6 +223,12 @@ static void take_option(struct options *opt, int key)
 		break;
 	case 'a':
 		opt->capture.all_cpus = true;
+		break;
+	case OPT_DURATION:
+		opt->capture.duration = ptk_cli_duration();
+		if (opt->capture.duration < PTK_SECOND / 1000)
+			ptk_cli_usage("--duration takes 1ms or more, not '%s'",
+				      optarg);
 		break;
 	case OPT_BACKEND:
 		opt->backend = (enum backend)ptk_cli_choice(backends);
@@ -441,6 +451,7 @@ int main(int argc, char **argv)
 		status = cap.exit_status;
 		if (isatty(STDERR_FILENO))
 			print_closing_line(&opt, &cap);
+		ptk_launch_end_overdue(cap.launch);
 	}
 	ptk_embedder_free(cap.embedder);
 	ptk_writer_close(cap.writer);

@@ -25,6 +25,8 @@ struct ptk_capture_options {
 	pid_t pid; /* -p */
 	bool all_cpus; /* -a */
 	bool stdout_to_stderr; /* the trace goes to standard output */
+	uint64_t duration; /* --duration, in nanoseconds */
+	bool switches; /* --switches */
 
 	bool flow;
 	bool kernel; /* --kernel: trace the kernel's flow too */
@@ -59,6 +61,7 @@ struct ptk_capture {
 	/* Made before the writer; the back end forks the command through it. */
 	struct ptk_launch *launch;
 	const char *command_path; /* found already; NULL with no command */
+	struct ptk_switch_rings *switch_rings; /* the software back end's */
 
 	/* The back end fills these. */
 	int exit_status; /* the command's, as a shell gives it; or 126, 127 */

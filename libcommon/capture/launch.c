@@ -2,6 +2,7 @@
 #include "capture/launch.h"
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "capture/facts.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +28,7 @@ struct ptk_launch {
 	pid_t pid; /* 0: no command */
 	char *path;
 	int gate; /* a byte goes in to release it; an errno may come back */
+	bool limited, time_is_up;
 	bool ended;
 	bool killed; /* by a signal, which is status less 128 */
 	int status;
@@ -213,6 +216,16 @@ int ptk_launch_release(struct ptk_launch *l, struct ptk_error *err)
 	return -1;
 }
 
+void ptk_launch_limit(struct ptk_launch *l, uint64_t duration)
+{
+	const struct itimerval timer = {
+		.it_value = { (time_t)(duration / PTK_SECOND),
+			      (suseconds_t)(duration % PTK_SECOND / 1000) }
+	};
+
+	l->limited = duration && setitimer(ITIMER_REAL, &timer, NULL) == 0;
+}
+
 int ptk_launch_fd(const struct ptk_launch *l)
 {
 	return l->signals;
@@ -246,26 +259,50 @@ unsigned ptk_launch_events(struct ptk_launch *l)
 			events |= PTK_LAUNCH_SNAPSHOT;
 		else if (info.ssi_signo == SIGCHLD)
 			reap(l, WNOHANG);
+		else if (info.ssi_signo == SIGALRM && l->limited &&
+			 info.ssi_code == SI_KERNEL)
+			l->time_is_up = true;
 		else
 			pass_on(l, &info);
 	}
-	return events | (l->ended ? PTK_LAUNCH_ENDED : 0);
+	return events | (l->ended || l->time_is_up ? PTK_LAUNCH_ENDED : 0);
+}
+
+static void await_command(struct ptk_launch *l)
+{
+	struct pollfd news = { .fd = l->signals, .events = POLLIN };
+
+	while (!l->ended) {
+		poll(&news, 1, -1);
+		ptk_launch_events(l);
+	}
+}
+
+bool ptk_launch_is_overdue(const struct ptk_launch *l)
+{
+	return l->pid && !l->ended && l->time_is_up;
+}
+
+void ptk_launch_end_overdue(struct ptk_launch *l)
+{
+	if (!ptk_launch_is_overdue(l))
+		return;
+	kill(l->pid, SIGTERM);
+	await_command(l);
 }
 
 void ptk_launch_abandon(struct ptk_launch *l, const struct ptk_error *cause,
 			ptk_warn_fn *warn)
 {
-	struct pollfd news = { .fd = l->signals, .events = POLLIN };
-
 	cancel(l);
-	if (!l->pid || ptk_launch_events(l) & PTK_LAUNCH_ENDED)
+	ptk_launch_events(l);
+	if (!l->pid || l->ended)
 		return;
-	if (cause->code == EPIPE)
+	if (cause->code == EPIPE || l->time_is_up)
 		kill(l->pid, SIGTERM);
 	else
 		warn("the capture has failed; the command runs on untraced");
-	while (!(ptk_launch_events(l) & PTK_LAUNCH_ENDED))
-		poll(&news, 1, -1);
+	await_command(l);
 }
 
 int ptk_launch_status(const struct ptk_launch *l)

@@ -35,10 +35,17 @@ pid_t ptk_launch_fork(struct ptk_launch *l, const char *path, char **argv,
  * not; ptk_launch_status is then 126 or 127. */
 int ptk_launch_release(struct ptk_launch *l, struct ptk_error *err);
 
+/* Recording has begun, and is to end after so many nanoseconds; 0 is never. */
+void ptk_launch_limit(struct ptk_launch *l, uint64_t duration);
+/* Whether the time is up, and the command has not ended. */
+bool ptk_launch_is_overdue(const struct ptk_launch *l);
+/* If so, sends it SIGTERM and waits for it. */
+void ptk_launch_end_overdue(struct ptk_launch *l);
+
 enum ptk_launch_event {
 	/* The command has ended. With no command: a signal came that would
 	 * have ended us. With one, such a signal is passed on to it instead,
-	 * unless the terminal sent it to both of us. */
+	 * unless the terminal sent it to both of us. Or the time is up. */
 	PTK_LAUNCH_ENDED = 1 << 0,
 	PTK_LAUNCH_SNAPSHOT = 1 << 1, /* SIGUSR2 came */
 };

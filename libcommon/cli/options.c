@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/interrupt.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -275,5 +276,7 @@ const char *ptk_cli_input(int argc, char **argv, const char *expects)
 		ptk_cli_warn("waiting on the terminal for %s; name a file or "
 			     "add a pipe (Ctrl-D ends, --help explains)",
 			     expects);
+	if (ptk_file_is_standard(path))
+		ptk_cli_defer_interrupt();
 	return path;
 }

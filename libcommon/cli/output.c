@@ -56,7 +56,7 @@ static void remove_draft_at_any_end(void)
 		struct sigaction old;
 
 		if (sigaction(fatal[i], NULL, &old) == 0 &&
-		    old.sa_handler == SIG_DFL)
+		    old.sa_handler != SIG_IGN)
 			sigaction(fatal[i], &action, NULL);
 	}
 	atexit(remove_draft);

@@ -341,6 +341,7 @@ int ptk_session_run(struct ptk_capture_session *s)
 	if (s->counters)
 		l.next_reading = now + (s->opt->interval ? s->opt->interval :
 							   USUAL_INTERVAL);
+	ptk_launch_limit(s->cap->launch, s->opt->duration);
 	while (!rc && !l.ended)
 		rc = one_round(s, &l);
 	free(l.fds.at);

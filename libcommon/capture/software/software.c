@@ -318,6 +318,7 @@ static int collect(struct run *r, struct ptk_error *err)
 	};
 	uint64_t flush_at = ptk_cli_now() + FLUSH_PERIOD;
 
+	ptk_launch_limit(r->cap->launch, r->cap->opt->duration);
 	while (ptk_collector_check(r->collector, err) == 0) {
 		uint64_t now = ptk_cli_now();
 
@@ -348,7 +349,8 @@ static int finish(struct run *r, struct ptk_error *err)
 	ptk_collector_finish(r->collector);
 	r->cap->exit_status = status;
 	/* Valgrind reports a bad "#!" line as a shell does. */
-	if (!ptk_collector_started(r->collector) && status < PTK_CANNOT_RUN)
+	if (!ptk_collector_started(r->collector) && status < PTK_CANNOT_RUN &&
+	    !ptk_launch_is_overdue(r->cap->launch))
 		return ptk_error_set(
 			err,
 			"%s: Valgrind could not start it; it needs "
