@@ -7,6 +7,7 @@
 #include "decode/packets.h"
 #include "decode/pt-merge.h"
 #include "decode/record-queue.h"
+#include "decode/selection-watch.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@
 struct decoder {
 	struct ptk_session s;
 	struct ptk_packet_lister *packets; /* NULL but for PACKETS */
+	struct ptk_selection_watch watch;
 	uint64_t watermark;
 	bool in_round;
 	bool round_due; /* it was put off, and only PT has come since */
@@ -210,10 +212,12 @@ static int take_chunk(struct decoder *d, struct ptk_chunk *chunk,
 		if (chunk->type != PTK_CHUNK_DAMAGE)
 			return 0;
 	} else if (!worth_loading(d, chunk)) {
+		ptk_selection_watch_take(&d->watch, d->s.events, chunk);
 		return 0;
 	} else if (ptk_source_load(d->s.src, chunk, err) < 0) {
 		return -1;
 	}
+	ptk_selection_watch_take(&d->watch, d->s.events, chunk);
 	take_loaded(d, chunk);
 	return 0;
 }
@@ -311,13 +315,13 @@ int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,
 	struct decoder d = { .s = { .opt = opt,
 				    .src = src,
 				    .modules = mods,
-				    .consumer = consumer,
 				    .selection.opt = opt } };
 	struct ptk_chunk chunk;
 	int rc = 0, status;
 
 	if (choose_span(&d.s, err) < 0)
 		return PTK_FAILED;
+	d.s.consumer = ptk_selection_watch_start(&d.watch, opt, consumer);
 	open_session(&d);
 	emit_state(&d.s, PTK_RECORD_BEGIN, PTK_OK);
 	while (!consumer->stopped &&
@@ -334,6 +338,8 @@ int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,
 		opt->warn("%s: the recording holds no control flow; "
 			  "ptk-capture --flow records it",
 			  ptk_source_name(src));
+	else if (!rc)
+		ptk_selection_watch_warn(&d.watch, src, opt->warn);
 	close_session(&d);
 	return status;
 }
