@@ -98,3 +98,31 @@ same_lines() {
 	(($(wc -l <named) > 20))
 	equal "$(comm -23 named ran | xargs)" ''
 }
+
+@test "a frame of a call chain keeps the name that it is shown with, and no other" {
+	local start
+	cat >app.s <<-'END'
+		.globl _start
+		hidden_1: nop
+		_start: call ran_leaf
+		hidden_2: nop
+		ran_leaf: nop
+		hidden_3: nop
+		ran_interrupted: nop
+		hidden_4: nop
+	END
+	gcc -nostdlib -static -Wl,--build-id,-Ttext=0x401000 -o app app.s
+	start=0x401000
+	{
+		pipe_header
+		attr 1 1 0 $((STAMPED | 1 | 1 << 5))
+		record 67 2 "$(le 4 -1) $(readelf -n app | awk '/Build ID/ { print $3 }') $(zeros 4) $(text "$PWD/app")"
+		mmap_record 7 10 $start 0x1000 0x1000 "$PWD/app"
+		# The leaf; a return address; after a marker, an interrupted ip.
+		record 9 2 "$(le 8 1 $start+7) $(le 4 7 7) $(le 8 20 0 5 -512 $start+7 $start+6 -512 $start+9)"
+	} | bytes | ptk-import -o t.ptk
+	ptk-cut --minimal --redact -o cut.ptk t.ptk
+	equal "$(found cut.ptk 'hidden_.')" ''
+	contains "$(ptk-decode cut.ptk | ptk-symbolize)" \
+		'chain=app!ran_leaf+0x0;app!_start+0x5;app!ran_interrupted+0x0'
+}

@@ -98,8 +98,6 @@ static int list_modules(struct cut *cut, struct ptk_source *src,
 			return -1;
 	}
 	study_facts(cut);
-	if (cut->has_samples)
-		ptk_trimmer_expect_chains(cut->trimmer);
 	if (cut->redactor)
 		ptk_redactor_ready(cut->redactor);
 	return rc;

@@ -8,26 +8,45 @@ struct usage {
 	struct ptk_trimmer *trimmer;
 };
 
-static void take_places(struct usage *u, const struct ptk_place *places,
-			size_t count)
+/* A return address is named by the byte before it, which is the call's. */
+static void take_place(struct usage *u, const struct ptk_place *place,
+		       bool is_return)
 {
-	for (size_t i = 0; i < count; i++)
-		if (places[i].known && places[i].module)
-			ptk_trimmer_touch(u->trimmer, places[i].module,
-					  places[i].offset, 0);
+	if (place->known && place->module)
+		ptk_trimmer_touch(u->trimmer, place->module,
+				  place->offset - (is_return && place->offset),
+				  0);
+}
+
+static bool is_resumed(const struct ptk_tag *resume, size_t frame)
+{
+	for (size_t i = 0; resume && i < resume->list.count; i++)
+		if (((const uint64_t *)resume->list.at)[i] == frame)
+			return true;
+	return false;
 }
 
 static void take_record(struct ptk_consumer *c,
 			const struct ptk_trace_record *rec)
 {
+	const struct ptk_tag *end = rec->tags + rec->tag_count, *resume = NULL;
 	struct usage *u = (struct usage *)c;
 
-	take_places(u, &rec->ip, 1);
-	take_places(u, &rec->target, 1);
-	for (size_t i = 0; i < rec->tag_count; i++)
-		if (rec->tags[i].type == PTK_TAG_PLACES)
-			take_places(u, rec->tags[i].list.at,
-				    rec->tags[i].list.count);
+	take_place(u, &rec->ip, false);
+	take_place(u, &rec->target, false);
+	for (const struct ptk_tag *tag = rec->tags; tag < end; tag++)
+		if (tag->type == PTK_TAG_NUMBERS && !strcmp(tag->key, "resume"))
+			resume = tag;
+	for (const struct ptk_tag *tag = rec->tags; tag < end; tag++) {
+		bool chain = tag->type == PTK_TAG_PLACES &&
+			     !strcmp(tag->key, "chain");
+
+		for (size_t i = 0;
+		     tag->type == PTK_TAG_PLACES && i < tag->list.count; i++)
+			take_place(u,
+				   (const struct ptk_place *)tag->list.at + i,
+				   chain && i && !is_resumed(resume, i));
+	}
 }
 
 PTK_PRINTF(1, 2) static void say_nothing(const char *fmt, ...)
