@@ -39,6 +39,11 @@ marks() {
 		'-7 \x22a \x27a \x2bcmd \x2d2+3 \x3d1+1 \x40SUM(1) a=b'
 	row counter 1.0 - 7 - '=cmd()' - - - - value=5 enabled=9 running=3 >in
 	equal "$(ptk-stat --counters --tsv in | grep -oF '\x3dcmd()' | wc -l)" 2
+	{
+		row mark 1.0 - - - user - - - - text==1+1
+		row branch 2.0 - 7 7 call 0x10 'c!loop+0x1' 0x20 'm!on_click+0x0' len=5
+	} >in
+	contains "$(ptk-callback-map --module m --tsv in)" $'\n\\x3d1+1\t'
 	marks '=1+1' >t.ptk
 	contains "$(ptk-info --tsv t.ptk)" $'\t\\x3d1+1'
 	contains "$(ptk-info t.ptk)" ' =1+1'

@@ -1,6 +1,8 @@
 /* line.c - what lines say to the call tracker. */
 #include "calls/line.h"
 
+#include <inttypes.h>
+
 #define INSN_LENGTH_MAX 15
 
 static bool has_tag(const struct ptk_line *line, const char *key,
@@ -108,4 +110,22 @@ void ptk_tracker_take_line(struct ptk_tracker *tr, const struct ptk_line *line)
 					ptk_parse_number(parent, &tid) ?
 				(int32_t)tid :
 				-1);
+}
+
+void ptk_tracker_warn_of_lines(const struct ptk_tracker *tr, const char *input,
+			       ptk_warn_fn *warn)
+{
+	static const char remedy[] =
+		"so the result is wrong. Keep all branch lines in their order, "
+		"or use 'ptk-decode --spans', whose lines each stand alone";
+
+	if (tr->lines_out_of_order)
+		warn("%s: a thread's time goes backward at %" PRIu64
+		     " of its branches: lines were sorted or reversed, %s",
+		     input, tr->lines_out_of_order, remedy);
+	else if (tr->breaks)
+		warn("%s: calls or returns are missing before %" PRIu64
+		     " of its branches: lines were removed or put out of "
+		     "order, %s",
+		     input, tr->breaks, remedy);
 }

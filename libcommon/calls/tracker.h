@@ -24,6 +24,7 @@ struct ptk_thread {
 	bool switching; /* it left the traced code in order to switch stacks */
 	bool fresh; /* it has just been made, or has just run exec */
 	bool after_gap; /* set at each gap; the feeder may clear it */
+	uint64_t line_time; /* of its last branch line; see calls/line.h */
 	struct ptk_stack_search search;
 	uint32_t unidentified_number; /* of its stack during a search */
 
@@ -38,6 +39,9 @@ struct ptk_tracker {
 	/* Of the feeder's own struct, which starts with a struct ptk_thread. */
 	size_t thread_size;
 	bool too_deep; /* some stack has passed PTK_CALLS_MAX */
+	/* Branch lines that are earlier than the one before, and those that
+	 * cannot follow it; see calls/line.h. */
+	uint64_t lines_out_of_order, breaks;
 
 	/* Private. */
 	struct ptk_map threads, processes;

@@ -456,6 +456,9 @@ bool ptk_classify(struct ptk_classifier *c,
 							       &step->stamp, 0);
 	struct ptk_transfer transfer = filter(c, step, from_inside, to_inside);
 
+	ptk_thread_check_order(&t->tracked, &step->stamp);
+	c->tracker.breaks += t->inside != from_inside && t->traced &&
+			     !t->tracked.fresh && !t->tracked.after_gap;
 	/* No way out was seen, so some of the trace is missing. */
 	if (t->inside && !from_inside && !t->tracked.fresh)
 		ptk_tracker_gap(&c->tracker, &step->stamp);

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define MEMO_SIZE ((size_t)32 << 20)
+#define CACHE_SIZE ((size_t)32 << 20)
 
 struct map {
 	const struct ptk_map_options *opt;
@@ -254,7 +254,7 @@ static int prepare(struct map *m)
 				 opt->search.warn);
 	m->classifier = ptk_classifier_new(m->sites, &m->ranking);
 	m->tracker = ptk_classifier_tracker(m->classifier);
-	m->outside = ptk_line_cache_new(MEMO_SIZE);
+	m->outside = ptk_line_cache_new(CACHE_SIZE);
 	m->ranking.quiet = opt->quiet;
 	for (size_t i = 0; i < opt->modules.count; i++)
 		ptk_scope_want(&m->scope, opt->modules.at[i]);
@@ -306,6 +306,7 @@ static int sum_up(struct map *m)
 	int status = ptk_text_status(m->in, warn);
 	const char *damage;
 
+	ptk_tracker_warn_of_lines(m->tracker, ptk_text_name(m->in), warn);
 	if (m->unknown)
 		warn("%" PRIu64 " of %" PRIu64 " entries are unknown, and may "
 		     "be callbacks; --all lists them",

@@ -1,6 +1,7 @@
 /* report.c - mark, outside function and callback, with counts and times. */
 #include "report/callbacks/report.h"
 
+#include "base/escape.h"
 #include "report/stat/page.h"
 #include "text/line.h"
 
@@ -289,22 +290,30 @@ static void put_row(struct report *r, const struct ptk_action *action,
 	ptk_buf_printf(r->buf, "\t%zu\t%" PRIu64 "\t", c->actions.count,
 		       tally->uncertain);
 	put_calls(r, c);
-	ptk_buf_text(r->buf, c->calls.count ? "\n" : "-\n");
+	ptk_buf_text(r->buf, c->calls.count ? "" : "-");
 }
 
 void ptk_report_tsv(const struct ptk_callback_ranking *ranking,
 		    struct ptk_out *out)
 {
-	struct report r = start_report(ranking, &out->buf);
+	struct ptk_buf row = { 0 };
+	struct report r = start_report(ranking, &row);
 
-	ptk_buf_text(r.buf, "mark\trank\tcallback\tvia\tcount\tseconds\tmarks\t"
-			    "uncertain\tcalls\n");
+	ptk_buf_text(&out->buf,
+		     "mark\trank\tcallback\tvia\tcount\tseconds\tmarks\t"
+		     "uncertain\tcalls\n");
 	for (size_t i = 0;
 	     i < ranking->actions.values.count && ptk_out_tick(out); i++) {
 		const struct ptk_action *action = ranking->actions.values.at[i];
 
-		for (size_t j = 0; j < action->tallies.count; j++)
+		for (size_t j = 0; j < action->tallies.count; j++) {
+			row.len = 0;
 			put_row(&r, action, action->tallies.at[j]);
+			ptk_escape_tsv(&out->buf,
+				       (struct ptk_str){ row.data, row.len });
+			ptk_buf_char(&out->buf, '\n');
+		}
 	}
+	ptk_buf_free(&row);
 	ptk_table_clear(&r.callers);
 }

@@ -12,6 +12,16 @@ struct end {
 	enum ptk_into into;
 };
 
+/* NAME@plt, or NAME@plt#HEX if two stubs have that name. */
+static bool is_stub(struct ptk_str symbol)
+{
+	const char *at = memrchr(symbol.at, '@', symbol.len);
+	struct ptk_str end = { at,
+			       at ? (size_t)(symbol.at + symbol.len - at) : 0 };
+
+	return ptk_str_is(end, "@plt") || ptk_str_starts(end, "@plt#");
+}
+
 /* A cold part is drawn as its function. */
 static struct end parse_end(struct ptk_calls *c, struct ptk_str column)
 {
@@ -28,7 +38,7 @@ static struct end parse_end(struct ptk_calls *c, struct ptk_str column)
 	if (!symbol.len)
 		return end;
 	end.id = end.function->id;
-	if (symbol.len > 4 && !memcmp(symbol.at + symbol.len - 4, "@plt", 4))
+	if (is_stub(symbol))
 		end.into = PTK_INTO_STUB;
 	else
 		end.into = end.place.offset || cold ? PTK_INTO_BODY :
@@ -68,6 +78,25 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 	return 0;
 }
 
+static struct ptk_str module_of(const struct ptk_function *function)
+{
+	struct ptk_str rest = ptk_row_key(function), module;
+
+	ptk_parse_field(&rest, '!', &module);
+	return module;
+}
+
+/* Whether a branch's source can be reached from a call with no line to show it.
+ * Within a module it can: ptk-decode --calls leaves out a jump between two
+ * functions that only ptk-symbolize has names for. */
+static bool can_reach(const struct ptk_call *call, const struct ptk_transfer *t)
+{
+	struct ptk_str module = module_of(t->from.owner);
+
+	return !call->entry.owner || ptk_str_starts(module, "[jit]") ||
+	       ptk_str_equal(module, module_of(call->entry.owner));
+}
+
 /* The branch comes from another function than the one that was running. Code
  * may run on into the next function; but if it is the caller, a line is gone.
  */
@@ -86,10 +115,11 @@ static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
 	    ptk_map_get(&c->parts, t->from_function))
 		return;
 	if (th->stack.calls.count > 1 && top[-1].function == t->from_function) {
-		c->missed_returns++;
+		c->tracker.breaks++;
 		ptk_thread_lose_track(th, PTK_END_OPEN);
 		ptk_thread_prepare(th, t);
 	} else {
+		c->tracker.breaks += !can_reach(top, t);
 		ptk_thread_follow(th, &jump);
 	}
 }
@@ -108,6 +138,10 @@ struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 	if (!b->ready && parse_branch(c, scan, item->line, &b->transfer) < 0)
 		return NULL;
 	b->ready = true;
+	ptk_thread_check_order(th, &item->stamp);
+	/* Tracing starts only after it has stopped, and the reverse. */
+	c->tracker.breaks +=
+		s->calls.count && th->outside != (t->kind == PTK_BRANCH_ENTER);
 	if (!s->since && !s->calls.count) {
 		/* What was open already began before the first branch. */
 		if (thread->now)
@@ -169,12 +203,8 @@ void ptk_calls_finish(struct ptk_calls *c, const struct ptk_scan *scan)
 	ptk_tracker_clear(&c->tracker);
 	if (c->tracker.too_deep)
 		scan->warn(PTK_TOO_DEEP);
-	if (c->missed_returns)
-		scan->warn(
-			"%s: returns are missing in %s places, so the stacks "
-			"stop short there; were lines removed or sorted? "
-			"Those of 'ptk-decode --spans' each stand alone",
-			scan->name, ptk_figure_count(c->missed_returns).text);
+	if (!scan->out->error)
+		ptk_tracker_warn_of_lines(&c->tracker, scan->name, scan->warn);
 	ptk_table_clear(&c->ranges);
 	ptk_map_clear(&c->parts, NULL);
 }

@@ -27,7 +27,6 @@ struct ptk_calls {
 	/* Private. */
 	struct ptk_table ranges;
 	struct ptk_map parts; /* the functions that are parts of others */
-	uint64_t missed_returns;
 };
 
 /* ended may be NULL. It sees every call. */

@@ -91,7 +91,7 @@ struct ptk_counter_rows {
 	size_t usual_readings; /* in the latest row */
 	uint64_t rows;
 	size_t time_width;
-	bool any_scaled;
+	bool any_scaled, out_of_order;
 };
 
 struct ptk_counter_rows *ptk_counters_new(struct ptk_stat_job *job,
@@ -356,6 +356,9 @@ static void end_interval(struct ptk_counter_rows *c)
 int ptk_counters_take(struct ptk_counter_rows *c, struct ptk_scan *scan,
 		      const struct ptk_item *item)
 {
+	uint64_t time = item->line->stamp.time;
+
+	c->out_of_order |= time != PTK_NO_TIME && time < c->interval.time;
 	if (ptk_interval_ends(&c->interval, item->line))
 		end_interval(c);
 	return ptk_interval_add(&c->interval, scan, item);
@@ -365,6 +368,10 @@ void ptk_counters_finish(struct ptk_counter_rows *c)
 {
 	if (c->interval.readings)
 		end_interval(c);
+	if (c->each_interval && c->out_of_order)
+		c->warn("the readings are not in order of time, so a row may "
+			"hold only part of an interval; were the lines sorted "
+			"or joined?");
 	if (!c->each_interval)
 		ptk_page_title(c->page, "Counters (--counters shows each "
 					"interval)");
