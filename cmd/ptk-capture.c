@@ -379,12 +379,26 @@ static void print_closing_line(const struct options *opt,
 	ptk_buf_free(&line);
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat one, other;
+
+	return a && b && stat(a, &one) == 0 && stat(b, &other) == 0 &&
+	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 static int open_output(const struct options *opt, struct ptk_capture *cap,
 		       struct ptk_error *err)
 {
-	int fd = ptk_cli_output_open(opt->output, opt->force, PTK_OUTPUT_LIVE,
-				     err);
+	int fd;
 
+	if (!ptk_file_is_standard(opt->output) &&
+	    is_same_file(opt->output, cap->command_path))
+		return ptk_error_set(err,
+				     "%s: is the program to run; give -o the "
+				     "name of the recording",
+				     opt->output);
+	fd = ptk_cli_output_open(opt->output, opt->force, PTK_OUTPUT_LIVE, err);
 	if (fd < 0)
 		return -1;
 	cap->writer = ptk_writer_open(

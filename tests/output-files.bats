@@ -108,6 +108,14 @@ interrupted() {
 	ptk-info --verify d/a >/dev/null
 }
 
+@test "a capture's output may not be its program" {
+	cp "$(type -P true)" app
+	ln -s app link
+	run -125 ptk-capture --backend software --force -o link -- ./app
+	contains "$output" 'link: is the program to run'
+	cmp app "$(type -P true)"
+}
+
 @test "standard output may not be the input" {
 	local command
 	ptk-decode --calls "$RECORDING" >lines
