@@ -11,6 +11,7 @@ enum {
 	OPT_EVENT,
 	OPT_TITLE,
 	OPT_MIN_DURATION,
+	OPT_DEPTH,
 	OPT_FUNCTION,
 	OPT_MODULE,
 	OPT_SOURCE_DIR,
@@ -40,6 +41,8 @@ static const struct ptk_option option_list[] = {
 	{ OPT_TITLE, "title", "TEXT", "flamegraph, dot: the heading" },
 	{ OPT_MIN_DURATION, "min-duration", "TIME",
 	  "timeline: leave out shorter calls; 50us, say" },
+	{ OPT_DEPTH, "depth", "N",
+	  "timeline: only the outermost N levels of calls" },
 	{ 'n', "top", "N",
 	  "dot: the most edges (default 100); annotate: the most\n"
 	  "functions (default 10); 0 for all" },
@@ -108,6 +111,9 @@ static void parse_options(int argc, char **argv, struct ptk_render_options *opt,
 		case OPT_MIN_DURATION:
 			opt->min_duration = ptk_cli_duration();
 			break;
+		case OPT_DEPTH:
+			opt->depth = ptk_cli_number(1, INT32_MAX);
+			break;
 		case OPT_FUNCTION:
 			opt->function = ptk_cli_regex(function, opt->function);
 			break;
@@ -138,6 +144,7 @@ static void parse_options(int argc, char **argv, struct ptk_render_options *opt,
 	       "--title", to);
 	refuse(opt->min_duration && to != PTK_RENDER_TIMELINE, "--min-duration",
 	       to);
+	refuse(opt->depth && to != PTK_RENDER_TIMELINE, "--depth", to);
 	refuse(opt->top && to != PTK_RENDER_DOT && to != PTK_RENDER_ANNOTATE,
 	       "--top", to);
 	check_profile_options(opt, to);

@@ -23,6 +23,7 @@ struct ptk_render_options {
 	const char *event;
 	const char *title; /* FLAMEGRAPH and DOT; may be NULL */
 	uint64_t min_duration; /* TIMELINE: shorter calls are left out */
+	uint64_t depth; /* how many levels of calls; 0 for all */
 	size_t top; /* DOT: the most edges; ANNOTATE: functions */
 	const regex_t *function; /* ANNOTATE: only these; NULL for any */
 	/* For the formats that read the modules; each may be NULL. */

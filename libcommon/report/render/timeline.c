@@ -16,11 +16,23 @@
 /* Viewers read times as doubles, which past about 100 days lose the
  * nanoseconds. Whole multiples of this, 11.6 days, are taken off. */
 #define ERA (1000000 * PTK_SECOND)
+/* They also add a slice's duration to its start, and compare the sum with other
+ * times. It is exact only if both are binary fractions, so times are whole
+ * ticks, of which a microsecond has this many. A tick is under 0.25 ns. */
+#define TICKS 4096
+/* A track for each thread's waits. */
+#define WAIT_TRACKS 900000000
 /* A track for each CPU whose thread is unknown; no tid is this large. */
 #define CPU_TRACKS 1000000000
 /* And one for each stack that is not the first of its thread. */
 #define STACK_TRACKS 1100000000
 #define STACK_TRACKS_MAX 1000000000
+
+/* Where a slice lies. */
+struct extent {
+	int32_t pid, tid, cpu;
+	uint64_t start, end;
+};
 
 struct timeline {
 	struct ptk_render_job *job;
@@ -31,6 +43,13 @@ struct timeline {
 	struct ptk_interval interval;
 	struct ptk_table names; /* of threads, as last written */
 	struct ptk_map stacks; /* that have a track */
+	struct ptk_map waiters; /* threads that have a track for waits */
+	/* Of slices with one extent, viewers take the first for the outermost.
+	 * It ends last, so such slices are held back, and written in reverse.
+	 */
+	struct extent held_extent;
+	struct ptk_buf held;
+	PTK_VEC(size_t) held_starts;
 	uint64_t origin, events;
 	uint64_t drawn, left_out, untimed; /* calls */
 	bool has_origin;
@@ -44,12 +63,22 @@ static void put_string(struct ptk_buf *out, const char *key,
 	ptk_buf_char(out, '"');
 }
 
-static void put_microseconds(struct ptk_buf *out, uint64_t ns)
+static uint64_t ticks_of(const struct timeline *t, uint64_t time)
 {
-	ptk_buf_dec(out, ns / 1000);
+	uint64_t ns = time - PTK_MIN(time, t->origin);
+
+	return ns / 1000 * TICKS + (ns % 1000 * TICKS + 999) / 1000;
+}
+
+/* With all its decimals, and at least three. */
+static void put_microseconds(struct ptk_buf *out, uint64_t ticks)
+{
+	ptk_buf_dec(out, ticks / TICKS);
 	ptk_buf_char(out, '.');
-	for (unsigned unit = 100; unit; unit /= 10)
-		ptk_buf_char(out, (char)('0' + ns / unit % 10));
+	for (int digits = 0; (ticks %= TICKS) || digits < 3; digits++) {
+		ticks *= 10;
+		ptk_buf_char(out, (char)('0' + ticks / TICKS));
+	}
 }
 
 static void open_event(struct timeline *t)
@@ -58,16 +87,17 @@ static void open_event(struct timeline *t)
 	ptk_buf_text(t->out, t->events++ ? ",\n{" : "{\"traceEvents\":[\n{");
 }
 
-static void put_stamp(struct timeline *t, struct ptk_stamp at)
+static void put_stamp(const struct timeline *t, struct ptk_buf *out,
+		      struct ptk_stamp at)
 {
-	ptk_buf_text(t->out, ",\"pid\":");
-	ptk_buf_dec(t->out, (uint64_t)PTK_MAX(at.pid, 0));
-	ptk_buf_text(t->out, ",\"tid\":");
-	ptk_buf_dec(t->out, at.tid >= 0 ? (uint64_t)at.tid :
-			    at.cpu >= 0 ? CPU_TRACKS + (uint64_t)at.cpu :
-					  0);
-	ptk_buf_text(t->out, ",\"ts\":");
-	put_microseconds(t->out, at.time - PTK_MIN(at.time, t->origin));
+	ptk_buf_text(out, ",\"pid\":");
+	ptk_buf_dec(out, (uint64_t)PTK_MAX(at.pid, 0));
+	ptk_buf_text(out, ",\"tid\":");
+	ptk_buf_dec(out, at.tid >= 0 ? (uint64_t)at.tid :
+			 at.cpu >= 0 ? CPU_TRACKS + (uint64_t)at.cpu :
+				       0);
+	ptk_buf_text(out, ",\"ts\":");
+	put_microseconds(out, ticks_of(t, at.time));
 }
 
 static const char *head_of(struct timeline *t,
@@ -94,7 +124,7 @@ static void put_name(struct timeline *t, const char *of, struct ptk_stamp at,
 {
 	open_event(t);
 	ptk_buf_printf(t->out, "\"ph\":\"M\",\"name\":\"%s_name\"", of);
-	put_stamp(t, at);
+	put_stamp(t, t->out, at);
 	ptk_buf_text(t->out, ",\"args\":{");
 	put_string(t->out, "name", name);
 	ptk_buf_text(t->out, "}}");
@@ -117,22 +147,53 @@ static struct ptk_stamp track_of(struct timeline *t, struct ptk_stamp at,
 	return at;
 }
 
-/* Leaves the event open, unless it returns false: the call is too short. */
-static bool put_slice(struct timeline *t, const struct ptk_function *function,
+static void release_slices(struct timeline *t)
+{
+	while (t->held_starts.count) {
+		size_t start = t->held_starts.at[--t->held_starts.count];
+
+		open_event(t);
+		ptk_buf_add(t->out, t->held.data + start, t->held.len - start);
+		t->held.len = start;
+	}
+}
+
+static void put_extent(const struct timeline *t, struct ptk_buf *out,
+		       struct ptk_stamp start, uint64_t duration)
+{
+	put_stamp(t, out, start);
+	ptk_buf_text(out, ",\"dur\":");
+	put_microseconds(out, ticks_of(t, start.time + duration) -
+				      ticks_of(t, start.time));
+}
+
+static bool is_left_out(struct timeline *t, uint64_t duration, uint64_t depth)
+{
+	const struct ptk_render_options *options = t->job->options;
+	bool left_out = duration < options->min_duration ||
+			(options->depth && depth >= options->depth);
+
+	t->left_out += left_out;
+	return left_out;
+}
+
+/* Leaves the event open, at the end of t->held. */
+static void put_slice(struct timeline *t, const struct ptk_function *function,
 		      struct ptk_stamp start, uint64_t stack, uint64_t duration)
 {
-	if (duration < t->job->options->min_duration) {
-		t->left_out++;
-		return false;
-	}
+	const struct extent *held = &t->held_extent;
+
 	t->drawn++;
 	start = track_of(t, start, stack);
-	open_event(t);
-	ptk_buf_text(t->out, head_of(t, function));
-	put_stamp(t, start);
-	ptk_buf_text(t->out, ",\"dur\":");
-	put_microseconds(t->out, duration);
-	return true;
+	if (held->start != start.time || held->end != start.time + duration ||
+	    held->tid != start.tid || held->pid != start.pid ||
+	    (start.tid < 0 && held->cpu != start.cpu))
+		release_slices(t);
+	t->held_extent = (struct extent){ start.pid, start.tid, start.cpu,
+					  start.time, start.time + duration };
+	*PTK_PUSH(t->held_starts) = t->held.len;
+	ptk_buf_text(&t->held, head_of(t, function));
+	put_extent(t, &t->held, start, duration);
 }
 
 static void put_call(void *user, const struct ptk_stack *stack,
@@ -140,19 +201,19 @@ static void put_call(void *user, const struct ptk_stack *stack,
 {
 	struct ptk_stamp start = stack->stamp;
 	bool whole = how != PTK_END_OPEN;
+	uint64_t duration = start.time - PTK_MIN(call->start, start.time);
 	struct timeline *t = user;
 
-	start.time = call->start;
-	if (!put_slice(t, ptk_call_function(call), start, stack->number,
-		       stack->stamp.time -
-			       PTK_MIN(start.time, stack->stamp.time)))
+	if (is_left_out(t, duration, call->depth))
 		return;
+	start.time = call->start;
+	put_slice(t, ptk_call_function(call), start, stack->number, duration);
 	if (call->unseen || !whole)
-		ptk_buf_printf(t->out, ",\"args\":{\"unseen\":\"%s\"}",
+		ptk_buf_printf(&t->held, ",\"args\":{\"unseen\":\"%s\"}",
 			       whole	    ? "start" :
 			       call->unseen ? "start and end" :
 					      "end");
-	ptk_buf_char(t->out, '}');
+	ptk_buf_char(&t->held, '}');
 }
 
 /* The record's what, its places and its tags. */
@@ -184,9 +245,10 @@ static int put_span(struct timeline *t, struct ptk_scan *scan,
 {
 	struct ptk_str name = ptk_function_of(ptk_item_place(item)), tag;
 	struct ptk_stamp start = item->stamp;
-	uint64_t duration, stack;
+	uint64_t duration, stack, depth;
 
 	if (ptk_scan_number(scan, item->line, "dur", 0, &duration) < 0 ||
+	    ptk_scan_number(scan, item->line, "depth", 0, &depth) < 0 ||
 	    ptk_scan_number(scan, item->line, "stack", 0, &stack) < 0)
 		return -1;
 	/* It is not known on which stack it ran. */
@@ -194,11 +256,46 @@ static int put_span(struct timeline *t, struct ptk_scan *scan,
 		stack = STACK_TRACKS_MAX / 2 + (uint32_t)start.tid;
 	t->untimed += !duration;
 	start.time -= PTK_MIN(duration, start.time);
-	if (duration && put_slice(t, ptk_tree_function(&t->functions, name),
-				  start, stack, duration)) {
-		put_args(t->out, item);
-		ptk_buf_char(t->out, '}');
+	if (duration && !is_left_out(t, duration, depth)) {
+		put_slice(t, ptk_tree_function(&t->functions, name), start,
+			  stack, duration);
+		put_args(&t->held, item);
+		ptk_buf_char(&t->held, '}');
 	}
+	return 0;
+}
+
+/* The times of calls are only lower bounds, so a wait might overlap one. It has
+ * a track of its own. */
+static int put_wait(struct timeline *t, struct ptk_scan *scan,
+		    const struct ptk_item *item)
+{
+	struct ptk_str name = ptk_item_tag(item, "syscall");
+	struct ptk_stamp start = item->stamp;
+	uint64_t duration;
+	char track[32];
+
+	if (ptk_scan_number(scan, item->line, "off", 0, &duration) < 0)
+		return -1;
+	if (!duration || duration > start.time || start.tid < 0 ||
+	    is_left_out(t, duration, 0))
+		return 0;
+	if (ptk_str_is(ptk_item_tag(item, "preempted"), "1"))
+		name = ptk_str_of("preempted");
+	else if (ptk_str_is(name, "-"))
+		name = ptk_str_of("waiting");
+	start.time -= duration;
+	start.tid = WAIT_TRACKS + start.tid % (CPU_TRACKS - WAIT_TRACKS);
+	if (!ptk_map_get(&t->waiters, (uint64_t)start.tid)) {
+		ptk_map_put(&t->waiters, (uint64_t)start.tid, t);
+		snprintf(track, sizeof(track), "waits of %d", item->stamp.tid);
+		put_name(t, "thread", start, ptk_str_of(track));
+	}
+	open_event(t);
+	ptk_buf_text(t->out, "\"ph\":\"X\",\"cat\":\"wait\",");
+	put_string(t->out, "name", name);
+	put_extent(t, t->out, start, duration);
+	ptk_buf_char(t->out, '}');
 	return 0;
 }
 
@@ -223,7 +320,7 @@ static void put_instant(struct timeline *t, const struct ptk_item *item,
 	put_string(t->out, "name", name);
 	ptk_buf_char(t->out, ',');
 	put_string(t->out, "cat", category);
-	put_stamp(t, at);
+	put_stamp(t, t->out, at);
 	put_args(t->out, item);
 	ptk_buf_char(t->out, '}');
 }
@@ -264,7 +361,7 @@ static void put_counters(struct timeline *t)
 		open_event(t);
 		ptk_buf_text(t->out, "\"ph\":\"C\",");
 		put_string(t->out, "name", ptk_row_key(event));
-		put_stamp(t, at);
+		put_stamp(t, t->out, at);
 		ptk_buf_text(t->out, ",\"args\":{\"value\":");
 		ptk_buf_dec(t->out, event->count.value);
 		ptk_buf_text(t->out, "}}");
@@ -314,9 +411,12 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 		break;
 	case PTK_KIND_GAP:
 		ptk_tracker_take_line(&t->calls.tracker, item->line);
+		release_slices(t);
 		put_instant(t, item, ptk_str_of("gap"), what);
 		break;
 	case PTK_KIND_TASK:
+		if (ptk_str_is(what, "switch-in"))
+			return put_wait(t, scan, item);
 		ptk_tracker_take_line(&t->calls.tracker, item->line);
 		name_thread(t, item);
 		break;
@@ -351,7 +451,11 @@ static int explain(struct timeline *t)
 				      "counts",
 				      "'ptk-decode --calls' gives the calls");
 	if (t->left_out && !t->drawn)
-		options->warn("no call lasts as long as --min-duration");
+		options->warn(
+			"%s",
+			options->depth ?
+				"--depth and --min-duration leave no call" :
+				"no call lasts as long as --min-duration");
 	if (t->calls.moved > t->calls.steps / 2)
 		options->warn("%s of the calls and returns have no time of "
 			      "their own, and are drawn 1 ns apart; record "
@@ -377,6 +481,7 @@ int ptk_render_timeline(struct ptk_render_job *job)
 	job->scan.context = &t;
 	rc = ptk_scan_read(&job->scan, job->options->path);
 	ptk_calls_finish(&t.calls, &job->scan);
+	release_slices(&t);
 	if (t.interval.readings)
 		put_counters(&t);
 	if (!rc && !job->scan.out->error)
@@ -393,5 +498,8 @@ int ptk_render_timeline(struct ptk_render_job *job)
 	ptk_interval_clear(&t.interval);
 	ptk_table_clear(&t.names);
 	ptk_map_clear(&t.stacks, NULL);
+	ptk_map_clear(&t.waiters, NULL);
+	ptk_buf_free(&t.held);
+	free(t.held_starts.at);
 	return rc;
 }
