@@ -31,3 +31,27 @@ setup_file() {
 	equal "$(calls hot)" ''
 	equal "$(records branch 6,10 <lines | grep -c $'^call\t.jit.+')" 77
 }
+
+has_place() {
+	{ ptk-decode t.ptk | ptk-symbolize || true; } 2>/dev/null | records sample 8 >places
+	grep -q "$1" places
+}
+
+# sample_until PLACE HOW: samples the program until there is such a place.
+sample_until() {
+	rm -f in t.ptk
+	mkfifo in
+	ptk-capture -o t.ptk --sample cpu-clock:u -- remap "$2" 0 <in 3>&- &
+	capturer=$!
+	exec {to}>in
+	eventually has_place "$1"
+	finish 0
+}
+
+@test "samples in a copy have the program's names, unless it differs" {
+	need_way timer
+	sample_until '^remap!hot+' refill
+	run -1 has_place '^.jit'
+	sample_until '^.jit' patch
+	run -1 has_place '^remap!hot+'
+}

@@ -66,6 +66,21 @@ mapped() {
 	done
 }
 
+@test "an MMAP2 from before Linux 3.16 has no protection and flags" {
+	for fields in '' "$(le 4 5 2)"; do
+		for path in /a /usr/lib/libold.so; do
+			{
+				pipe_header
+				attr 1 1 0 $((STAMPED | 1))
+				record 10 2 "$(le 4 7 7) $(le 8 0x5000 0x1000 0 0 9 0) $fields $(text $path)" \
+					"$(stamp 7 1 0)"
+				sample_record 7 2 0x5010
+			} | bytes | ptk-decode >lines
+			equal "$(records '#module' 4 <lines) $(places <lines)" "$path ${path##*/}+0x10"
+		done
+	done
+}
+
 @test "the kernel's offsets count from _text, however perf spelt the mapping" {
 	local text=0xffffffff81000000 at=0xffffffff81002000
 	equal "$(mapped -1 $text 0x100000 $text '[kernel.kallsyms]_text' $at)" '[kernel]+0x2000'

@@ -24,6 +24,7 @@ struct ptk_entries *ptk_entries_new(struct ptk_session *s)
 	e->s = s;
 	e->samples =
 		ptk_samples_new(s->machine, s->events, &s->info, s->opt->warn);
+	ptk_samples_report_reads(e->samples, s->opt);
 	return e;
 }
 

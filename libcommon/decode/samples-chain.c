@@ -12,8 +12,8 @@
 /* By the number of markers that end a chain, less two: the kernel itself can
  * leave one there. Files hold these numbers, so the list only grows. */
 static const char *const causes[] = {
-	"unknown",	"stack", "no-tables",	 "bad-frame",
-	"no-registers", "depth", "architecture", "deferred",
+	"unknown", "stack",	   "no-tables", "bad-frame", "no-registers",
+	"depth",   "architecture", "deferred",	"skid",
 };
 
 static bool has_user_state(const struct perf_event_attr *attr)
@@ -94,8 +94,60 @@ static const char *copy_chain(struct ptk_chain_builder *b,
 		       NULL;
 }
 
+/* With PEBS, the kernel puts the sampled instruction's address among registers
+ * that are from after that instruction. */
+static bool has_later_registers(const struct ptk_sample *sample,
+				const struct perf_event_attr *attr)
+{
+	const struct ptk_sample_regs *regs = &sample->user_regs;
+	uint64_t ip_bit = 1 << 8;
+
+	return attr->precise_ip && sample->misc & PERF_RECORD_MISC_EXACT_IP &&
+	       regs->mask & ip_bit &&
+	       ptk_word(regs->values, (size_t)__builtin_popcountll(
+					      regs->mask & (ip_bit - 1))) ==
+		       sample->ip;
+}
+
+/* Describes the sampled instruction in state. Returns false if the callers
+ * cannot be known: it cannot be read, or it is a return, which has left its
+ * return address below the copy of the stack. */
+static bool find_completed(struct ptk_chain_builder *b, uint64_t ip,
+			   struct ptk_user_state *state)
+{
+	uint8_t bytes[PTK_INSN_MAX];
+	struct ptk_mapping map;
+	struct ptk_insn insn;
+	size_t size;
+
+	if (!ptk_machine_locate(b->machine, state->pid, state->time, ip,
+				&map) ||
+	    !ptk_module_elf(map.module))
+		return true; /* the chain ends for want of tables */
+	size = ptk_module_read(map.module, ip - map.start + map.offset, bytes,
+			       sizeof(bytes));
+	if (!b->insns)
+		b->insns = ptk_insn_decoder_new();
+	if (ptk_insn_decode(b->insns,
+			    state->abi == PERF_SAMPLE_REGS_ABI_64 ?
+				    PTK_MODE_64 :
+				    PTK_MODE_32,
+			    bytes, size, ip, &insn) <= 0)
+		return false;
+	if (b->opt && b->opt->touch)
+		b->opt->touch(b->opt->user, map.module,
+			      ip - map.start + map.offset, insn.len);
+	state->completed = insn.len;
+	if (insn.exit == PTK_EXIT_CALL || insn.exit == PTK_EXIT_INDIRECT_CALL)
+		state->completed_kind = PTK_COMPLETED_CALL;
+	else if (insn.exit != PTK_EXIT_FALL)
+		state->completed_kind = PTK_COMPLETED_JUMP;
+	return insn.exit != PTK_EXIT_RETURN;
+}
+
 static const char *unwind(struct ptk_chain_builder *b,
-			  const struct ptk_sample *sample)
+			  const struct ptk_sample *sample,
+			  const struct perf_event_attr *attr)
 {
 	struct ptk_user_state state = {
 		.pid = sample->pid,
@@ -109,6 +161,11 @@ static const char *unwind(struct ptk_chain_builder *b,
 	const char *cut;
 
 	push(b, USER_MARKER);
+	if (has_later_registers(sample, attr) &&
+	    !find_completed(b, sample->ip, &state)) {
+		push(b, sample->ip);
+		return "skid";
+	}
 	PTK_RESERVE(b->words, b->words.count + MOST_UNWOUND);
 	b->words.count +=
 		ptk_unwind(b->machine, &state, b->words.at + b->words.count,
@@ -150,7 +207,7 @@ struct ptk_words ptk_chain_build(struct ptk_chain_builder *b,
 	b->words.count = 0;
 	cut = copy_chain(b, sample->chain, unwinds ? 0 : user_room, attr);
 	if (unwinds)
-		cut = unwind(b, sample);
+		cut = unwind(b, sample, attr);
 	else if (calls)
 		add_call_stack(b, sample);
 	else if (stack && attr->exclude_callchain_user)
@@ -164,4 +221,5 @@ struct ptk_words ptk_chain_build(struct ptk_chain_builder *b,
 void ptk_chain_builder_clear(struct ptk_chain_builder *b)
 {
 	free(b->words.at);
+	ptk_insn_decoder_free(b->insns);
 }

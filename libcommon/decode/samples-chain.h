@@ -2,13 +2,17 @@
 #ifndef PTK_DECODE_SAMPLES_CHAIN_H
 #define PTK_DECODE_SAMPLES_CHAIN_H
 
+#include "decode/options.h"
 #include "perf/sample.h"
 #include "process/unwind.h"
+#include "x86/pt/insn.h"
 
-/* All zero, but for machine, is ready for use. */
+/* All zero, but for machine and opt, is ready for use. */
 struct ptk_chain_builder {
 	const struct ptk_machine *machine;
+	const struct ptk_decode_options *opt; /* for its touch; or NULL */
 	PTK_VEC(uint64_t) words;
+	struct ptk_insn_decoder *insns; /* made when first needed */
 };
 
 /* Whether samples of this attr have a chain. */

@@ -61,6 +61,12 @@ struct ptk_samples *ptk_samples_new(const struct ptk_machine *machine,
 	return s;
 }
 
+void ptk_samples_report_reads(struct ptk_samples *s,
+			      const struct ptk_decode_options *opt)
+{
+	s->chains.opt = opt;
+}
+
 void ptk_samples_free(struct ptk_samples *s)
 {
 	if (!s)
@@ -151,6 +157,17 @@ static bool is_own_frame(const struct ptk_sample *sample, uint64_t address,
 		(address ^ sample->ip) >> 63 == 0);
 }
 
+/* Whether the chain's first address is in the kernel though the sample is in
+ * user code: the thread entered the kernel before the interrupt came. */
+static bool entered_kernel(const struct ptk_sample *sample, uint64_t address,
+			   enum space space)
+{
+	return space == SPACE_KERNEL && address != sample->ip &&
+	       ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+			PERF_RECORD_MISC_USER ||
+		address >> 63 > sample->ip >> 63);
+}
+
 static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 		      const struct perf_event_attr *attr)
 {
@@ -159,7 +176,7 @@ static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 	const char *cut = ptk_chain_cut(chain);
 	enum space space = space_of_sample(sample);
 	uint64_t skid = sample->ip;
-	bool exact = false, first = true;
+	bool exact = false, first = true, entered = false;
 
 	s->frames.count = s->exact_frames.count = 0;
 	*PTK_PUSH(s->frames) = s->rec.ip;
@@ -171,8 +188,15 @@ static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 			exact = true;
 			continue;
 		}
-		if (first && is_own_frame(sample, word, space)) {
+		if (first && !entered && entered_kernel(sample, word, space)) {
+			entered = true;
 			skid = word;
+		}
+		/* Those kernel frames are not the sample's callers. */
+		if (entered && space == SPACE_KERNEL)
+			continue;
+		if (first && (entered || is_own_frame(sample, word, space))) {
+			skid = entered ? skid : word;
 		} else {
 			if (exact)
 				*PTK_PUSH(s->exact_frames) = s->frames.count;

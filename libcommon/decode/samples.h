@@ -2,6 +2,7 @@
 #ifndef PTK_DECODE_SAMPLES_H
 #define PTK_DECODE_SAMPLES_H
 
+#include "decode/options.h"
 #include "decode/record.h"
 
 struct ptk_samples;
@@ -12,6 +13,9 @@ struct ptk_samples *ptk_samples_new(const struct ptk_machine *machine,
 				    const struct ptk_info *info,
 				    ptk_warn_fn *warn);
 void ptk_samples_free(struct ptk_samples *s);
+/* Has opt->touch told of the instructions that unwinding reads. */
+void ptk_samples_report_reads(struct ptk_samples *s,
+			      const struct ptk_decode_options *opt);
 
 /* Emits the records of one PERF_RECORD_SAMPLE. Calls come in order of time.
  * Returns 0, or -1 if it is malformed. */

@@ -185,6 +185,9 @@ static const struct ptk_cfi_rule *work_out(struct ptk_cfi *cfi, uint64_t offset)
 	if (!cfi->module ||
 	    !ptk_module_to_address(cfi->module, offset, &address))
 		return &no_tables;
+	/* Nothing calls the entry point, whatever its first rule says. */
+	if (address == cfi->header.e_entry && cfi->header.e_type == ET_EXEC)
+		return &outermost;
 	if (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) != 0 &&
 	    dwarf_cfi_addrframe(debug_frame(cfi), address, &frame) != 0)
 		return is_loader_entry(cfi, address) ? &outermost : &no_tables;

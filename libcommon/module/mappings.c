@@ -1,6 +1,7 @@
 /* mappings.c - which module a mapping shows, and from what offset. */
 #include "module/modules-private.h"
 
+#include "module/jitdump.h"
 #include "module/paths.h"
 
 static bool shows(const struct ptk_module *mod,
@@ -95,6 +96,9 @@ static const char *effective_path(struct ptk_modules *mods,
 {
 	if (map->build_id.size || map->kernel)
 		return map->path;
+	/* A jitdump is mapped only so that recorders learn of it. */
+	if (map->executable && ptk_path_is_jitdump(map->path))
+		return "[jit]";
 	/* A 32-bit process on a 64-bit kernel has a vDSO of its own. */
 	if (mods->wide && map->start <= UINT32_MAX &&
 	    strcmp(map->path, "[vdso]") == 0)
@@ -123,6 +127,10 @@ static struct ptk_module *for_mapping(struct ptk_modules *mods,
 		return overflow_module(mods);
 	if (jit)
 		return ptk_set_jit_module(mods, jit, map);
+	if (map->executable && ptk_path_is_jitdump(map->path))
+		*PTK_PUSH(mods->unannounced_dumps) = ptk_set_add_dump(
+			mods, (struct ptk_dump_file){ map->pid, map->path,
+						      map->monotonic });
 	mods->wide |= map->start + map->size - 1 > UINT32_MAX &&
 		      (!map->kernel || map->start > UINT32_MAX);
 	desc.path = effective_path(mods, map);

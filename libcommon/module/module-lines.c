@@ -72,14 +72,30 @@ static void announce_file(struct ptk_module *mod, struct ptk_buf *lines)
 static void announce_new_lists(struct ptk_module *mod, struct ptk_buf *lines)
 {
 	struct ptk_image_list lists = { 0 };
-	size_t done = mod->lists_announced;
+	size_t *done = mod->class == PTK_CLASS_JIT ?
+			       &mod->set->jit_lists_announced :
+			       &mod->lists_announced;
 
 	ptk_module_lists(mod, &lists);
-	if (lists.images.count > done)
-		announce_images(mod->set, lists.images.at + done,
-				lists.images.count - done, lines);
-	mod->lists_announced = lists.images.count;
+	if (lists.images.count > *done)
+		announce_images(mod->set, lists.images.at + *done,
+				lists.images.count - *done, lines);
+	*done = lists.images.count;
 	free(lists.images.at);
+}
+
+static void announce_dumps(struct ptk_modules *mods, struct ptk_buf *lines)
+{
+	for (size_t i = 0; i < mods->unannounced_dumps.count; i++) {
+		const struct ptk_dump_file *dump =
+			mods->unannounced_dumps.at[i];
+
+		ptk_buf_printf(lines, "#jitdump\t%d", dump->pid);
+		ptk_put_field(lines, dump->path);
+		ptk_buf_text(lines,
+			     dump->same_clock ? "\tmonotonic\n" : "\t-\n");
+	}
+	mods->unannounced_dumps.count = 0;
 }
 
 static void announce_identity(const struct ptk_module *mod,
@@ -109,12 +125,16 @@ bool ptk_module_announce(struct ptk_module *mod, struct ptk_buf *lines)
 {
 	struct ptk_modules *mods = mod->set;
 	size_t start = lines->len;
+	bool dumps =
+		mod->class == PTK_CLASS_JIT && mods->unannounced_dumps.count;
 	struct ptk_name *name;
 
 	if (mod->class == PTK_CLASS_MEMORY ||
-	    (mod->announced && mod->images_announced == mods->taken))
+	    (mod->announced && mod->images_announced == mods->taken && !dumps))
 		return false;
 	pthread_mutex_lock(&mods->lock);
+	if (dumps)
+		announce_dumps(mods, lines);
 	mod->announced = true;
 	mod->images_announced = mods->taken;
 	name = ptk_table_get(&mods->names, mod->name.at, mod->name.len);
@@ -454,6 +474,21 @@ static void take_mapping(struct ptk_modules *mods, const struct ptk_line *line)
 		name->module->mapped = mapped;
 }
 
+static bool take_dump(struct ptk_modules *mods, const struct ptk_line *line)
+{
+	struct ptk_buf path = { 0 };
+	uint64_t pid;
+
+	if (!ptk_parse_number(line->col[1], &pid) || pid > INT32_MAX)
+		return false;
+	ptk_unescape(&path, line->col[2]);
+	ptk_set_add_dump(mods, (struct ptk_dump_file){
+				       (int32_t)pid, ptk_buf_cstr(&path),
+				       ptk_str_is(line->col[3], "monotonic") });
+	ptk_buf_free(&path);
+	return true;
+}
+
 /* "#ptk" or "#end" before any record is one that sorting has moved. */
 static bool end_stream(struct ptk_modules *mods)
 {
@@ -462,6 +497,7 @@ static bool end_stream(struct ptk_modules *mods)
 		return false;
 	mods->declared_used = mods->same_release = false;
 	ptk_table_clear(&mods->declared);
+	ptk_map_clear(&mods->dumps, NULL);
 	for (size_t i = 0; i < mods->traces.count; i++)
 		mods->traces.at[i]->current = false;
 	return true;
@@ -481,6 +517,8 @@ bool ptk_modules_take_note(struct ptk_modules *mods,
 
 	if (ptk_str_is(key, "#module"))
 		return take_module(mods, line);
+	if (ptk_str_is(key, "#jitdump"))
+		return take_dump(mods, line);
 	if (ptk_str_is(key, "#mapping"))
 		take_mapping(mods, line);
 	if (ptk_str_is(key, "#ptk") || ptk_str_is(key, "#end"))

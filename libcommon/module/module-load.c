@@ -3,7 +3,9 @@
 
 #include "base/file.h"
 #include "module/find.h"
+#include "module/jitdump.h"
 #include "module/kernel.h"
+#include "perf/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -381,6 +383,63 @@ static bool append_embedded_lists(struct ptk_module *mod, int32_t pid,
 	return any;
 }
 
+/* Under --sysroot by its path or base name, or else at its path. */
+static int open_dump(const struct ptk_modules *mods, const char *recorded,
+		     char **path)
+{
+	const char *root = mods->search.sysroot;
+	int fd;
+
+	*path = ptk_format("%s%s", root ? root : "", recorded);
+	fd = ptk_file_open_regular(*path);
+	if (fd >= 0 || !root)
+		return fd;
+	free(*path);
+	*path = ptk_format("%s/%s", root, ptk_file_base_name(recorded));
+	return ptk_file_open_regular(*path);
+}
+
+static void append_jitdump(struct ptk_modules *mods, int32_t pid,
+			   struct ptk_buf *list)
+{
+	const struct ptk_dump_file *file =
+		ptk_map_get(&mods->dumps, (uint32_t)pid);
+	struct ptk_jitdump *dump;
+	char *path = NULL;
+	int fd = file ? open_dump(mods, file->path, &path) : -1;
+	bool whole;
+
+	if (fd >= 0) {
+		dump = ptk_jitdump_open(fd, file->path);
+		whole = ptk_jitdump_read(dump,
+					 (struct ptk_jitdump_clock){
+						 file->same_clock, 0 },
+					 LIST_MAX, list) &&
+			list->len <= LIST_MAX;
+		ptk_jitdump_close(dump);
+		PTK_WARN(mods,
+			 "%s: nothing proves that this is the recorded "
+			 "process's "
+			 "file, so its names are unverified%s%s",
+			 path,
+			 whole ? "" :
+				 "; it is malformed or too large, and only its "
+				 "start is used",
+			 file->same_clock ?
+				 "" :
+				 "; an address that had several functions "
+				 "gets no name, unless you record with perf "
+				 "record -k mono");
+	} else if (file) {
+		PTK_WARN(mods,
+			 "%s: not found, so the code that it lists has no "
+			 "names; "
+			 "give it with --sysroot DIR",
+			 file->path);
+	}
+	free(path);
+}
+
 static void append_jit_map(struct ptk_modules *mods, int32_t pid,
 			   struct ptk_buf *list)
 {
@@ -413,16 +472,29 @@ static void append_kernel_names(struct ptk_module *mod, struct ptk_buf *list)
 		ptk_kernel_names_guess(mods->kernel_names, &mod->desc, list);
 }
 
+static bool is_kernel_function(const struct ptk_module *mod)
+{
+	return mod->class == PTK_CLASS_KERNEL &&
+	       ptk_is_ksymbol_name(mod->desc.path);
+}
+
 bool ptk_module_symbol_list(struct ptk_module *mod, int32_t pid,
 			    struct ptk_buf *list)
 {
 	struct ptk_modules *mods = mod->set;
 	size_t start = list->len;
 
+	if (is_kernel_function(mod)) {
+		ptk_symbol_list_put(list, 0, UINT32_MAX,
+				    ptk_str_of(mod->desc.path));
+		return true;
+	}
 	if (append_embedded_lists(mod, pid, list))
 		return list->len > start;
-	if (mod->class == PTK_CLASS_JIT && pid >= 0)
+	if (mod->class == PTK_CLASS_JIT && pid >= 0) {
 		append_jit_map(mods, pid, list);
+		append_jitdump(mods, pid, list);
+	}
 	if (mod->class == PTK_CLASS_KERNEL)
 		append_kernel_names(mod, list);
 	return list->len > start;
@@ -447,7 +519,7 @@ bool ptk_module_has_symbol_list(struct ptk_module *mod)
 
 	ptk_module_lists(mod, &lists);
 	free(lists.images.at);
-	return lists.images.count != 0;
+	return lists.images.count || is_kernel_function(mod);
 }
 
 static enum ptk_module_supply supply_of_names(struct ptk_module *mod)

@@ -46,7 +46,14 @@ struct ptk_module {
 	struct ptk_image *disk, *disk_debug;
 	bool sought, sought_debug, refused;
 
-	struct ptk_map tables; /* of module/tables.c; for JIT code, by pid */
+	void *tables; /* of module/tables.c */
+};
+
+/* A jitdump that a recorded process has mapped. */
+struct ptk_dump_file {
+	int32_t pid;
+	const char *path;
+	bool same_clock; /* the recording's times are on CLOCK_MONOTONIC too */
 };
 
 /* What a name means. */
@@ -76,6 +83,12 @@ struct ptk_modules {
 
 	struct ptk_table jit_modules; /* by content and address */
 	struct ptk_map jit_first; /* a pid: the first code at each address */
+
+	/* All the JIT modules of a process have the same names. */
+	struct ptk_map jit_tables; /* a pid: what module/tables.c has made */
+	size_t jit_lists_announced;
+	struct ptk_map dumps; /* a pid: its struct ptk_dump_file */
+	PTK_VEC(struct ptk_dump_file *) unannounced_dumps;
 
 	struct ptk_table declared; /* struct ptk_name, from "#module" lines */
 	struct ptk_table described; /* their modules, by identity */
@@ -137,6 +150,10 @@ struct ptk_module *ptk_set_jit_module(struct ptk_modules *mods,
 				      struct ptk_image *image,
 				      const struct ptk_mmap *map);
 void ptk_set_clear_jit(struct ptk_modules *mods);
+
+/* Says where a process's jitdump is. dump and its path are copied. */
+struct ptk_dump_file *ptk_set_add_dump(struct ptk_modules *mods,
+				       struct ptk_dump_file dump);
 
 /* module-load.c */
 

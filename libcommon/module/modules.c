@@ -39,7 +39,9 @@ void ptk_modules_free(struct ptk_modules *mods)
 	if (!mods)
 		return;
 	for (size_t i = 0; i < mods->modules.count; i++)
-		ptk_map_clear(&mods->modules.at[i]->tables, mods->free_tables);
+		if (mods->modules.at[i]->tables)
+			mods->free_tables(mods->modules.at[i]->tables);
+	ptk_map_clear(&mods->jit_tables, mods->free_tables);
 	for (size_t i = 0; i < mods->images.count; i++)
 		ptk_image_free(mods->images.at[i]);
 	for (size_t i = 0; i < mods->damage.sentences.count; i++)

@@ -110,6 +110,10 @@ enum ptk_module_class ptk_path_name(const char *path, bool kernel,
 {
 	const char *base = ptk_file_base_name(path);
 
+	if (kernel && strcmp(path, PTK_PATH_UNMAPPED) == 0) {
+		ptk_buf_char(name, '?');
+		return PTK_CLASS_MEMORY;
+	}
 	if (kernel) {
 		put_kernel_name(path, name);
 		return PTK_CLASS_KERNEL;

@@ -6,6 +6,13 @@
 #include "module/pclntab.h"
 #include "module/symtab.h"
 
+/* A symbol of a list that says when its code was generated. */
+struct ptk_timed_symbol {
+	const struct ptk_symbol *symbol;
+	uint64_t time; /* or 0 */
+	size_t under; /* 1 + the last earlier one that covers its start, or 0 */
+};
+
 struct ptk_symtab {
 	PTK_VEC(struct ptk_symbol) symbols;
 	/* From starts[i] up to starts[i + 1], offsets belong to the symbol
@@ -21,6 +28,7 @@ struct ptk_symtab {
 	struct ptk_buf list; /* the text of a list, or unpacked MiniDebugInfo */
 	Elf *owned[3];
 	struct ptk_pclntab go;
+	PTK_VEC(struct ptk_timed_symbol) timed; /* in order of start */
 };
 
 /* Puts the symbols in the order of ptk_symtab_all(). */
@@ -28,6 +36,9 @@ void ptk_symtab_sort(struct ptk_symtab *tab);
 /* Fills starts and owners from sorted symbols. Of those that overlap, the one
  * with the highest priority wins; if that is NULL, the last. */
 void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority);
+
+/* Fills timed, from the sorted symbols of a list. */
+void ptk_symtab_index_times(struct ptk_symtab *tab);
 
 /* The file that a table is being made from. */
 struct ptk_symtab_file {

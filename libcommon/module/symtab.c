@@ -171,6 +171,8 @@ struct ptk_symtab *ptk_symtab_from_list(struct ptk_buf *list)
 		priority[i] = (uint32_t)(tab->symbols.at[i].name - names);
 	ptk_symtab_index(tab, priority);
 	free(priority);
+	if (memchr(names, '@', tab->list.len))
+		ptk_symtab_index_times(tab);
 	return tab;
 }
 
@@ -182,6 +184,7 @@ void ptk_symtab_free(struct ptk_symtab *tab)
 	free(tab->starts.at);
 	free(tab->owners.at);
 	free(tab->guide.at);
+	free(tab->timed.at);
 	ptk_map_clear(&tab->slots, NULL);
 	ptk_arena_clear(&tab->names);
 	for (size_t i = 0; i < PTK_COUNT(tab->owned); i++)
@@ -259,5 +262,6 @@ size_t ptk_symtab_size(const struct ptk_symtab *tab)
 	return sizeof(*tab) + tab->symbols.count * sizeof(struct ptk_symbol) +
 	       tab->starts.count * (sizeof(uint64_t) + 2 * sizeof(uint32_t)) +
 	       tab->slots.room * sizeof(struct ptk_map_slot) +
-	       tab->names.total + tab->list.len;
+	       tab->timed.room * sizeof(*tab->timed.at) + tab->names.total +
+	       tab->list.len;
 }

@@ -37,7 +37,8 @@ struct ptk_symtab *ptk_symtab_new(struct Elf *elf, struct Elf *debug);
  * -1. NULL if fd is not an ELF file. */
 struct ptk_symtab *ptk_symtab_read(int fd, int debug_fd);
 /* From lines of "START SIZE NAME", where a later line overrides an earlier.
- * It takes over the buffer. */
+ * Such a line may be followed by "START @TIME", and that by lines of "START
+ * +OFFSET LINE [FILE]"; see formats/container.md. It takes over the buffer. */
 struct ptk_symtab *ptk_symtab_from_list(struct ptk_buf *list);
 void ptk_symtab_free(struct ptk_symtab *tab);
 
@@ -51,6 +52,20 @@ const struct ptk_symbol *ptk_symtab_at(const struct ptk_symtab *tab,
  * byte before, since a call may be a function's last instruction. */
 const struct ptk_symbol *ptk_symtab_caller(const struct ptk_symtab *tab,
 					   uint64_t offset);
+
+/* ptk_symtab_at() for generated code, which may be replaced: the symbol that
+ * was there at a time. That may be 0 for unknown, and the result is then NULL
+ * if it matters. Sets *varies if another time may give another result. */
+const struct ptk_symbol *ptk_symtab_at_time(const struct ptk_symtab *tab,
+					    uint64_t offset, uint64_t time,
+					    bool *varies);
+/* Whether a list says when the symbol's code was generated. */
+bool ptk_symtab_is_timed(const struct ptk_symtab *tab,
+			 const struct ptk_symbol *symbol);
+/* The source line that a list gives to an offset in such a symbol. */
+bool ptk_symtab_jit_line(const struct ptk_symtab *tab,
+			 const struct ptk_symbol *symbol, uint64_t offset,
+			 struct ptk_str *file, uint64_t *line);
 
 /* The next function, after the one given or else the first, that has this
  * name among its aliases; or NULL. PLT stubs do not count. */

@@ -34,26 +34,31 @@ static void free_tables(void *value)
 	free(t);
 }
 
-static uint64_t key_of(const struct ptk_module *mod, int32_t pid)
-{
-	return mod->class == PTK_CLASS_JIT ? (uint32_t)pid : 0;
-}
-
 static struct tables *tables_of(struct ptk_module *mod, int32_t pid)
 {
-	struct tables *t = ptk_map_get(&mod->tables, key_of(mod, pid));
+	struct ptk_map *jit = &mod->set->jit_tables;
+	struct tables *t = mod->class == PTK_CLASS_JIT ?
+				   ptk_map_get(jit, (uint32_t)pid) :
+				   mod->tables;
 
-	if (!t) {
-		t = PTK_NEW(struct tables);
-		ptk_map_put(&mod->tables, key_of(mod, pid), t);
-		mod->set->free_tables = free_tables;
-	}
+	if (t)
+		return t;
+	t = PTK_NEW(struct tables);
+	mod->set->free_tables = free_tables;
+	if (mod->class == PTK_CLASS_JIT)
+		ptk_map_put(jit, (uint32_t)pid, t);
+	else
+		mod->tables = t;
 	return t;
 }
 
 void ptk_module_drop_tables(struct ptk_module *mod, int32_t pid)
 {
-	free_tables(ptk_map_remove(&mod->tables, key_of(mod, pid)));
+	free_tables(
+		mod->class == PTK_CLASS_JIT ?
+			ptk_map_remove(&mod->set->jit_tables, (uint32_t)pid) :
+			mod->tables);
+	mod->tables = NULL;
 }
 
 static struct ptk_symtab *read_symtab(struct ptk_module *mod, int32_t pid,
@@ -74,14 +79,32 @@ static struct ptk_symtab *read_symtab(struct ptk_module *mod, int32_t pid,
 	return tab;
 }
 
+/* Whether the names of generated code can come only from this machine. */
+static bool needs_disk(struct ptk_module *mod, int32_t pid)
+{
+	struct ptk_image_list lists = { 0 };
+	bool embedded = false;
+
+	if (mod->class != PTK_CLASS_JIT)
+		return false;
+	ptk_module_lists(mod, &lists);
+	for (size_t i = 0; i < lists.images.count; i++)
+		embedded |= lists.images.at[i]->pid == pid;
+	free(lists.images.at);
+	return !embedded;
+}
+
 const struct ptk_symtab *ptk_module_own_symtab(struct ptk_module *mod,
 					       int32_t pid)
 {
 	struct lazy_symtab *own = &tables_of(mod, pid)->own;
 
 	if (!own->tried)
-		*own = (struct lazy_symtab){ read_symtab(mod, pid, NULL),
-					     true };
+		*own = (struct lazy_symtab){
+			needs_disk(mod, pid) ? NULL :
+					       read_symtab(mod, pid, NULL),
+			true
+		};
 	return own->tab;
 }
 
@@ -94,6 +117,8 @@ const struct ptk_symtab *ptk_module_symtab(struct ptk_module *mod, int32_t pid)
 		struct Elf *debug = ptk_module_debug_elf(mod);
 
 		all->tab = debug ? read_symtab(mod, pid, debug) : NULL;
+	} else if (!all->tried && needs_disk(mod, pid)) {
+		all->tab = read_symtab(mod, pid, NULL);
 	}
 	all->tried = true;
 	return all->tab ? all->tab : ptk_module_own_symtab(mod, pid);

@@ -2,7 +2,8 @@
  * call frame information.
  *
  * Each is made when it is first asked for, and lives until the module's tables
- * are dropped. One thread at a time may ask. pid matters for JIT code alone.
+ * are dropped. One thread at a time may ask. pid matters for JIT code alone,
+ * whose modules share one set of tables for each process.
  */
 #ifndef PTK_MODULE_TABLES_H
 #define PTK_MODULE_TABLES_H

@@ -92,6 +92,23 @@ uint64_t ptk_kallsyms_address(const struct ptk_kallsyms *k, const char *name)
 	return 0;
 }
 
+static int at_address(const void *address, const void *symbol)
+{
+	return PTK_ORDER(*(const uint64_t *)address,
+			 ((const struct symbol *)symbol)->address);
+}
+
+struct ptk_str ptk_kallsyms_name(const struct ptk_kallsyms *k,
+				 const char *module, uint64_t address)
+{
+	const struct symbol *s =
+		bsearch(&address, k->symbols.at, k->symbols.count, sizeof(*s),
+			at_address);
+
+	return s && ptk_str_is(s->module, module) ? s->name :
+						    (struct ptk_str){ 0 };
+}
+
 void ptk_symbol_list_put(struct ptk_buf *list, uint64_t start, uint64_t size,
 			 struct ptk_str name)
 {

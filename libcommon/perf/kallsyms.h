@@ -14,6 +14,10 @@ void ptk_kallsyms_free(struct ptk_kallsyms *k);
 /* The address of one of the kernel's own symbols, such as "_text"; or 0. */
 uint64_t ptk_kallsyms_address(const struct ptk_kallsyms *k, const char *name);
 
+/* The name of a module's symbol that starts at an address; empty if none. */
+struct ptk_str ptk_kallsyms_name(const struct ptk_kallsyms *k,
+				 const char *module, uint64_t address);
+
 /* Appends the PTK_MODULE_SYMBOLS list of a module ("ext4"), or with "" of the
  * kernel itself, whose offsets count from origin. size is 0 if not known. */
 void ptk_kallsyms_list(const struct ptk_kallsyms *k, const char *module,

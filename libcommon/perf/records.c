@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <sys/mman.h>
+#include <time.h>
 
 /* The fields that sample_id_all appends to a record. */
 #define TRAILER_FIELDS                                                         \
@@ -87,7 +88,10 @@ static void take_mmap(struct ptk_cursor *in, struct ptk_record *rec)
 	map->offset = ptk_cursor_le(in, 8);
 	if (rec->type == PERF_RECORD_MMAP2) {
 		take_file_identity(in, rec->misc, map);
-		ptk_cursor_take(in, 8); /* prot, flags */
+		/* Before Linux 3.16 the path came here, and not prot and
+		 * flags. No path starts with a byte as low as a prot's. */
+		if (in->left > 8 && *in->at < ' ')
+			ptk_cursor_take(in, 8);
 	}
 	map->path = ptk_cursor_text(in);
 	map->executable = !(rec->misc & PERF_RECORD_MISC_MMAP_DATA);
@@ -95,6 +99,33 @@ static void take_mmap(struct ptk_cursor *in, struct ptk_record *rec)
 		      PERF_RECORD_MISC_KERNEL;
 	if (map->kernel)
 		map->pid = -1;
+	map->monotonic = rec->event && rec->event->attr.use_clockid &&
+			 rec->event->attr.clockid == CLOCK_MONOTONIC;
+	rec->type = PERF_RECORD_MMAP2;
+}
+
+bool ptk_is_ksymbol_name(const char *path)
+{
+	return (ptk_starts(path, "bpf_") || ptk_starts(path, "ftrace_") ||
+		ptk_starts(path, "kprobe_")) &&
+	       !strstr(path, ".ko") && !strchr(path, '/');
+}
+
+static void take_ksymbol(struct ptk_cursor *in, struct ptk_record *rec)
+{
+	struct ptk_mmap map = { .pid = -1, .executable = true, .kernel = true };
+	uint64_t flags;
+
+	map.start = ptk_cursor_le(in, 8);
+	map.size = ptk_cursor_le(in, 4);
+	ptk_cursor_take(in, 2); /* type */
+	flags = ptk_cursor_le(in, 2);
+	map.path = ptk_cursor_text(in);
+	if (!ptk_is_ksymbol_name(map.path))
+		return;
+	if (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		map.path = PTK_PATH_UNMAPPED;
+	rec->mmap = map;
 	rec->type = PERF_RECORD_MMAP2;
 }
 
@@ -114,6 +145,9 @@ static void take_body(struct ptk_cursor *in, struct ptk_record *rec)
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		take_mmap(in, rec);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		take_ksymbol(in, rec);
 		break;
 	case PERF_RECORD_COMM:
 		rec->comm.pid = take_i32(in);
@@ -246,12 +280,36 @@ static uint16_t put_mmap(struct ptk_buf *out, const struct ptk_mmap *map)
 	return map->executable ? misc : misc | PERF_RECORD_MISC_MMAP_DATA;
 }
 
+/* Returns false if the mapping is no KSYMBOL record's. */
+static bool put_ksymbol(struct ptk_buf *out, const struct ptk_mmap *map)
+{
+	bool removed = strcmp(map->path, PTK_PATH_UNMAPPED) == 0;
+	const char *name = removed ? "bpf_prog" : map->path;
+
+	if (!map->kernel || !ptk_is_ksymbol_name(name))
+		return false;
+	ptk_buf_le(out, map->start, 8);
+	ptk_buf_le(out, map->size, 4);
+	ptk_buf_le(out,
+		   ptk_starts(name, "bpf_") ? PERF_RECORD_KSYMBOL_TYPE_BPF :
+					      PERF_RECORD_KSYMBOL_TYPE_OOL,
+		   2);
+	ptk_buf_le(out, removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0, 2);
+	put_padded_text(out, name);
+	return true;
+}
+
 static void put_body(struct ptk_buf *out, const struct ptk_record *rec,
 		     uint64_t id, struct perf_event_header *header)
 {
 	switch (rec->type) {
 	case PERF_RECORD_MMAP2:
-		header->misc = put_mmap(out, &rec->mmap);
+		if (put_ksymbol(out, &rec->mmap))
+			*header = (struct perf_event_header){
+				.type = PERF_RECORD_KSYMBOL
+			};
+		else
+			header->misc = put_mmap(out, &rec->mmap);
 		break;
 	case PERF_RECORD_COMM:
 		put_pair(out, rec->comm.pid, rec->comm.tid);

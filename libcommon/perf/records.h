@@ -38,7 +38,11 @@ const struct ptk_event *ptk_events_owner(const struct ptk_events *events,
 					 const uint8_t *record, size_t size,
 					 const struct perf_event_attr **layout);
 
-/* PERF_RECORD_MMAP or MMAP2. The kernel's own have pid -1. */
+/* PERF_RECORD_MMAP or MMAP2. The kernel's own have pid -1.
+ *
+ * A PERF_RECORD_KSYMBOL, which announces code that the kernel has generated, is
+ * read as a kernel mapping too. Its path is the function's name, or when the
+ * code is removed PTK_PATH_UNMAPPED. */
 struct ptk_mmap {
 	int32_t pid, tid;
 	uint64_t start, size, offset;
@@ -46,8 +50,14 @@ struct ptk_mmap {
 	struct ptk_build_id build_id;
 	bool executable;
 	bool kernel;
+	bool monotonic; /* its record's time is on CLOCK_MONOTONIC */
 	const char *path;
 };
+
+#define PTK_PATH_UNMAPPED "[unmapped]"
+
+/* Whether a kernel mapping's path is the name from a KSYMBOL record. */
+bool ptk_is_ksymbol_name(const char *path);
 
 /* What every record has, and the body of those that are sideband. */
 struct ptk_record {
@@ -60,7 +70,7 @@ struct ptk_record {
 	uint64_t time; /* or PTK_NO_TIME */
 	int32_t cpu, pid, tid; /* -1 where unknown */
 	union {
-		struct ptk_mmap mmap; /* type is MMAP2 for both kinds */
+		struct ptk_mmap mmap; /* type is MMAP2 for all three */
 		struct {
 			int32_t pid, tid;
 			const char *name;

@@ -71,6 +71,23 @@ static const struct ptk_cfi_rule *rule_at(struct walk *w, uint64_t address)
 	return ptk_cfi_rule(w->recent[i].cfi, address - map.start + map.offset);
 }
 
+/* Makes the registers agree with an instruction that has completed, and returns
+ * the address whose rule then applies. */
+static uint64_t rewind_completed(const struct ptk_user_state *state,
+				 struct ptk_unwind_frame *frame)
+{
+	uint64_t ip = frame->regs[ptk_frame_ip(frame)];
+	uint64_t next = ip + state->completed;
+	size_t word = frame->wide ? 8 : 4;
+
+	if (state->completed_kind == PTK_COMPLETED_PLAIN)
+		return next;
+	if (state->completed_kind == PTK_COMPLETED_CALL &&
+	    frame->stack.len >= word && ptk_le(frame->stack.at, word) == next)
+		frame->regs[ptk_frame_sp(frame)] += word;
+	return ip;
+}
+
 size_t ptk_unwind(const struct ptk_machine *machine,
 		  const struct ptk_user_state *state, uint64_t *chain,
 		  size_t room, const char **cut)
@@ -85,19 +102,26 @@ size_t ptk_unwind(const struct ptk_machine *machine,
 	struct ptk_unwind_frame frame;
 	bool exact = true; /* the ip is not a return address */
 	size_t count = 0;
+	uint64_t leaf;
 
 	*cut = "no-registers";
 	if (!first_frame(state, &frame))
 		return 0;
+	leaf = rewind_completed(state, &frame);
 	while (step == PTK_STEP_DONE) {
 		uint64_t ip = frame.regs[ptk_frame_ip(&frame)];
-		const struct ptk_cfi_rule *rule = rule_at(&w, ip - !exact);
+		const struct ptk_cfi_rule *rule =
+			rule_at(&w, count ? ip - !exact : leaf);
 		bool signal = rule && ptk_cfi_is_signal(rule);
 		bool marked = count && (exact || signal);
 
 		/* Runtimes end a stack of their own making with a zero. */
-		if (!ip && !exact)
+		if (!ip && !exact && (count > 1 || !state->completed))
 			break;
+		/* The interrupt may have come later still. */
+		*cut = "skid";
+		if (count == 1 && state->completed && !rule)
+			return count;
 		*cut = "depth";
 		if (room - count <= marked)
 			return count;

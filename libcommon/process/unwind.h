@@ -13,6 +13,14 @@ struct ptk_user_state {
 	const void *regs; /* eight bytes for each bit of the mask */
 	const void *stack; /* from the stack pointer up */
 	size_t stack_size; /* the part that was filled: dyn_size */
+	/* A precise event gives the registers from after the instruction at
+	 * their ip. This is then its length, and else 0. It is not a return. */
+	unsigned completed;
+	enum ptk_completed_kind {
+		PTK_COMPLETED_PLAIN,
+		PTK_COMPLETED_JUMP,
+		PTK_COMPLETED_CALL,
+	} completed_kind;
 };
 
 /* Stores up to room addresses, leaf first, and returns their count. The first
@@ -22,7 +30,7 @@ struct ptk_user_state {
  *
  * *cut is NULL if the chain reached the thread's first frame. Otherwise it is
  * one word for the cause: "stack" (the copy ended), "no-tables", "bad-frame",
- * "no-registers" or "depth". */
+ * "no-registers", "depth" or "skid". */
 size_t ptk_unwind(const struct ptk_machine *machine,
 		  const struct ptk_user_state *state, uint64_t *chain,
 		  size_t room, const char **cut);

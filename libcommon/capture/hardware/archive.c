@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "capture/hardware/process.h"
+#include "capture/hardware/remapped.h"
 #include "capture/hardware/system.h"
+#include "capture/jit-dumps.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,6 +20,7 @@ enum job_kind {
 	JOB_VDSO,
 	JOB_KERNEL,
 	JOB_NEW_JIT,
+	JOB_JIT_DUMP,
 	JOB_JIT_MAPS
 };
 
@@ -38,6 +41,7 @@ struct jit_map {
 
 struct ptk_archive {
 	struct ptk_capture *cap;
+	const struct ptk_capture_clock *clock;
 	pthread_t thread;
 
 	pthread_mutex_t lock;
@@ -54,6 +58,8 @@ struct ptk_archive {
 	/* The thread's. */
 	struct ptk_table missed; /* the paths warned of */
 	PTK_VEC(struct jit_map) jit_maps;
+	struct ptk_jit_dumps jit_dumps;
+	struct ptk_fileless_range fileless;
 	struct ptk_build_id vdso;
 	int rc;
 	struct ptk_error err;
@@ -152,7 +158,30 @@ static int embed_jit_maps(struct ptk_archive *a, bool last)
 			close(map.fd);
 	}
 	a->jit_maps.count = kept;
-	return rc;
+	if (rc)
+		return rc;
+	return ptk_jit_dumps_embed(
+		&a->jit_dumps, a->cap,
+		a->clock->native ?
+			ptk_jit_dumps_ahead(ptk_clock_now(a->clock)) :
+			0,
+		&a->err);
+}
+
+/* If anonymous code is a copy of a file's, turns the job into a mapping of that
+ * file, which comes just after the anonymous one. */
+static int embed_remapped(struct ptk_archive *a, struct job *job)
+{
+	struct ptk_mmap file;
+
+	job->fd = ptk_remapped_open(&job->rec.mmap, &a->fileless, &file);
+	if (job->fd < 0)
+		return 0;
+	free((char *)job->rec.mmap.path);
+	job->rec.mmap = file;
+	job->rec.time++;
+	job->unwritten = job->with_code = true;
+	return embed_file(a, job);
 }
 
 static int do_job(struct ptk_archive *a, struct job *job)
@@ -171,6 +200,15 @@ static int do_job(struct ptk_archive *a, struct job *job)
 					       job->with_code, &a->err);
 	case JOB_NEW_JIT:
 		watch_jit_map(a, job->rec.mmap.pid);
+		rc = embed_remapped(a, job);
+		break;
+	case JOB_JIT_DUMP:
+		if (job->fd < 0)
+			warn_missing(a, job->rec.mmap.path);
+		else
+			ptk_jit_dumps_add(&a->jit_dumps, job->fd,
+					  job->rec.mmap.path,
+					  job->rec.mmap.pid);
 		break;
 	case JOB_JIT_MAPS:
 		return embed_jit_maps(a, false);
@@ -230,11 +268,13 @@ static void submit(struct ptk_archive *a, struct job job)
 }
 
 struct ptk_archive *ptk_archive_open(struct ptk_capture *cap,
+				     const struct ptk_capture_clock *clock,
 				     struct ptk_error *err)
 {
 	struct ptk_archive *a = PTK_NEW(struct ptk_archive);
 
 	a->cap = cap;
+	a->clock = clock;
 	a->end = &a->first;
 	pthread_mutex_init(&a->lock, NULL);
 	pthread_cond_init(&a->changed, NULL);
@@ -265,6 +305,7 @@ int ptk_archive_close(struct ptk_archive *a, struct ptk_error *err)
 	ptk_table_clear(&a->files);
 	ptk_table_clear(&a->missed);
 	free(a->jit_maps.at);
+	ptk_jit_dumps_clear(&a->jit_dumps);
 	free(a);
 	return rc;
 }
@@ -306,7 +347,12 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 	};
 
 	job.rec.raw = NULL;
-	if (ptk_mapping_is_file_code(map)) {
+	if (map->executable && ptk_path_is_jitdump(map->path)) {
+		job.kind = JOB_JIT_DUMP;
+		job.fd = ptk_mapping_open(map);
+		a->jit_asked = a->jit_asked ? a->jit_asked : hold;
+		submit(a, job);
+	} else if (ptk_mapping_is_file_code(map)) {
 		job.kind = JOB_FILE;
 		job.unwritten = !map->build_id.size;
 		ask_for_file(a, job);
@@ -314,7 +360,7 @@ int ptk_archive_mapping(struct ptk_archive *a, const struct ptk_record *rec,
 		job.kind = JOB_VDSO;
 		job.unwritten = true;
 		submit(a, job);
-	} else if (map->executable) {
+	} else if (map->executable && !map->kernel) {
 		job.kind = JOB_NEW_JIT;
 		a->jit_asked = a->jit_asked ? a->jit_asked : hold;
 		submit(a, job);

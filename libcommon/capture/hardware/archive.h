@@ -7,11 +7,13 @@
 #define PTK_CAPTURE_HARDWARE_ARCHIVE_H
 
 #include "capture/capture.h"
+#include "capture/hardware/clock.h"
 
 struct ptk_archive;
 
 /* Uses cap's embedder until it is closed. Returns NULL on failure. */
 struct ptk_archive *ptk_archive_open(struct ptk_capture *cap,
+				     const struct ptk_capture_clock *clock,
 				     struct ptk_error *err);
 /* Finishes the requests. Returns 0, or -1 if any writing failed. */
 int ptk_archive_close(struct ptk_archive *a, struct ptk_error *err);

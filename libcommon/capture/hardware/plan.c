@@ -107,6 +107,14 @@ static int refused(const struct ptk_plan *plan,
 	return ptk_finding_error(&found, what, err);
 }
 
+static bool sees_kernel(const struct ptk_plan *plan)
+{
+	for (size_t i = 0; i < plan->channels.count; i++)
+		if (!plan->channels.at[i].attr.exclude_kernel)
+			return true;
+	return plan->kernel_code;
+}
+
 static void add_sideband(struct ptk_plan *plan)
 {
 	struct perf_event_attr attr = dummy(plan), wish;
@@ -116,9 +124,10 @@ static void add_sideband(struct ptk_plan *plan)
 	wish = attr;
 	wish.build_id = 1;
 	prefer(plan, &attr, &wish);
-	if (plan->kernel_code) {
+	if (sees_kernel(plan)) {
 		wish = attr;
-		wish.ksymbol = wish.text_poke = 1;
+		wish.ksymbol = 1;
+		wish.text_poke = plan->kernel_code;
 		prefer(plan, &attr, &wish);
 	}
 	ptk_plan_add(plan, "sideband", &attr, PTK_RING_SIDEBAND);

@@ -240,7 +240,7 @@ static int start(struct ptk_capture_session *s)
 	s->events = ptk_events_new();
 	s->watermark = ptk_session_now(s);
 	if (open_target(s, child) || write_facts(s) || ptk_session_adopt(s) ||
-	    !(s->archive = ptk_archive_open(cap, s->err)))
+	    !(s->archive = ptk_archive_open(cap, &s->plan.clock, s->err)))
 		return -1;
 	if (s->plan.kernel_code || s->plan.kernel_branches)
 		ptk_archive_kernel(s->archive, s->plan.kernel_code,

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "capture/facts.h"
+#include "capture/hardware/bpf.h"
 #include "capture/hardware/kernel.h"
 #include "capture/hardware/sysfs.h"
 #include "module/identity.h"
@@ -247,7 +248,9 @@ int ptk_system_embed_kernel(struct ptk_capture *cap, uint64_t time,
 		 embed_part(&k, &p, err))
 		rc = -1;
 	else
-		rc = embed_modules(&k, err);
+		rc = embed_modules(&k, err) ?:
+			     ptk_bpf_describe(cap->writer, k.symbols, time,
+					      err);
 	elf_end(k.core);
 	if (k.core_fd >= 0)
 		close(k.core_fd);

@@ -2,6 +2,7 @@
 #include "capture/software/collector.h"
 
 #include "base/table.h"
+#include "capture/jit-dumps.h"
 #include "capture/software/channel.h"
 #include "capture/software/examine.h"
 #include "capture/software/files.h"
@@ -43,6 +44,7 @@ struct ptk_collector {
 	struct ptk_output *out;
 	struct ptk_snapshot_ring *ring; /* NULL without --snapshot */
 	struct ptk_files *files;
+	struct ptk_jit_dumps jit_dumps;
 
 	int epoll;
 	PTK_VEC(struct process *) processes;
@@ -161,6 +163,7 @@ void ptk_collector_free(struct ptk_collector *c)
 	ptk_table_clear(&c->untraced);
 	ptk_snapshot_ring_free(c->ring);
 	ptk_files_free(c->files);
+	ptk_jit_dumps_clear(&c->jit_dumps);
 	ptk_output_free(c->out);
 	free(c);
 }
@@ -387,10 +390,19 @@ static uint64_t drain_all(struct ptk_collector *c)
 	return until;
 }
 
+static void embed_jit_dumps(struct ptk_collector *c)
+{
+	if (!c->failed)
+		c->failed = ptk_jit_dumps_embed(&c->jit_dumps, c->cap,
+						ptk_jit_dumps_ahead(now(c)),
+						&c->error);
+}
+
 void ptk_collector_flush(struct ptk_collector *c)
 {
 	uint64_t until = drain_all(c);
 
+	embed_jit_dumps(c);
 	if (!c->ring)
 		ptk_output_flush(c->out, until);
 }
@@ -414,6 +426,7 @@ void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
 	drain_all(c);
 	time = now(c);
 	until = drain_all(c);
+	embed_jit_dumps(c);
 	ptk_snapshot_ring_save(c->ring, c->out);
 	ptk_output_mark(c->out, time, true, text);
 	ptk_output_flush(c->out, until);
@@ -511,6 +524,8 @@ static void map_file(struct ptk_collector *c, struct process *p, int fd)
 		c->failed = -1;
 	else if (c->reply.is_module)
 		put_mapping(c, p, &map, NULL, now(c));
+	else if (ptk_path_is_jitdump(r->text))
+		ptk_jit_dumps_add(&c->jit_dumps, fd, r->text, p->pid);
 	close(fd);
 }
 
@@ -621,6 +636,7 @@ void ptk_collector_finish(struct ptk_collector *c)
 	if (c->ring &&
 	    (!c->cap->snapshots || ptk_snapshot_ring_has_trace(c->ring)))
 		ptk_collector_snapshot(c, "exit");
+	embed_jit_dumps(c);
 	ptk_output_end_all(c->out);
 	if (left)
 		c->cap->warn("the trace ends with the command, which has left "

@@ -123,6 +123,11 @@ void ptk_needs_choose(struct ptk_needs *needs, const struct ptk_symtab *tab)
 
 	for (size_t i = 0; i < needs->places.all.count; i++)
 		keep_range(&c, needs->places.all.at[i]);
+	/* Of code that replaced other code, the time decides the name. */
+	for (size_t i = 0; i < count; i++)
+		if (ptk_symtab_is_timed(tab, &all[i]) &&
+		    ptk_ranges_meet(&needs->places, all[i].start, all[i].end))
+			keep_shown(&c, &all[i]);
 	/* A name is shown with "#HEX" if another symbol has it too, so those
 	 * stay. They give away no further name. */
 	for (const struct ptk_symbol *s = all; count--; s++) {

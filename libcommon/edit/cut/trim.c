@@ -276,6 +276,9 @@ static int write_list(struct ptk_trimmer *t, struct ptk_image *image,
 		    !ptk_parse_hex(word, &start) ||
 		    (starts && !ptk_ranges_have(starts, start)))
 			continue;
+		/* A source line goes, as DWARF does. */
+		if (ptk_str_starts(words, "+"))
+			continue;
 		/* Runtimes put the source file's path in a function's name. */
 		if (t->opt->redact)
 			ptk_put_without_directories(&kept, line);

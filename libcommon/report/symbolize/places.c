@@ -92,38 +92,56 @@ static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *known,
 	return inlined;
 }
 
-static bool put_go_line(const struct ptk_cached_symbols *known, uint64_t offset,
-			struct ptk_buf *out)
+/* The line that Go's table or a jitdump gives. */
+static bool put_runtime_line(const struct ptk_cached_symbols *known,
+			     const struct ptk_symbol *symbol, uint64_t offset,
+			     struct ptk_buf *out)
 {
 	uint64_t address, number;
-	const char *file;
+	struct ptk_str file;
+	const char *path;
 
-	if (!known->tab ||
-	    !ptk_module_to_address(known->mod, offset, &address) ||
-	    !ptk_symtab_go_line(known->tab, address, &file, &number))
+	if (symbol && ptk_module_to_address(known->mod, offset, &address) &&
+	    ptk_symtab_go_line(known->tab, address, &path, &number))
+		file = ptk_str_of(path);
+	else if (!ptk_symtab_jit_line(known->tab, symbol, offset, &file,
+				      &number))
 		return false;
-	ptk_escape(out, ptk_str_of(file), "");
+	ptk_escape(out, file, "");
 	ptk_buf_char(out, ':');
 	ptk_buf_dec(out, number);
 	return true;
 }
 
 static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *known,
-			 uint64_t offset, struct ptk_buf *out)
+			 const struct ptk_symbol *symbol, uint64_t offset,
+			 struct ptk_buf *out)
 {
 	size_t before = out->len;
 
 	ptk_buf_text(out, "\tline=");
 	if (!ptk_dwarf_put_line(ptk_symbol_cache_dwarf(p->modules, known),
 				offset, out) &&
-	    !put_go_line(known, offset, out))
+	    !put_runtime_line(known, symbol, offset, out))
 		out->len = before;
+}
+
+static const struct ptk_symbol *symbol_of(
+	const struct ptk_cached_symbols *known, uint64_t offset,
+	enum ptk_role role, struct ptk_moment *moment)
+{
+	if (known->per_process)
+		return ptk_symtab_at_time(known->tab,
+					  offset - (role == PTK_ROLE_RETURN),
+					  moment->time, &moment->time_matters);
+	return role == PTK_ROLE_RETURN ? ptk_symtab_caller(known->tab, offset) :
+					 ptk_symtab_at(known->tab, offset);
 }
 
 /* Returns false if the answer holds for this process only. */
 static bool work_out(struct ptk_places *p, struct ptk_str text,
-		     enum ptk_role role, int32_t pid, struct ptk_buf *out,
-		     size_t *inlined)
+		     enum ptk_role role, struct ptk_moment *moment,
+		     struct ptk_buf *out, size_t *inlined)
 {
 	const struct ptk_symbol *symbol = NULL;
 	struct ptk_place_text place;
@@ -131,13 +149,12 @@ static bool work_out(struct ptk_places *p, struct ptk_str text,
 	bool lasting;
 
 	if (ptk_place_parse(text, &place) && !place.symbol.len) {
-		known = ptk_symbol_cache_get(p->modules, place.module, pid);
-		symbol = role == PTK_ROLE_RETURN ?
-				 ptk_symtab_caller(known->tab, place.offset) :
-				 ptk_symtab_at(known->tab, place.offset);
+		known = ptk_symbol_cache_get(p->modules, place.module,
+					     moment->pid);
+		symbol = symbol_of(known, place.offset, role, moment);
 	}
 	if (role == PTK_ROLE_LINE && known)
-		put_line_tag(p, known, place.offset, out);
+		put_line_tag(p, known, symbol, place.offset, out);
 	else if (symbol)
 		*inlined = put_named(p, known, &place, symbol, role, out);
 	else if (role != PTK_ROLE_LINE)
@@ -185,8 +202,8 @@ static void remember(struct ptk_places *p, struct answer *answer,
 	answer->len = (uint32_t)text.len;
 }
 
-size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
-		      struct ptk_buf *out)
+size_t ptk_places_put(struct ptk_places *p, struct ptk_question q,
+		      struct ptk_moment *moment, struct ptk_buf *out)
 {
 	struct answer *answer = &p->answers[q.slot];
 	size_t before = out->len, inlined = 0;
@@ -205,7 +222,7 @@ size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
 	}
 	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
 		ptk_places_forget(p);
-	if (work_out(p, place, q.role, pid, out, &inlined)) {
+	if (work_out(p, place, q.role, moment, out, &inlined)) {
 		remember(p, answer, place,
 			 (struct ptk_str){ out->data + before,
 					   out->len - before });

@@ -32,10 +32,17 @@ struct ptk_question {
 struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
 				   enum ptk_role role);
 
-/* Appends what a place of process pid becomes. One that has a name already,
+/* Whose a record is, and when: that decides the names of generated code. */
+struct ptk_moment {
+	int32_t pid;
+	uint64_t time;
+	bool time_matters; /* set once an answer has depended on it */
+};
+
+/* Appends what a place becomes. One that has a name already,
  * or that no symbol covers, stays as it is. Returns the number of inlined
  * frames that were put before it. */
-size_t ptk_places_put(struct ptk_places *p, struct ptk_question q, int32_t pid,
-		      struct ptk_buf *out);
+size_t ptk_places_put(struct ptk_places *p, struct ptk_question q,
+		      struct ptk_moment *moment, struct ptk_buf *out);
 
 #endif

@@ -19,7 +19,7 @@ struct ptk_symbol_cache {
 	struct ptk_modules *mods;
 	const struct ptk_symbolize_options *opt;
 
-	struct ptk_table entries; /* by name; JIT code by name, NUL and pid */
+	struct ptk_table entries; /* by name; JIT code also by pid */
 	struct ptk_str last_name;
 	struct ptk_cached_symbols *last;
 	PTK_VEC(struct ptk_cached_symbols *)
@@ -82,12 +82,13 @@ bool ptk_symbol_cache_take_note(struct ptk_symbol_cache *set,
 {
 	struct ptk_str name = line->col[1];
 	bool trace = ptk_str_is(line->col[0], "#trace");
+	bool adds_names = trace || ptk_str_is(line->col[0], "#jitdump");
 	bool any = set->unsettled.count;
 
 	set->saw_trace |= trace;
 	if (!ptk_modules_take_note(set->mods, line))
 		return false;
-	if (trace && !set->dropped) {
+	if (adds_names && !set->dropped) {
 		while (set->unsettled.count) {
 			struct ptk_cached_symbols *known =
 				set->unsettled.at[--set->unsettled.count];
@@ -141,7 +142,7 @@ static void warn_of_missing(struct ptk_symbol_cache *set,
 		return;
 	if (ptk_module_class(mod) == PTK_CLASS_JIT)
 		warn("generated code keeps its addresses: its process left no "
-		     "/tmp/perf-PID.map");
+		     "/tmp/perf-PID.map or jit-PID.dump");
 	else if (ptk_module_class(mod) == PTK_CLASS_KERNEL)
 		warn("%s: no symbols of that build, so its offsets stay; give "
 		     "them with --sysroot DIR or --debug-dir DIR%s",
@@ -191,18 +192,13 @@ static struct ptk_cached_symbols *entry_of(struct ptk_symbol_cache *set,
 }
 
 static struct ptk_cached_symbols *get_process(struct ptk_symbol_cache *set,
-					      struct ptk_str name,
 					      struct ptk_module *mod,
 					      int32_t pid)
 {
-	struct ptk_buf key = { 0 };
-	struct ptk_cached_symbols *known;
+	const int32_t key[] = { 0, pid }; /* no name has a NUL */
+	struct ptk_cached_symbols *known =
+		entry_of(set, (const char *)key, sizeof(key));
 
-	ptk_buf_str(&key, name);
-	ptk_buf_char(&key, '\0');
-	ptk_buf_add(&key, &pid, sizeof(pid));
-	known = entry_of(set, key.data, key.len);
-	ptk_buf_free(&key);
 	if (!known->loaded) {
 		known->loaded = known->per_process = true;
 		known->mod = mod;
@@ -244,8 +240,7 @@ struct ptk_cached_symbols *ptk_symbol_cache_get(struct ptk_symbol_cache *set,
 	}
 	if (!known->loaded)
 		look_up(set, known, name);
-	return known->per_process ? get_process(set, name, known->mod, pid) :
-				    known;
+	return known->per_process ? get_process(set, known->mod, pid) : known;
 }
 
 static void evict(struct ptk_symbol_cache *set)

@@ -27,7 +27,9 @@ struct symbolizer {
 	struct ptk_places *places;
 	struct ptk_line_cache *cache;
 
-	/* Of the record at hand: the frames that resume= lists. */
+	/* Of the record at hand: its process and time, and the frames that
+	 * resume= lists. */
+	struct ptk_moment moment;
 	PTK_VEC(struct resumed {
 		uint64_t index; /* in the input */
 		uint64_t moved; /* by the inlined frames before it */
@@ -75,10 +77,10 @@ static void put_between(struct ptk_buf *buf, const char *from,
 }
 
 static void put_place(struct symbolizer *s, struct ptk_str place,
-		      enum ptk_role role, int32_t pid, struct ptk_buf *buf)
+		      enum ptk_role role, struct ptk_buf *buf)
 {
-	ptk_places_put(s->places, ptk_places_ask(s->places, place, role), pid,
-		       buf);
+	ptk_places_put(s->places, ptk_places_ask(s->places, place, role),
+		       &s->moment, buf);
 }
 
 /* Steps *next over the entries of resume= that list this frame, and returns
@@ -95,7 +97,7 @@ static bool pass_resumed(const struct symbolizer *s, uint64_t frame,
 
 /* Each of the next functions stops early once the buffer is past limit. */
 
-static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
+static void put_chain(struct symbolizer *s, struct ptk_str chain,
 		      struct ptk_buf *buf, size_t limit)
 {
 	struct ptk_question frames[FRAMES_AT_ONCE];
@@ -119,19 +121,19 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain, int32_t pid,
 		if (i)
 			ptk_buf_char(buf, ';');
 		inlined += ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
-					  pid, buf);
+					  &s->moment, buf);
 		for (pass_resumed(s, i, &next_put); first < next_put; first++)
 			s->resumed.at[first].moved = inlined;
 	}
 }
 
-static void put_list(struct symbolizer *s, struct ptk_str list, int32_t pid,
+static void put_list(struct symbolizer *s, struct ptk_str list,
 		     struct ptk_buf *buf, size_t limit)
 {
 	struct ptk_str place;
 
 	while (buf->len <= limit && ptk_scan_field(&list, ';', &place)) {
-		put_place(s, place, PTK_ROLE_PLAIN, pid, buf);
+		put_place(s, place, PTK_ROLE_PLAIN, buf);
 		if (list.at)
 			ptk_buf_char(buf, ';');
 	}
@@ -162,10 +164,10 @@ static void put_tags(struct symbolizer *s, const struct ptk_line *line,
 		}
 		put_between(buf, tag.at, places);
 		if (!ptk_str_starts(tag, "chain=")) {
-			put_list(s, places, line->stamp.pid, buf, limit);
+			put_list(s, places, buf, limit);
 			continue;
 		}
-		put_chain(s, places, line->stamp.pid, buf, limit);
+		put_chain(s, places, buf, limit);
 		if (renumber)
 			put_resumed(s, buf);
 	}
@@ -181,7 +183,7 @@ static void put_source_line(struct symbolizer *s, const struct ptk_line *line,
 		s->saw_line = true;
 		return;
 	}
-	put_place(s, place, PTK_ROLE_LINE, line->stamp.pid, buf);
+	put_place(s, place, PTK_ROLE_LINE, buf);
 	s->saw_line |= buf->len > before;
 	if (memchr(place.at, '!', place.len))
 		s->saw_named_ip = true;
@@ -197,9 +199,9 @@ static void put_record(struct symbolizer *s, const struct ptk_line *line,
 	size_t start = buf->len, limit = start + PTK_LINE_LIMIT;
 
 	put_between(buf, line->text.at, place);
-	put_place(s, place, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_place(s, place, PTK_ROLE_PLAIN, buf);
 	put_between(buf, place.at + place.len, target);
-	put_place(s, target, PTK_ROLE_PLAIN, line->stamp.pid, buf);
+	put_place(s, target, PTK_ROLE_PLAIN, buf);
 	put_tags(s, line, buf, limit);
 	if (s->opt->lines)
 		put_source_line(s, line, buf);
@@ -227,7 +229,11 @@ static int take_record(struct symbolizer *s, const struct ptk_line *line,
 
 	if (read_resumed(s, line, err) < 0)
 		return -1;
+	s->moment =
+		(struct ptk_moment){ line->stamp.pid, line->stamp.time, false };
 	put_record(s, line, buf);
+	if (s->moment.time_matters)
+		return 0;
 	if (ptk_line_cache_full(s->cache))
 		ptk_line_cache_clear(s->cache);
 	tail = ptk_line_cache_add(s->cache, line,
