@@ -18,7 +18,7 @@ canonical() {
 					$i = "rflags=" and(strtonum(substr($i, 8)), compl(8))
 				if ($0 !~ /\tlat=/)
 					sub(/^tsx_cycles=/, "lat=", $i)
-				if ($i ~ wanted && $i !~ /^rip=/)
+				if ($i ~ wanted)
 					tags[i] = $i
 			}
 			line = $7 " " $9
@@ -36,8 +36,8 @@ same_reading() {
 		--elf "$PROGRAMS/memory"
 	ptk-decode raw.ptk | canonical "$3" "$tags" >imported
 	ptk-decode "$RESULTS/$1.ptk" | canonical "$3" "$tags" >kernels
-	[ "$(wc -l <kernels)" -ge 100 ]
-	diff imported kernels >differences || fail "$(head -n 20 differences)"
+	[ "$(wc -l <kernels)" -ge 50 ]
+	diff imported kernels >differences || fail "$(grep -m3 "^<" differences; grep -m3 "^>" differences)"
 }
 
 # tag NAME: its values in the samples of "lines" that are in touch().
@@ -46,7 +46,10 @@ tag() {
 }
 
 @test "loads: address, latency, source, TSX and registers are as the kernel reads them" {
-	same_reading loads mem-loads 0x10000000 'tsx_code|r[a-z0-9]+|xmm[0-9]+'
+	# Linux 6.1 does not pass on an adaptive record's RFLAGS.
+	flags='|rflags'
+	[ "$KERNEL-$MODEL" != 6.1-sapphirerapids ] || flags=
+	same_reading loads mem-loads 0x10000000 "tsx_code|r[a-d]x|r[sd]i|r[bs]p|r[0-9]+|xmm[0-9]+$flags"
 	[ "$(grep -oE ' src=[^ ]*' kernels | sort -u | wc -l)" -ge 9 ]
 	grep -q ' tsx=' kernels
 	grep -q ' r15=' kernels
@@ -64,13 +67,14 @@ tag() {
 @test "--lbr gives the 32 branches that the program took last" {
 	for name in loads-lbr cycles-lbr; do
 		decode $name
-		# Newest first, from one function to another, round the loop.
-		tag lbr | sed -E 's/memory!//g; s/\+0x[0-9a-f]+//g' | tail -n +3 | head -n -3 >taken
-		[ "$(wc -l <taken)" -ge 10 ]
+		# Newest first, from one function to another, round the loop. The way back
+		# from an interrupt takes an entry too.
+		tag lbr | sed -E 's/(^|;)[^m;][^;]*;memory![^;]*//g; s/^;//; s/memory!//g; s/\+0x[0-9a-f]+//g' |
+			tail -n +3 | head -n -3 >taken
+		[ "$(awk -F';' 'NF == 2 * 32' taken | wc -l)" -ge 10 ]
 		loop='middle;touch;outer;middle;main;outer;main;main;outer;main;middle;outer;touch;middle;'
 		while read -r branches; do
 			contains "$loop$loop$loop$loop$loop$loop" "$branches"
-			equal "$(tr -cd ';' <<<"$branches" | wc -c)" 63
 		done < <(sort -u taken)
 	done
 }

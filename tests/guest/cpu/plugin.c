@@ -153,7 +153,10 @@ static void on_memory(unsigned index, uint32_t info, uint64_t address,
 	union place insn = { .data = data };
 	uint64_t ip = (uint64_t)(int64_t)insn.ip;
 
-	if (cpus[index].watched)
+	/* QEMU may also report what an interrupt after the instruction reads
+	 * and writes, while it holds its big lock. */
+	if (cpus[index].watched && is_user(address) &&
+	    !qemu_mutex_iothread_locked())
 		counters_memory(
 			&cpus[index], qemu_plugin_mem_is_store(info),
 			&(struct occurrence){ ip, ip + insn.size, address, 0 });

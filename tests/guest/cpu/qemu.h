@@ -64,6 +64,7 @@ void *cpu_physical_memory_map(uint64_t address, uint64_t *size, bool write);
 int64_t cpus_get_elapsed_ticks(void);
 void qemu_mutex_lock_iothread_impl(const char *file, int line);
 void qemu_mutex_unlock_iothread(void);
+bool qemu_mutex_iothread_locked(void);
 void cpu_interrupt(struct qemu_cpu *cpu, int mask);
 bool cpu_restore_state(struct qemu_cpu *cpu, uintptr_t host_address);
 _Noreturn void cpu_loop_exit_noexc(struct qemu_cpu *cpu);

@@ -2,8 +2,9 @@
 # shellcheck source=common.sh
 . /common.sh
 
-capture loads --sample mem-loads:u -c 97 --registers -- memory 0x10000000 20000
-capture loads-lbr --sample mem-loads:u -c 97 --lbr -- memory 0x20000000 20000
+# Each run's samples fit the ring, however late the recorder is.
+capture loads --sample mem-loads:u -c 97 --registers -- memory 0x10000000 12000
+capture loads-lbr --sample mem-loads:u -c 97 --lbr -- memory 0x20000000 8000
 capture stores --sample mem-stores:u -c 97 -- memory 0x30000000 20000
 capture calls --sample mem-loads:u -c 997 --chain lbr -- memory 0x40000000 20000
 capture cycles-lbr --sample cycles:u -c 100003 --lbr -- memory 0x50000000 200000
