@@ -160,7 +160,7 @@ unchanged() {
 }
 
 @test "when the disk fills, the command runs on and what was written reads" {
-	capture --only life life count 1
+	capture --timing fine life count 1
 	blocks=$(($(wc -c <t.ptk) / 1024 + 100))
 	run -125 bash -c 'ulimit -f "$1"; shift; "$@"' - "$blocks" \
 		"${CAPTURE[@]}" --timing fine life rounds 100000
