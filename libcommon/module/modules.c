@@ -366,7 +366,7 @@ static struct ptk_image *image_of(struct ptk_modules *mods,
 	struct ptk_trace *trace = trace_of(mods, src);
 	struct ptk_image *image = ptk_map_get(&trace->streams, stream);
 
-	if (image || ptk_set_is_full(mods))
+	if (image || mods->taken >= PTK_MODULES_MAX)
 		return image;
 	image = ptk_image_new(&mods->damage);
 	image->stream = stream;

@@ -80,7 +80,7 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 
 static struct ptk_str module_of(const struct ptk_function *function)
 {
-	struct ptk_str rest = ptk_row_key(function), module;
+	struct ptk_str rest = ptk_row_key(function), module = rest;
 
 	ptk_parse_field(&rest, '!', &module);
 	return module;
