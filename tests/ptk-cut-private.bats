@@ -126,3 +126,18 @@ same_lines() {
 	contains "$(ptk-decode cut.ptk | ptk-symbolize)" \
 		'chain=app!ran_leaf+0x0;app!_start+0x5;app!ran_interrupted+0x0'
 }
+
+@test "no name of an eBPF program that never ran" {
+	local at=0xffffffffc0001000
+	{
+		pipe_header
+		attr 1 1 0 $((STAMPED | 1))
+		record 17 0 "$(le 8 $at) $(le 4 0x40 1) $(text bpf_prog_11_hidden) $(stamp 7 1 0)"
+		record 17 0 "$(le 8 $at+0x40) $(le 4 0x40 1) $(text bpf_prog_22_ran) $(stamp 7 1 0)"
+		sample_record 7 2 $((at + 0x40)) 1
+	} | bytes | ptk-import -o t.ptk
+	ptk-cut --minimal --redact -o cut.ptk t.ptk
+	equal "$(found t.ptk 'bpf_prog_[0-9a-z_]+')" 'bpf_prog_11_hidden bpf_prog_22_ran'
+	equal "$(found cut.ptk 'bpf_prog_[0-9a-z_]+')" bpf_prog_22_ran
+	same_lines t.ptk cut.ptk
+}

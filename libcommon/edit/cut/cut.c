@@ -210,6 +210,8 @@ static int copy_module(struct cut *cut, const struct ptk_chunk *chunk,
 
 static bool keeps_record(const struct cut *cut, const struct ptk_record *rec)
 {
+	if (rec->type == PERF_RECORD_MMAP2 && rec->mmap.kernel && cut->trimmer)
+		return !ptk_trimmer_is_unused(cut->trimmer, rec->mmap.path);
 	if (rec->type != PERF_RECORD_SAMPLE)
 		return ptk_select_sideband(cut->opt, rec);
 	if (rec->event && rec->event->attr.sample_type & PERF_SAMPLE_READ)

@@ -3,58 +3,15 @@
  * Every table keeps its place and its size, so readers treat the copy as they
  * did the file, and the blanks compress to nothing.
  */
-#include "edit/cut/extract.h"
+#include "edit/cut/extract-private.h"
 
-#include "module/eh-frame.h"
 #include "module/minidebug.h"
-#include "module/symtab-private.h"
 
 #include <stdlib.h>
 
-/* A version, then pc-relative, unsigned and table-relative 4-byte fields. */
-#define USUAL_SEARCH_TABLE "\x01\x1b\x03\x3b"
-#define SEARCH_TABLE_START 12
-
-/* The trimming of one file. */
-struct job {
-	struct ptk_extract *x;
-	Elf *elf;
-	const struct ptk_needs *needs; /* NULL for all the code and names */
-	const struct ptk_symtab *tab;
-	const struct ptk_symtab_file *loads; /* of the file that is mapped */
-	bool all_names, for_unwinding;
-	struct ptk_ranges kept_fdes; /* their addresses */
-};
-
-/* A section, as it is and in the copy. */
-struct table {
-	GElf_Shdr header;
-	Elf_Data *data;
-	const uint8_t *from;
-	uint8_t *to;
-	size_t size;
-};
-
-static bool open_table(struct job *job, Elf_Scn *scn, struct table *t)
-{
-	t->data = ptk_section_data(scn);
-	if (!t->data || !gelf_getshdr(scn, &t->header) ||
-	    t->data->d_size != t->header.sh_size)
-		return false;
-	t->from = t->data->d_buf;
-	t->size = t->data->d_size;
-	t->to = ptk_extract_claim(job->x, t->header.sh_offset, t->size);
-	return t->to;
-}
-
-static void keep_bytes(const struct table *t, uint64_t at, uint64_t size)
-{
-	if (at < t->size)
-		memcpy(t->to + at, t->from + at, PTK_MIN(size, t->size - at));
-}
-
 /* NULL if there is none at that offset. */
-static const char *string_at(const struct table *strings, uint64_t at)
+static const char *string_at(const struct ptk_trimmed_section *strings,
+			     uint64_t at)
 {
 	if (at >= strings->size ||
 	    !memchr(strings->from + at, '\0', strings->size - at))
@@ -62,13 +19,13 @@ static const char *string_at(const struct table *strings, uint64_t at)
 	return (const char *)strings->from + at;
 }
 
-static bool is_import(const struct job *job, const char *name)
+static bool is_import(const struct ptk_elf_trim *job, const char *name)
 {
 	return name && ptk_table_get(&job->needs->imports, name, strlen(name));
 }
 
 /* Sets *size to the bytes that the symbol covers, if the trace needs it. */
-static bool wants_symbol(const struct job *job, const GElf_Sym *sym,
+static bool wants_symbol(const struct ptk_elf_trim *job, const GElf_Sym *sym,
 			 const char *name, uint64_t *size)
 {
 	unsigned type = GELF_ST_TYPE(sym->st_info);
@@ -91,7 +48,8 @@ static bool wants_symbol(const struct job *job, const GElf_Sym *sym,
 
 /* A symbol with no size ends where the next one starts, and that one is not
  * kept. So it gets its size. */
-static void set_size(const struct job *job, uint8_t *entry, uint64_t size)
+static void set_size(const struct ptk_elf_trim *job, uint8_t *entry,
+		     uint64_t size)
 {
 	if (job->loads->header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return;
@@ -101,13 +59,15 @@ static void set_size(const struct job *job, uint8_t *entry, uint64_t size)
 		memcpy(entry + offsetof(Elf64_Sym, st_size), &size, 8);
 }
 
-static void trim_symbols(struct job *job, const struct table *t)
+static void trim_symbols(struct ptk_elf_trim *job,
+			 const struct ptk_trimmed_section *t)
 {
 	size_t entry = gelf_fsize(job->elf, ELF_T_SYM, 1, EV_CURRENT);
-	struct table strings;
+	struct ptk_trimmed_section strings;
 	GElf_Sym sym;
 
-	if (!open_table(job, elf_getscn(job->elf, t->header.sh_link), &strings))
+	if (!ptk_trim_open(job, elf_getscn(job->elf, t->header.sh_link),
+			   &strings))
 		return;
 	for (int i = 0; gelf_getsym(t->data, i, &sym); i++) {
 		const char *name = string_at(&strings, sym.st_name);
@@ -115,14 +75,15 @@ static void trim_symbols(struct job *job, const struct table *t)
 
 		if (!name || !wants_symbol(job, &sym, name, &size))
 			continue;
-		keep_bytes(t, (size_t)i * entry, entry);
-		keep_bytes(&strings, sym.st_name, strlen(name));
+		ptk_trim_keep(t, (size_t)i * entry, entry);
+		ptk_trim_keep(&strings, sym.st_name, strlen(name));
 		if (!sym.st_size && t->header.sh_type == SHT_SYMTAB)
 			set_size(job, t->to + (size_t)i * entry, size);
 	}
 }
 
-static void trim_relocations(struct job *job, const struct table *t)
+static void trim_relocations(struct ptk_elf_trim *job,
+			     const struct ptk_trimmed_section *t)
 {
 	size_t entry = gelf_fsize(job->elf, t->data->d_type, 1, EV_CURRENT);
 	size_t word = gelf_fsize(job->elf, ELF_T_ADDR, 1, EV_CURRENT);
@@ -131,148 +92,52 @@ static void trim_relocations(struct job *job, const struct table *t)
 		if (job->all_names ||
 		    is_import(job, ptk_symtab_slot(job->tab,
 						   ptk_le(t->from + at, word))))
-			keep_bytes(t, at, entry);
+			ptk_trim_keep(t, at, entry);
 }
 
 /* The search path is the one string here that names directories. */
-static void trim_dynamic(struct job *job, const struct table *t)
+static void trim_dynamic(struct ptk_elf_trim *job,
+			 const struct ptk_trimmed_section *t)
 {
-	struct table strings;
+	struct ptk_trimmed_section strings;
 	GElf_Dyn dyn;
 
-	keep_bytes(t, 0, t->size);
-	if (!open_table(job, elf_getscn(job->elf, t->header.sh_link), &strings))
+	ptk_trim_keep(t, 0, t->size);
+	if (!ptk_trim_open(job, elf_getscn(job->elf, t->header.sh_link),
+			   &strings))
 		return;
 	for (int i = 0; gelf_getdyn(t->data, i, &dyn); i++) {
 		const char *name = string_at(&strings, dyn.d_un.d_val);
 
 		if ((dyn.d_tag == DT_NEEDED || dyn.d_tag == DT_SONAME) &&
 		    name && !strchr(name, '/'))
-			keep_bytes(&strings, dyn.d_un.d_val, strlen(name));
+			ptk_trim_keep(&strings, dyn.d_un.d_val, strlen(name));
 	}
 }
 
-static void keep_within(const struct table *t, const struct ptk_ranges *set)
+static void keep_within(const struct ptk_trimmed_section *t,
+			const struct ptk_ranges *set)
 {
 	uint64_t start = t->header.sh_offset;
 
 	for (size_t i = ptk_ranges_after(set, start); i < set->all.count; i++) {
 		uint64_t from = PTK_MAX(set->all.at[i].start, start);
 
-		keep_bytes(t, from - start, set->all.at[i].end - from);
+		ptk_trim_keep(t, from - start, set->all.at[i].end - from);
 	}
 }
 
-static void trim_stubs(struct job *job, const struct table *t)
+static void trim_stubs(struct ptk_elf_trim *job,
+		       const struct ptk_trimmed_section *t)
 {
 	memset(t->to, 0xff, t->size);
 	keep_within(t, &job->needs->stubs);
 	keep_within(t, &job->needs->code);
 }
 
-static bool wants_fde(const struct job *job, const struct ptk_fde *fde)
-{
-	uint64_t start;
-
-	return ptk_symtab_offset(job->loads, fde->start, &start) &&
-	       (ptk_ranges_meet(&job->needs->places, start,
-				start + (fde->end - fde->start)) ||
-		ptk_ranges_meet(&job->needs->starts, start,
-				start + 1 + fde->signal_frame));
-}
-
-/* Makes the bytes from start up to end one entry that describes no code, with
- * the CIE of the entry at its start. */
-static void blank_fdes(const struct table *t, size_t start, size_t end)
-{
-	uint32_t length = (uint32_t)(end - start - 4);
-
-	if (start == end)
-		return;
-	memset(t->to + start + 8, 0, end - start - 8);
-	memcpy(t->to + start, &length, 4);
-}
-
-/* An LSDA does not say how long it is: keep each up to the next. */
-static void trim_landing_pads(struct job *job, struct ptk_ranges *kept,
-			      struct ptk_ranges *all)
-{
-	struct ptk_section s = { 0 };
-	struct table t;
-
-	ptk_ranges_tidy(kept);
-	ptk_ranges_tidy(all);
-	if (!kept->all.count ||
-	    !ptk_section_find(job->elf, ".gcc_except_table", &s) ||
-	    !open_table(job, s.scn, &t))
-		return;
-	for (size_t i = 0; i < all->all.count; i++) {
-		uint64_t start = all->all.at[i].start;
-		uint64_t end = i + 1 < all->all.count ?
-				       all->all.at[i + 1].start :
-				       UINT64_MAX;
-
-		if (ptk_ranges_meet(kept, start, end))
-			keep_bytes(&t, start - t.header.sh_addr, end - start);
-	}
-}
-
-static void trim_frames(struct job *job, const struct table *t)
-{
-	struct ptk_eh_section eh = { t->from, t->size, t->header.sh_addr,
-				     gelf_getclass(job->elf) == ELFCLASS32 ?
-					     4 :
-					     8 };
-	struct ptk_ranges kept_lsdas = { 0 }, lsdas = { 0 };
-	size_t run_start = 0, run_end = 0;
-	struct ptk_fde fde;
-
-	keep_bytes(t, 0, t->size);
-	for (size_t at = 0; ptk_eh_next(&eh, &at, &fde);) {
-		ptk_ranges_add(&lsdas, fde.lsda, fde.lsda != 0);
-		if (wants_fde(job, &fde) ||
-		    ptk_le(t->from + fde.at, 4) == UINT32_MAX) {
-			ptk_ranges_add(&job->kept_fdes, eh.address + fde.at, 1);
-			ptk_ranges_add(&kept_lsdas, fde.lsda, fde.lsda != 0);
-			continue;
-		}
-		if (fde.at != run_end) {
-			blank_fdes(t, run_start, run_end);
-			run_start = fde.at;
-		}
-		run_end = fde.at + fde.size;
-	}
-	blank_fdes(t, run_start, run_end);
-	ptk_ranges_tidy(&job->kept_fdes);
-	trim_landing_pads(job, &kept_lsdas, &lsdas);
-	ptk_ranges_clear(&kept_lsdas);
-	ptk_ranges_clear(&lsdas);
-}
-
-/* Rewrites .eh_frame_hdr to list only the entries that are left. */
-static void trim_search_table(struct job *job, const struct table *t)
-{
-	uint32_t count = 0;
-
-	if (t->size < SEARCH_TABLE_START ||
-	    memcmp(t->from, USUAL_SEARCH_TABLE, 4) != 0) {
-		keep_bytes(t, 0, t->size);
-		return;
-	}
-	keep_bytes(t, 0, SEARCH_TABLE_START);
-	for (size_t at = SEARCH_TABLE_START; at + 8 <= t->size; at += 8) {
-		uint64_t fde = t->header.sh_addr +
-			       (uint64_t)(int32_t)ptk_le(t->from + at + 4, 4);
-
-		if (ptk_ranges_have(&job->kept_fdes, fde))
-			memcpy(t->to + SEARCH_TABLE_START + 8 * (size_t)count++,
-			       t->from + at, 8);
-	}
-	memcpy(t->to + SEARCH_TABLE_START - 4, &count, 4);
-}
-
 /* Of Go's table only names are kept: its lines name directories. */
-static void trim_go_table(struct job *job, const struct table *t)
+static void trim_go_table(struct ptk_elf_trim *job,
+			  const struct ptk_trimmed_section *t)
 {
 	struct ptk_go_function function;
 	struct ptk_pclntab go;
@@ -292,10 +157,11 @@ static void trim_go_table(struct job *job, const struct table *t)
 				t->to + (go.file_offset - t->header.sh_offset));
 }
 
-static void trim_file(struct job job, struct ptk_extract *x);
+static void trim_file(struct ptk_elf_trim job, struct ptk_extract *x);
 
 /* MiniDebugInfo is an ELF file of its own, which is trimmed like the rest. */
-static void trim_minidebug(struct job *job, const struct table *t)
+static void trim_minidebug(struct ptk_elf_trim *job,
+			   const struct ptk_trimmed_section *t)
 {
 	struct ptk_buf inner = { 0 };
 	struct ptk_image *image = NULL;
@@ -310,7 +176,7 @@ static void trim_minidebug(struct job *job, const struct table *t)
 	    !ptk_minidebug_pack((struct ptk_str){ (char *)x.bytes, x.size },
 				t->to, t->size) &&
 	    job->all_names)
-		keep_bytes(t, 0, t->size);
+		ptk_trim_keep(t, 0, t->size);
 	ptk_extract_clear(&x);
 	ptk_image_free(image);
 	ptk_buf_free(&inner);
@@ -318,7 +184,8 @@ static void trim_minidebug(struct job *job, const struct table *t)
 
 /* Whether a table is kept as it is. Others may hold paths, or are of no use
  * without the strings that are blanked. */
-static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
+static bool is_kept_whole(const struct ptk_elf_trim *job,
+			  const struct ptk_section *s)
 {
 	switch (s->header.sh_type) {
 	case SHT_SYMTAB_SHNDX:
@@ -342,13 +209,14 @@ static bool is_kept_whole(const struct job *job, const struct ptk_section *s)
 	       (job->for_unwinding && !strcmp(s->name, ".debug_frame"));
 }
 
-static void trim_section(struct job *job, const struct ptk_section *s)
+static void trim_section(struct ptk_elf_trim *job, const struct ptk_section *s)
 {
-	void (*trim)(struct job *, const struct table *) = NULL;
+	void (*trim)(struct ptk_elf_trim *,
+		     const struct ptk_trimmed_section *) = NULL;
 	uint64_t offset = s->header.sh_offset, size = s->header.sh_size;
 	bool code = s->header.sh_flags & SHF_EXECINSTR;
 	uint32_t type = s->header.sh_type;
-	struct table t;
+	struct ptk_trimmed_section t;
 
 	if (is_kept_whole(job, s) ||
 	    (code && (!job->needs || (s->use && job->all_names))))
@@ -365,18 +233,18 @@ static void trim_section(struct job *job, const struct ptk_section *s)
 	else if (type == SHT_DYNAMIC)
 		trim = trim_dynamic;
 	else if (!strcmp(s->name, ".eh_frame"))
-		trim = trim_frames;
+		trim = ptk_trim_frames;
 	else if (s->use == PTK_SECTION_GO)
 		trim = trim_go_table;
 	else if (!strcmp(s->name, PTK_MINIDEBUG_SECTION))
 		trim = trim_minidebug;
-	if (trim && open_table(job, s->scn, &t))
+	if (trim && ptk_trim_open(job, s->scn, &t))
 		trim(job, &t);
 }
 
 /* A section may be named after a function in it, or by the programmer. */
-static bool wants_section_name(const struct job *job, const GElf_Shdr *header,
-			       const char *name)
+static bool wants_section_name(const struct ptk_elf_trim *job,
+			       const GElf_Shdr *header, const char *name)
 {
 	return job->all_names ||
 	       (*name == '.' && !ptk_starts(name, ".text.")) ||
@@ -384,7 +252,7 @@ static bool wants_section_name(const struct job *job, const GElf_Shdr *header,
 			       header->sh_offset + header->sh_size);
 }
 
-static void copy_headers(struct job *job)
+static void copy_headers(struct ptk_elf_trim *job)
 {
 	size_t sections = 0, segments = 0, names = 0;
 	GElf_Ehdr header;
@@ -416,7 +284,7 @@ static void copy_headers(struct job *job)
 }
 
 /* With no section headers, nothing tells code and tables from the rest. */
-static void copy_segments(struct job *job)
+static void copy_segments(struct ptk_elf_trim *job)
 {
 	for (size_t i = 0; i < job->loads->loads.count; i++) {
 		const GElf_Phdr *load = &job->loads->loads.at[i];
@@ -427,10 +295,10 @@ static void copy_segments(struct job *job)
 	}
 }
 
-static void trim_file(struct job job, struct ptk_extract *x)
+static void trim_file(struct ptk_elf_trim job, struct ptk_extract *x)
 {
 	struct ptk_section s = { 0 };
-	struct table t;
+	struct ptk_trimmed_section t;
 
 	job.x = x;
 	job.kept_fdes = (struct ptk_ranges){ 0 };
@@ -443,8 +311,8 @@ static void trim_file(struct job job, struct ptk_extract *x)
 	while (ptk_section_next(job.elf, &s))
 		trim_section(&job, &s);
 	if (!job.all_names && ptk_section_find(job.elf, ".eh_frame_hdr", &s) &&
-	    open_table(&job, s.scn, &t))
-		trim_search_table(&job, &t);
+	    ptk_trim_open(&job, s.scn, &t))
+		ptk_trim_search_table(&job, &t);
 	ptk_ranges_clear(&job.kept_fdes);
 }
 
@@ -472,7 +340,7 @@ static void start_again(struct ptk_extract *x)
 }
 
 /* The decoder finds functions without the debug file, and filters with it. */
-static void trim_to_needs(struct job job, struct ptk_extract *file,
+static void trim_to_needs(struct ptk_elf_trim job, struct ptk_extract *file,
 			  struct ptk_extract *debug, struct ptk_needs *needs)
 {
 	Elf *elf = job.loads->elf;
@@ -509,10 +377,10 @@ void ptk_extract_elf(struct ptk_extract *file, struct ptk_extract *debug,
 {
 	struct ptk_symtab_file loads = { .elf = ptk_image_elf(file->image,
 							      false) };
-	struct job job = { .needs = needs,
-			   .loads = &loads,
-			   .all_names = !needs,
-			   .for_unwinding = for_unwinding };
+	struct ptk_elf_trim job = { .needs = needs,
+				    .loads = &loads,
+				    .all_names = !needs,
+				    .for_unwinding = for_unwinding };
 	GElf_Phdr load;
 
 	if (!file->bytes || !gelf_getehdr(loads.elf, &loads.header))

@@ -385,7 +385,6 @@ bool ptk_redact_record(struct ptk_redactor *r, const struct ptk_record *rec,
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
 	case PERF_RECORD_READ:
-	case PERF_RECORD_KSYMBOL:
 	case RECORD_TEXT_POKE:
 	case PTK_RECORD_AUX_OUTPUT_HW_ID:
 	case PTK_RECORD_THREAD_EVENT:

@@ -12,7 +12,6 @@
 
 struct ptk_trimmer {
 	const struct ptk_cut_options *opt;
-	bool has_chains;
 	struct ptk_map images; /* by stream */
 	struct ptk_table debug_files; /* images, by build-id */
 	struct ptk_table lists; /* struct list, by name */
@@ -118,13 +117,19 @@ void ptk_trimmer_touch(void *trimmer, struct ptk_module *mod, uint64_t offset,
 		ptk_buf_free(&key);
 	}
 	ptk_needs_touch(t->last_needs, offset, size);
-	if (t->has_chains && offset && !size)
-		ptk_needs_touch(t->last_needs, offset - 1, 0);
 }
 
-void ptk_trimmer_expect_chains(struct ptk_trimmer *t)
+bool ptk_trimmer_is_unused(const struct ptk_trimmer *t, const char *path)
 {
-	t->has_chains = true;
+	const struct ptk_needs *needs;
+	struct ptk_buf key = { 0 };
+
+	if (!t->opt->minimal || !ptk_is_ksymbol_name(path))
+		return false;
+	key_of(path, true, false, &(struct ptk_build_id){ 0 }, &key);
+	needs = ptk_table_get(&t->needs, key.data, key.len);
+	ptk_buf_free(&key);
+	return !needs || !needs->places.all.count;
 }
 
 static void describe(struct ptk_trimmer *t, struct ptk_image *image,
@@ -353,6 +358,9 @@ int ptk_trimmer_write(struct ptk_trimmer *t, const struct ptk_chunk *chunk,
 	int rc;
 
 	if (!image || !image->described || image->desc.kind == PTK_MODULE_DEBUG)
+		return 0;
+	if (image->desc.kind >= PTK_MODULE_KERNEL &&
+	    ptk_trimmer_is_unused(t, image->desc.path))
 		return 0;
 	if (image->desc.kind == PTK_MODULE_FILE ||
 	    image->desc.kind == PTK_MODULE_KERNEL)

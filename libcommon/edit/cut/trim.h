@@ -17,8 +17,9 @@ void ptk_trimmer_free(struct ptk_trimmer *t);
 void ptk_trimmer_touch(void *trimmer, struct ptk_module *mod, uint64_t offset,
 		       uint64_t size);
 
-/* Says that places may be return addresses, as in call chains. */
-void ptk_trimmer_expect_chains(struct ptk_trimmer *t);
+/* Whether a kernel mapping's path is the name of a function, as for eBPF, and
+ * a minimal cut has no use for it. */
+bool ptk_trimmer_is_unused(const struct ptk_trimmer *t, const char *path);
 
 /* Takes each MODULE and MODULE_DATA chunk that src yields, which must outlive
  * the trimmer. Returns 0 or -1. */
