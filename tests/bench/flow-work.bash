@@ -32,31 +32,44 @@ functions() {
 	}'
 }
 
-work() {
-	local name=$1 size=$2 capture=(ptk-capture --backend software --force -o "$3" --)
+# make_input NAME SIZE
+make_input() {
+	case $1 in
+	xz) words $(($2 * 3000)) >input ;;
+	sqlite3) words $(($2 * 6000)) | tr ' ' '|' >input ;;
+	awk) words $(($2 * 12000)) >input ;;
+	cc1) functions $(($2 * 10)) >input.c ;;
+	esac
+}
+
+# run_work NAME TOOL...: runs the program on that input, under the tool.
+run_work() {
+	local name=$1
+	shift
 	case $name in
 	xz)
-		words $((size * 3000)) >input
-		"${capture[@]}" xz -T1 -6 -c input
+		"$@" xz -T1 -6 -c input
 		;;
 	sqlite3)
-		words $((size * 6000)) | tr ' ' '|' >input
-		"${capture[@]}" sqlite3 :memory: 'create table t(a,b,c,d,e,f,g,h,i,n)' \
+		"$@" sqlite3 :memory: 'create table t(a,b,c,d,e,f,g,h,i,n)' \
 			'.import input t' 'create index x on t(a, n)' \
 			'select b, count(*), max(n) from t group by b order by 2 desc limit 9'
 		;;
 	awk)
-		words $((size * 12000)) >input
 		# shellcheck disable=SC2016 # an awk program
-		"${capture[@]}" gawk '{ for (i = 1; i < NF; i++) n[$i]++; s += $NF }
+		"$@" gawk '{ for (i = 1; i < NF; i++) n[$i]++; s += $NF }
 			/ab+a/ { m++ } END { print length(n), s, m }' input
 		;;
 	cc1)
-		functions $((size * 10)) >input.c
-		"${capture[@]}" "$(gcc -print-prog-name=cc1)" -quiet -O2 input.c -o -
+		"$@" "$(gcc -print-prog-name=cc1)" -quiet -O2 input.c -o -
 		;;
 	esac >/dev/null 2>capture.log || {
 		cat capture.log >&2
 		return 1
 	}
+}
+
+work() {
+	make_input "$1" "$2"
+	run_work "$1" ptk-capture --backend software --force -o "$3" --
 }

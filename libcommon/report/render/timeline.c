@@ -159,12 +159,12 @@ static void release_slices(struct timeline *t)
 }
 
 static void put_extent(const struct timeline *t, struct ptk_buf *out,
-		       struct ptk_stamp start, uint64_t duration)
+		       struct ptk_stamp start, uint64_t duration, bool early)
 {
 	put_stamp(t, out, start);
 	ptk_buf_text(out, ",\"dur\":");
 	put_microseconds(out, ticks_of(t, start.time + duration) -
-				      ticks_of(t, start.time));
+				      ticks_of(t, start.time) - early);
 }
 
 static bool is_left_out(struct timeline *t, uint64_t duration, uint64_t depth)
@@ -177,14 +177,19 @@ static bool is_left_out(struct timeline *t, uint64_t duration, uint64_t depth)
 	return left_out;
 }
 
-/* Leaves the event open, at the end of t->held. */
+/* Leaves the event open, at the end of t->held. A call that ends with a tail
+ * call is a tick shorter, unless a callee ends with it: speedscope would nest
+ * two slices of one name that touch. */
 static void put_slice(struct timeline *t, const struct ptk_function *function,
-		      struct ptk_stamp start, uint64_t stack, uint64_t duration)
+		      struct ptk_stamp start, uint64_t stack, uint64_t duration,
+		      bool tail)
 {
 	const struct extent *held = &t->held_extent;
 
 	t->drawn++;
 	start = track_of(t, start, stack);
+	tail &= duration &&
+		(held->end != start.time + duration || held->tid != start.tid);
 	if (held->start != start.time || held->end != start.time + duration ||
 	    held->tid != start.tid || held->pid != start.pid ||
 	    (start.tid < 0 && held->cpu != start.cpu))
@@ -193,7 +198,7 @@ static void put_slice(struct timeline *t, const struct ptk_function *function,
 					  start.time, start.time + duration };
 	*PTK_PUSH(t->held_starts) = t->held.len;
 	ptk_buf_text(&t->held, head_of(t, function));
-	put_extent(t, &t->held, start, duration);
+	put_extent(t, &t->held, start, duration, tail);
 }
 
 static void put_call(void *user, const struct ptk_stack *stack,
@@ -207,7 +212,8 @@ static void put_call(void *user, const struct ptk_stack *stack,
 	if (is_left_out(t, duration, call->depth))
 		return;
 	start.time = call->start;
-	put_slice(t, ptk_call_function(call), start, stack->number, duration);
+	put_slice(t, ptk_call_function(call), start, stack->number, duration,
+		  how == PTK_END_TAIL);
 	if (call->unseen || !whole)
 		ptk_buf_printf(&t->held, ",\"args\":{\"unseen\":\"%s\"}",
 			       whole	    ? "start" :
@@ -258,7 +264,7 @@ static int put_span(struct timeline *t, struct ptk_scan *scan,
 	start.time -= PTK_MIN(duration, start.time);
 	if (duration && !is_left_out(t, duration, depth)) {
 		put_slice(t, ptk_tree_function(&t->functions, name), start,
-			  stack, duration);
+			  stack, duration, false);
 		put_args(&t->held, item);
 		ptk_buf_char(&t->held, '}');
 	}
@@ -294,7 +300,7 @@ static int put_wait(struct timeline *t, struct ptk_scan *scan,
 	open_event(t);
 	ptk_buf_text(t->out, "\"ph\":\"X\",\"cat\":\"wait\",");
 	put_string(t->out, "name", name);
-	put_extent(t, t->out, start, duration);
+	put_extent(t, t->out, start, duration, false);
 	ptk_buf_char(t->out, '}');
 	return 0;
 }
