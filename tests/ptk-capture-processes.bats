@@ -179,3 +179,19 @@ VERSIONS='not not not neg neg neg not not not'
 	contains "$output" 'no AVX-512'
 	decode
 }
+
+@test "the names of generated code are stored, also from a snapshot" {
+	for how in --flow --snapshot; do
+		rm "$(capture $how life jit_named made_up)"
+		decode --calls
+		equal "$(calls made_up)" 1
+	done
+}
+
+@test "the names of generated code are found in the process's own namespaces" {
+	unshare -Urmpf true || skip "namespaces are not allowed here"
+	capture unshare -Urmpf life jit_named inside own-tmp >path
+	equal "$(<path)" /tmp/perf-1.map
+	decode --calls
+	equal "$(calls inside)" 1
+}

@@ -1,6 +1,7 @@
 #include "capture/hardware/archive.h"
 
 #include "base/file.h"
+#include "capture/hardware/jit-maps.h"
 #include "capture/hardware/process.h"
 #include "capture/hardware/remapped.h"
 #include "capture/hardware/system.h"
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define JIT_PIECE ((size_t)8 << 20)
 /* Past this many waiting files, the thread opens them itself. */
 #define MOST_OPEN 256
 
@@ -34,11 +34,6 @@ struct job {
 	struct ptk_record rec; /* owns its path */
 };
 
-struct jit_map {
-	int pid, fd;
-	uint64_t taken;
-};
-
 struct ptk_archive {
 	struct ptk_capture *cap;
 	const struct ptk_capture_clock *clock;
@@ -57,7 +52,7 @@ struct ptk_archive {
 
 	/* The thread's. */
 	struct ptk_table missed; /* the paths warned of */
-	PTK_VEC(struct jit_map) jit_maps;
+	struct ptk_jit_maps jit_maps;
 	struct ptk_jit_dumps jit_dumps;
 	struct ptk_fileless_range fileless;
 	struct ptk_build_id vdso;
@@ -104,62 +99,10 @@ static int embed_vdso(struct ptk_archive *a, struct ptk_mmap *map)
 	return 0;
 }
 
-static void watch_jit_map(struct ptk_archive *a, int pid)
+static int embed_jit_maps(struct ptk_archive *a)
 {
-	for (size_t i = 0; i < a->jit_maps.count; i++)
-		if (a->jit_maps.at[i].pid == pid)
-			return;
-	*PTK_PUSH(a->jit_maps) =
-		(struct jit_map){ pid, ptk_process_open_jit_map(pid), 0 };
-}
-
-/* Takes whole lines only: the process may be in the middle of one. */
-static int embed_jit_map(struct ptk_archive *a, struct jit_map *map)
-{
-	struct ptk_module_desc desc = { .kind = PTK_MODULE_SYMBOLS,
-					.path = "[jit]" };
-	char *text = ptk_realloc(NULL, JIT_PIECE, 1);
-	int rc = 0;
-
-	while (!rc) {
-		ssize_t got =
-			ptk_file_pread(map->fd, text, JIT_PIECE, map->taken);
-		const char *end =
-			got > 0 ? memrchr(text, '\n', (size_t)got) : NULL;
-
-		if (!end)
-			break;
-		desc.size = (size_t)(end + 1 - text);
-		desc.build_id.size = 0;
-		map->taken += desc.size;
-		rc = ptk_embed_bytes(a->cap->embedder, &desc, map->pid, text,
-				     &a->err);
-	}
-	free(text);
-	return rc;
-}
-
-static int embed_jit_maps(struct ptk_archive *a, bool last)
-{
-	size_t kept = 0;
-	int rc = 0;
-
-	for (size_t i = 0; i < a->jit_maps.count; i++) {
-		struct jit_map map = a->jit_maps.at[i];
-		bool ended = last || ptk_process_ended(map.pid);
-
-		if (map.fd < 0)
-			map.fd = ptk_process_open_jit_map(map.pid);
-		if (map.fd >= 0 && !rc)
-			rc = embed_jit_map(a, &map);
-		if (!ended)
-			a->jit_maps.at[kept++] = map;
-		else if (map.fd >= 0)
-			close(map.fd);
-	}
-	a->jit_maps.count = kept;
-	if (rc)
-		return rc;
+	if (ptk_jit_maps_embed(&a->jit_maps, a->cap->embedder, &a->err) < 0)
+		return -1;
 	return ptk_jit_dumps_embed(
 		&a->jit_dumps, a->cap,
 		a->clock->native ?
@@ -199,7 +142,7 @@ static int do_job(struct ptk_archive *a, struct job *job)
 		return ptk_system_embed_kernel(a->cap, job->hold,
 					       job->with_code, &a->err);
 	case JOB_NEW_JIT:
-		watch_jit_map(a, job->rec.mmap.pid);
+		ptk_jit_maps_watch(&a->jit_maps, job->rec.mmap.pid);
 		rc = embed_remapped(a, job);
 		break;
 	case JOB_JIT_DUMP:
@@ -211,7 +154,7 @@ static int do_job(struct ptk_archive *a, struct job *job)
 					  job->rec.mmap.pid);
 		break;
 	case JOB_JIT_MAPS:
-		return embed_jit_maps(a, false);
+		return embed_jit_maps(a);
 	}
 	if (rc || !job->unwritten)
 		return rc;
@@ -249,7 +192,7 @@ static void *work(void *arg)
 			close(job->fd);
 		free((char *)job->rec.mmap.path);
 	}
-	a->rc |= embed_jit_maps(a, true);
+	a->rc |= embed_jit_maps(a);
 	return NULL;
 }
 
@@ -304,7 +247,7 @@ int ptk_archive_close(struct ptk_archive *a, struct ptk_error *err)
 	pthread_mutex_destroy(&a->lock);
 	ptk_table_clear(&a->files);
 	ptk_table_clear(&a->missed);
-	free(a->jit_maps.at);
+	ptk_jit_maps_clear(&a->jit_maps);
 	ptk_jit_dumps_clear(&a->jit_dumps);
 	free(a);
 	return rc;

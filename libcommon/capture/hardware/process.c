@@ -187,8 +187,7 @@ int ptk_mapping_open(const struct ptk_mmap *map)
 	return fd;
 }
 
-/* On the wall clock, rounded down; 0 if unknown. */
-static int64_t start_time(int pid)
+int64_t ptk_process_start_time(int pid)
 {
 	struct timespec wall, boot;
 	uint64_t ticks;
@@ -200,24 +199,4 @@ static int64_t start_time(int pid)
 	clock_gettime(CLOCK_BOOTTIME, &boot);
 	return wall.tv_sec - boot.tv_sec - 2 +
 	       (int64_t)ticks / sysconf(_SC_CLK_TCK);
-}
-
-int ptk_process_open_jit_map(int pid)
-{
-	int64_t own_pid = ptk_sysfs_status(pid, "NSpid", 10, pid);
-	int64_t user = ptk_sysfs_status(pid, "Uid", 10, geteuid());
-	int fd = ptk_sysfs_open("/proc/%d/root/tmp/perf-%" PRId64 ".map", pid,
-				own_pid);
-	struct stat st;
-
-	if (fd < 0 && ptk_process_ended(pid))
-		fd = ptk_sysfs_open("/tmp/perf-%d.map", pid);
-	if (fd < 0)
-		return -1;
-	/* Anyone can write to /tmp, and an earlier process had this pid too. */
-	if (fstat(fd, &st) == 0 && (st.st_uid == user || !st.st_uid) &&
-	    st.st_mtime >= start_time(pid))
-		return fd;
-	close(fd);
-	return -1;
 }

@@ -26,7 +26,7 @@ bool ptk_mapping_is_program(const struct ptk_mmap *map);
  * Returns the descriptor, or -1 if it is gone or has been replaced. */
 int ptk_mapping_open(const struct ptk_mmap *map);
 
-/* Opens the process's perf-PID.map, if it has written one. Or -1. */
-int ptk_process_open_jit_map(int pid);
+/* In seconds on the wall clock, rounded down; 0 if unknown. */
+int64_t ptk_process_start_time(int pid);
 
 #endif

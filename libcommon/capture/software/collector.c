@@ -2,6 +2,7 @@
 #include "capture/software/collector.h"
 
 #include "base/table.h"
+#include "capture/hardware/jit-maps.h"
 #include "capture/jit-dumps.h"
 #include "capture/software/channel.h"
 #include "capture/software/examine.h"
@@ -44,6 +45,7 @@ struct ptk_collector {
 	struct ptk_output *out;
 	struct ptk_snapshot_ring *ring; /* NULL without --snapshot */
 	struct ptk_files *files;
+	struct ptk_jit_maps jit_maps;
 	struct ptk_jit_dumps jit_dumps;
 
 	int epoll;
@@ -163,6 +165,7 @@ void ptk_collector_free(struct ptk_collector *c)
 	ptk_table_clear(&c->untraced);
 	ptk_snapshot_ring_free(c->ring);
 	ptk_files_free(c->files);
+	ptk_jit_maps_clear(&c->jit_maps);
 	ptk_jit_dumps_clear(&c->jit_dumps);
 	ptk_output_free(c->out);
 	free(c);
@@ -321,6 +324,7 @@ static void take_message(struct ptk_collector *c, struct process *p,
 		take_piece(c, p, m);
 		break;
 	case PTK_MESSAGE_CODE:
+		ptk_jit_maps_watch(&c->jit_maps, p->pid);
 		put_mapping(c, p,
 			    &(struct ptk_mmap){ .tid = m->tid,
 						.start = m->value,
@@ -390,8 +394,11 @@ static uint64_t drain_all(struct ptk_collector *c)
 	return until;
 }
 
-static void embed_jit_dumps(struct ptk_collector *c)
+static void embed_jit_names(struct ptk_collector *c)
 {
+	if (!c->failed)
+		c->failed = ptk_jit_maps_embed(&c->jit_maps, c->cap->embedder,
+					       &c->error);
 	if (!c->failed)
 		c->failed = ptk_jit_dumps_embed(&c->jit_dumps, c->cap,
 						ptk_jit_dumps_ahead(now(c)),
@@ -402,7 +409,7 @@ void ptk_collector_flush(struct ptk_collector *c)
 {
 	uint64_t until = drain_all(c);
 
-	embed_jit_dumps(c);
+	embed_jit_names(c);
 	if (!c->ring)
 		ptk_output_flush(c->out, until);
 }
@@ -426,7 +433,7 @@ void ptk_collector_snapshot(struct ptk_collector *c, const char *text)
 	drain_all(c);
 	time = now(c);
 	until = drain_all(c);
-	embed_jit_dumps(c);
+	embed_jit_names(c);
 	ptk_snapshot_ring_save(c->ring, c->out);
 	ptk_output_mark(c->out, time, true, text);
 	ptk_output_flush(c->out, until);
@@ -583,6 +590,8 @@ static void answer(struct ptk_collector *c, struct process *p, int fd)
 		map_file(c, p, fd);
 	else if (type == PTK_REQUEST_EXAMINE)
 		examine_file(c, fd);
+	else if (type == PTK_REQUEST_END)
+		embed_jit_names(c); /* while its own /tmp can be reached */
 	else if (type == PTK_REQUEST_FAILED)
 		take_failure(c, p);
 	else if (type == PTK_REQUEST_TRIGGER && c->ring)
@@ -636,7 +645,7 @@ void ptk_collector_finish(struct ptk_collector *c)
 	if (c->ring &&
 	    (!c->cap->snapshots || ptk_snapshot_ring_has_trace(c->ring)))
 		ptk_collector_snapshot(c, "exit");
-	embed_jit_dumps(c);
+	embed_jit_names(c);
 	ptk_output_end_all(c->out);
 	if (left)
 		c->cap->warn("the trace ends with the command, which has left "
