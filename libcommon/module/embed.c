@@ -23,7 +23,8 @@
 #define DWARF_MAX ((uint64_t)16 << 20)
 /* A larger file is hashed only if it has no build-id. */
 #define HASHED_MAX ((uint64_t)64 << 20)
-/* Of a file that is not ELF, nothing tells the code from the rest. */
+/* A file that is not ELF is embedded whole, up to this size, since nothing says
+ * where its code is. */
 #define FOREIGN_MAX ((uint64_t)256 << 20)
 
 struct ptk_embedder {
@@ -307,8 +308,9 @@ static int embed_linked_files(struct ptk_embedder *e,
 	return l.rc;
 }
 
-/* A distribution's DWARF is large and can be installed again; that of the
- * user's own build is gone after the next one. */
+/* Embeds the symbols of the separate debug file, and its DWARF unless it is the
+ * distribution's. That is large and can be installed again, while a user's own
+ * is overwritten by the next build. */
 static int embed_debug_file(struct ptk_embedder *e, const struct plan *file,
 			    Elf *elf, struct ptk_error *err)
 {
@@ -418,7 +420,7 @@ static int embed_file(struct ptk_embedder *e, int fd, const char *path,
 			  .pid = -1,
 			  .fd = fd,
 			  .names_only = names_only };
-	struct ptk_build_id *known;
+	struct ptk_build_id *stored_id;
 	struct stat st;
 	bool added;
 	int rc = 0;
@@ -429,15 +431,15 @@ static int embed_file(struct ptk_embedder *e, int fd, const char *path,
 		e->warn("%s: cannot be embedded: not a regular file", path);
 		return 0;
 	}
-	known = remember(e, &st, path, &added);
+	stored_id = remember(e, &st, path, &added);
 	if (added) {
 		p.desc.size = (uint64_t)st.st_size;
 		p.desc.inode = e->omit_inodes ? 0 : st.st_ino;
 		rc = embed_new_file(e, &p, err);
-		*known = p.desc.build_id;
+		*stored_id = p.desc.build_id;
 	}
 	if (id)
-		*id = *known;
+		*id = *stored_id;
 	return rc;
 }
 

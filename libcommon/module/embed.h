@@ -9,7 +9,7 @@ struct ptk_embedder;
 struct ptk_search;
 
 /* With identity_only, files get a MODULE chunk and no data; what is held in
- * memory is stored all the same, since no disk can supply it. One thread at
+ * memory is stored all the same, since no file has it. One thread at
  * a time may use an embedder. */
 struct ptk_embedder *ptk_embedder_new(struct ptk_writer *w, bool identity_only,
 				      ptk_warn_fn *warn);

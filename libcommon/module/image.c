@@ -176,7 +176,8 @@ static bool load(struct ptk_image *image, struct ptk_piece *piece, void *data)
 static bool copy_piece(struct ptk_image *image, struct ptk_piece *piece,
 		       size_t skip, uint8_t *data, size_t size)
 {
-	/* Whoever wants all of a piece keeps it, so we need not. */
+	/* A caller that reads a whole piece is filling a copy of its own, so
+	 * the piece is not cached as well. */
 	if (!piece->data && size == piece->size)
 		return load(image, piece, data);
 	if (!piece->data && !piece->damaged) {

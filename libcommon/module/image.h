@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-/* Sentences about damage, from any thread. */
+/* Messages about damaged images, which any thread may add to. */
 struct ptk_damage_log {
 	pthread_mutex_t lock;
 	PTK_VEC(char *) sentences;
@@ -27,7 +27,7 @@ struct ptk_piece {
 
 struct ptk_image {
 	struct ptk_module_desc desc;
-	bool described; /* its data may come first, if a chunk was lost */
+	bool described; /* desc is set; data may arrive before that */
 	int32_t pid;
 	uint32_t stream;
 	struct ptk_trace *trace; /* that it came from, or NULL */

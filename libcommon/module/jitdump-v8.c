@@ -19,7 +19,7 @@ void ptk_v8_scripts_add(struct ptk_v8_scripts *scripts, struct ptk_str function)
 {
 	const char *end = function.at + function.len, *at;
 	struct ptk_str path;
-	const char **known;
+	const char **script;
 	bool added;
 
 	for (int i = 0; i < 2 && end; i++)
@@ -38,12 +38,12 @@ void ptk_v8_scripts_add(struct ptk_v8_scripts *scripts, struct ptk_str function)
 	if (ptk_str_starts(path, "node:"))
 		return;
 	make_key(scripts, path);
-	known = ptk_table_put(&scripts->by_remains, scripts->key.data,
-			      scripts->key.len, sizeof(*known), &added);
+	script = ptk_table_put(&scripts->by_remains, scripts->key.data,
+			       scripts->key.len, sizeof(*script), &added);
 	if (added)
-		*known = ptk_arena_dup(&scripts->paths, path.at, path.len);
-	else if (*known && !ptk_str_is(path, *known))
-		*known = NULL;
+		*script = ptk_arena_dup(&scripts->paths, path.at, path.len);
+	else if (*script && !ptk_str_is(path, *script))
+		*script = NULL;
 }
 
 /* The length of the name at the cursor; c->left if it has no end. */
@@ -70,7 +70,7 @@ const char *ptk_v8_take_file(struct ptk_v8_scripts *scripts,
 {
 	size_t len = find_length(scripts, c, last, start, end);
 	const char *text = (const char *)ptk_cursor_take(c, len + 1);
-	const char **known;
+	const char **script;
 
 	scripts->last_len = len;
 	if (!text || text[len])
@@ -78,9 +78,9 @@ const char *ptk_v8_take_file(struct ptk_v8_scripts *scripts,
 	if (len >= POINTER_SIZE && strlen(text) == len)
 		return text;
 	make_key(scripts, (struct ptk_str){ text, len });
-	known = ptk_table_get(&scripts->by_remains, scripts->key.data,
-			      scripts->key.len);
-	return known && *known ? *known : "";
+	script = ptk_table_get(&scripts->by_remains, scripts->key.data,
+			       scripts->key.len);
+	return script && *script ? *script : "";
 }
 
 void ptk_v8_scripts_clear(struct ptk_v8_scripts *scripts)

@@ -72,8 +72,9 @@ static void list_kernel(const struct ptk_kallsyms *k, const char *anchor,
 				  list);
 }
 
-/* Lists the functions of a vmlinux from its anchor, or with a NULL anchor
- * those in a module's .text, which the loader puts first. */
+/* Lists the functions of a vmlinux, with offsets from the symbol named anchor.
+ * With a NULL anchor, lists those in a .ko file's .text, which the loader puts
+ * at the module's start. */
 static void list_elf(Elf *elf, const char *anchor, struct ptk_buf *list)
 {
 	struct ptk_section symtab, code;

@@ -16,14 +16,16 @@ static bool shows(const struct ptk_module *mod,
 		return true;
 	if (mapped->build_id.size)
 		return ptk_build_id_equal(&desc->build_id, &mapped->build_id);
-	/* An id that came with another mapping is no proof for this one. */
+	/* The module has its build-id from another mapping, which says nothing
+	 * of the file in this one. */
 	if (desc->build_id.size && !mod->listed)
 		return false;
 	return !desc->inode || !mapped->inode || desc->inode == mapped->inode;
 }
 
-/* The spare copy of a damaged MODULE chunk comes late, so "latest" goes by
- * number. */
+/* The latest module that a mapping can show. That goes by the modules' numbers,
+ * not their arrival: if a MODULE chunk is damaged, its repeat comes after later
+ * ones. */
 static struct ptk_module *best_match(struct ptk_module *mod,
 				     const struct ptk_module_desc *mapped)
 {

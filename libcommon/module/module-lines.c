@@ -1,5 +1,5 @@
-/* module-lines.c - the "#trace" and "#module" lines, by which a filter finds
- * the modules that a decoder meant. */
+/* module-lines.c - read the "#trace" and "#module" lines, by which a filter
+ * finds the modules that a decoder meant. */
 #include "module/modules-private.h"
 
 #include "base/digits.h"
@@ -7,11 +7,9 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "module/paths.h"
-#include "module/pipe-cache.h"
 #include "text/reader.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -19,140 +17,9 @@
 
 #define HELD_MAX ((size_t)4 << 20)
 
-/* Writing */
-
-static void save_to_cache(struct ptk_modules *mods,
-			  struct ptk_image *const *images, size_t count,
-			  struct ptk_buf *lines)
-{
-	char *path;
-
-	if (!mods->cache)
-		mods->cache = ptk_cache_new(mods->search.warn);
-	path = ptk_cache_save(mods->cache, images, count);
-	if (path)
-		ptk_put_note(lines, "trace", path, NULL);
-	free(path);
-}
-
-static void announce_images(struct ptk_modules *mods,
-			    struct ptk_image *const *images, size_t count,
-			    struct ptk_buf *lines)
-{
-	struct ptk_trace *trace = images[0]->trace;
-	const char *path = ptk_source_path(trace->source);
-
-	if (!path)
-		save_to_cache(mods, images, count, lines);
-	else if (!trace->announced)
-		ptk_put_note(lines, "trace", path, NULL);
-	trace->announced = true;
-}
-
-/* Of the kernel's and of generated code, a filter needs only the names. */
-static void announce_file(struct ptk_module *mod, struct ptk_buf *lines)
-{
-	struct ptk_image *image = ptk_module_embedded(mod);
-	struct ptk_image_list list = { 0 };
-
-	if (mod->class != PTK_CLASS_FILE || !image)
-		return;
-	*PTK_PUSH(list.images) = image;
-	image = ptk_set_content(mod->set, PTK_MODULE_DEBUG,
-				&mod->desc.build_id);
-	if (image)
-		*PTK_PUSH(list.images) = image;
-	for (image = ptk_module_linked_images(mod); image; image = image->older)
-		*PTK_PUSH(list.images) = image;
-	announce_images(mod->set, list.images.at, list.images.count, lines);
-	free(list.images.at);
-}
-
-/* A live recording sends more names as its process makes more code. */
-static void announce_new_lists(struct ptk_module *mod, struct ptk_buf *lines)
-{
-	struct ptk_image_list lists = { 0 };
-	size_t *done = mod->class == PTK_CLASS_JIT ?
-			       &mod->set->jit_lists_announced :
-			       &mod->lists_announced;
-
-	ptk_module_lists(mod, &lists);
-	if (lists.images.count > *done)
-		announce_images(mod->set, lists.images.at + *done,
-				lists.images.count - *done, lines);
-	*done = lists.images.count;
-	free(lists.images.at);
-}
-
-static void announce_dumps(struct ptk_modules *mods, struct ptk_buf *lines)
-{
-	for (size_t i = 0; i < mods->unannounced_dumps.count; i++) {
-		const struct ptk_dump_file *dump =
-			mods->unannounced_dumps.at[i];
-
-		ptk_buf_printf(lines, "#jitdump\t%d", dump->pid);
-		ptk_put_field(lines, dump->path);
-		ptk_buf_text(lines,
-			     dump->same_clock ? "\tmonotonic\n" : "\t-\n");
-	}
-	mods->unannounced_dumps.count = 0;
-}
-
-static void announce_identity(const struct ptk_module *mod,
-			      struct ptk_buf *lines)
-{
-	const struct ptk_build_id *id = &mod->desc.build_id;
-	bool jit = mod->class == PTK_CLASS_JIT;
-
-	ptk_buf_text(lines, "#module\t");
-	ptk_buf_str(lines, mod->name);
-	ptk_buf_char(lines, '\t');
-	if (id->size && !jit)
-		ptk_buf_hex_bytes(lines, id->bytes, id->size);
-	else
-		ptk_buf_char(lines, '-');
-	ptk_put_field(lines, jit ? mod->plain : mod->desc.path);
-	ptk_buf_char(lines, '\n');
-	if (id->size || !mod->mapped.size)
-		return;
-	ptk_buf_text(lines, "#mapping\t");
-	ptk_buf_str(lines, mod->name);
-	ptk_buf_printf(lines, "\t0x%" PRIx64 "\t0x%" PRIx64 "\t0x%" PRIx64 "\n",
-		       mod->mapped.start, mod->mapped.size, mod->mapped.offset);
-}
-
-bool ptk_module_announce(struct ptk_module *mod, struct ptk_buf *lines)
-{
-	struct ptk_modules *mods = mod->set;
-	size_t start = lines->len;
-	bool dumps =
-		mod->class == PTK_CLASS_JIT && mods->unannounced_dumps.count;
-	struct ptk_name *name;
-
-	if (mod->class == PTK_CLASS_MEMORY ||
-	    (mod->announced && mod->images_announced == mods->taken && !dumps))
-		return false;
-	pthread_mutex_lock(&mods->lock);
-	if (dumps)
-		announce_dumps(mods, lines);
-	mod->announced = true;
-	mod->images_announced = mods->taken;
-	name = ptk_table_get(&mods->names, mod->name.at, mod->name.len);
-	mod = name->module;
-	announce_new_lists(mod, lines);
-	if (!name->announced) {
-		announce_file(mod, lines);
-		announce_identity(mod, lines);
-	}
-	name->announced = true;
-	pthread_mutex_unlock(&mods->lock);
-	return lines->len > start;
-}
-
-/* Reading */
-
-/* Like the decoder, this holds mappings back until a watermark passes them,
- * by when their MODULE chunks have come. */
+/* Goes through a recording's mappings so that its modules get the names that
+ * the decoder gave them. Like the decoder, it holds a mapping back until a
+ * watermark has passed its time, since its MODULE chunk may come up to then. */
 struct replay {
 	struct ptk_modules *mods;
 	struct ptk_trace *trace;
@@ -188,9 +55,10 @@ static void release_mappings(struct replay *r, uint64_t watermark)
 	ptk_buf_free(&held);
 }
 
-/* The decoder names a file that no MODULE chunk lists when its mapping's time
- * comes, which may be after later chunks. Where such a file got a name here
- * that another wanted too, the decoder may have chosen otherwise. */
+/* Of two files with one base name, the first to be seen gets the plain name.
+ * For a file with no MODULE chunk, that order depends on when the decoder
+ * reached its mapping, which a replay cannot repeat. So such a name is marked
+ * as uncertain, and gives no symbols. */
 static void drop_uncertain_names(struct ptk_modules *mods)
 {
 	for (size_t i = 0; i < mods->modules.count; i++) {
@@ -238,7 +106,7 @@ static int read_trace(struct ptk_modules *mods, struct ptk_trace *trace,
 	struct ptk_chunk chunk;
 	int rc;
 
-	/* A span that holds nothing, so as to pass over the bulk. */
+	/* No record is this early, so the source skips all trace data. */
 	ptk_source_narrow(trace->source, (struct ptk_span){ 1, 2 });
 	while ((rc = ptk_source_next(trace->source, &chunk, err)) > 0)
 		if ((rc = read_chunk(&r, &chunk, err)) < 0)
@@ -249,7 +117,8 @@ static int read_trace(struct ptk_modules *mods, struct ptk_trace *trace,
 	return rc;
 }
 
-/* A piped recording names one file for each of its modules. */
+/* A decoder that read a pipe names a cache file for each module, so there can
+ * be more to keep open than the usual limit on descriptors. */
 static struct ptk_source *open_source(const char *path, struct ptk_error *err)
 {
 	struct ptk_source *src = ptk_source_open(path, err);
@@ -361,8 +230,8 @@ static bool parse_build_id(struct ptk_str text, struct ptk_build_id *id)
 	return true;
 }
 
-/* The same line means the same module in any stream that has the same copy of
- * the file, so that what was learnt about it is kept. */
+/* Streams with the same "#module" line and the same embedded copy share one
+ * module, so that its file is searched for, and warned of, only once. */
 static struct ptk_module *intern(struct ptk_module *wanted, struct ptk_str line)
 {
 	struct ptk_modules *mods = wanted->set;
@@ -489,7 +358,8 @@ static bool take_dump(struct ptk_modules *mods, const struct ptk_line *line)
 	return true;
 }
 
-/* "#ptk" or "#end" before any record is one that sorting has moved. */
+/* Forgets the names of the stream that ends. Before any record has used one, a
+ * "#ptk" or "#end" ends nothing: sort(1) has moved it there. */
 static bool end_stream(struct ptk_modules *mods)
 {
 	mods->stream++;

@@ -1,4 +1,4 @@
-/* modules-private.h - the inside of a set of modules, for the files that
+/* modules-private.h - the inside of struct ptk_modules, for the files that
  * implement it. */
 #ifndef PTK_MODULE_MODULES_PRIVATE_H
 #define PTK_MODULE_MODULES_PRIVATE_H
@@ -14,9 +14,9 @@
 /* A container or perf.data that images came from. */
 struct ptk_trace {
 	struct ptk_source *source;
-	bool owned; /* the set opened the source */
-	bool names_modules; /* the decoder's own, or one given by --trace */
-	bool current; /* the stream being read has named it */
+	bool owned; /* source is ours to close */
+	bool names_modules; /* it is decoded, or given by --trace */
+	bool current; /* a "#trace" of this stream names it */
 	bool announced;
 	struct ptk_map streams; /* a MODULE chunk's stream: its image */
 	struct ptk_source_stamp {
@@ -38,13 +38,15 @@ struct ptk_module {
 	struct ptk_extent mapped;
 	int32_t mapped_by;
 	bool listed; /* by a MODULE chunk, and not only by a mapping */
-	bool announced, doubted;
+	bool announced; /* by a "#module" line */
+	bool doubted; /* mappings gave it two inodes, and that was warned of */
 	size_t lists_announced; /* how many of its SYMBOLS images */
-	size_t images_announced; /* how many the set had taken by then */
+	size_t images_announced; /* mods->taken, when announced */
 
 	struct ptk_image *embedded;
 	struct ptk_image *disk, *disk_debug;
-	bool sought, sought_debug, refused;
+	bool sought, sought_debug; /* the disk has been searched for each */
+	bool refused; /* what was found there is another file */
 
 	void *tables; /* of module/tables.c */
 };
@@ -56,10 +58,10 @@ struct ptk_dump_file {
 	bool same_clock; /* the recording's times are on CLOCK_MONOTONIC too */
 };
 
-/* What a name means. */
+/* The module that the MODULE of a place stands for. */
 struct ptk_name {
 	struct ptk_module *module;
-	uint64_t stream; /* in which a "#module" line gave it */
+	uint64_t stream; /* mods->stream, at its "#module" line */
 	bool announced, used, uncertain;
 };
 
@@ -93,7 +95,8 @@ struct ptk_modules {
 	struct ptk_table declared; /* struct ptk_name, from "#module" lines */
 	struct ptk_table described; /* their modules, by identity */
 	uint64_t stream; /* how many "#ptk" lines there have been */
-	bool declared_used, refusing;
+	bool declared_used; /* a record of this stream has used a name */
+	bool refusing; /* the limit on modules has been warned of */
 	bool same_release; /* "#info kernel" names the running kernel's */
 
 	struct ptk_cache *cache;
@@ -127,7 +130,7 @@ struct ptk_module *ptk_set_add_named(struct ptk_modules *mods,
 				     const struct ptk_module_desc *desc,
 				     const char *plain);
 bool ptk_set_is_full(const struct ptk_modules *mods);
-/* A copy that lives as long as the set. */
+/* A copy that lives as long as mods. */
 const char *ptk_set_keep_text(struct ptk_modules *mods, const char *text);
 /* Gives it the plain name, or if versioned, that with "#" and digits. */
 void ptk_set_name_jit(struct ptk_module *mod, bool versioned);
@@ -157,10 +160,19 @@ struct ptk_dump_file *ptk_set_add_dump(struct ptk_modules *mods,
 
 /* module-load.c */
 
+/* Whether an image that is found by name, not by build-id, may be a module's.
+ * The name "[kernel]" or "[jit]" proves nothing, so the image must come from
+ * the recording that the lines being read were decoded from. */
+bool ptk_image_applies(const struct ptk_image *image,
+		       const struct ptk_module *mod);
+
+/* The copy of the module's bytes in a recording, or NULL. */
 struct ptk_image *ptk_module_embedded(struct ptk_module *mod);
 
 /* The latest embedded file that its DWARF refers to; see ->older. */
 struct ptk_image *ptk_module_linked_images(const struct ptk_module *mod);
+
+/* symbol-lists.c */
 
 struct ptk_image_list {
 	PTK_VEC(struct ptk_image *) images;

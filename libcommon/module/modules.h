@@ -1,8 +1,8 @@
 /* modules.h - the modules of a recording: their names, identity and bytes.
  *
- * A set is fed either by a decoder (ptk_modules_take and _for_mapping) or by
- * a filter (ptk_modules_take_note and _add_trace). One thread at a time may
- * call these functions, except where one says otherwise.
+ * A decoder fills a struct ptk_modules from chunks and mappings. A filter fills
+ * it from "#" lines and from the recordings that they name. One thread at a
+ * time may call these functions, except where one says otherwise.
  */
 #ifndef PTK_MODULE_MODULES_H
 #define PTK_MODULE_MODULES_H
@@ -31,8 +31,8 @@ const struct ptk_search *ptk_modules_search(const struct ptk_modules *mods);
 int ptk_modules_take(struct ptk_modules *mods, struct ptk_source *src,
 		     struct ptk_chunk *chunk, struct ptk_error *err);
 
-/* The module that a mapping shows. Never NULL: "[heap]" and a file of which
- * nothing is known are modules too. */
+/* The module that a mapping shows. Never NULL: "[heap]" and a file that was not
+ * recorded are modules too. */
 struct ptk_module *ptk_modules_for_mapping(struct ptk_modules *mods,
 					   const struct ptk_mmap *map);
 
@@ -60,17 +60,17 @@ bool ptk_modules_take_note(struct ptk_modules *mods,
 			   const struct ptk_line *line);
 
 /* The module that a place's MODULE, still escaped, means now; or NULL. A
- * module lives as long as its set. */
+ * module lives as long as mods. */
 struct ptk_module *ptk_modules_by_name(struct ptk_modules *mods,
 				       struct ptk_str name);
 
 /* One module */
 
-enum ptk_module_supply {
-	PTK_SUPPLY_MISSING,
-	PTK_SUPPLY_EMBEDDED,
-	PTK_SUPPLY_FOUND, /* on disk, and proven to be the same */
-	PTK_SUPPLY_UNVERIFIED, /* on disk, with nothing to prove it */
+enum ptk_availability {
+	PTK_COPY_MISSING,
+	PTK_COPY_EMBEDDED,
+	PTK_COPY_FOUND, /* on disk, and proven to be the same */
+	PTK_COPY_UNVERIFIED, /* on disk, with nothing to prove it */
 };
 
 /* Every module, in order of arrival; NULL past the last. */
@@ -86,10 +86,10 @@ const struct ptk_build_id *ptk_module_build_id(const struct ptk_module *mod);
 /* The stream of the MODULE_DATA chunks that hold its bytes, or -1. */
 int64_t ptk_module_stream(const struct ptk_module *mod);
 /* Where its bytes come from. Unless NULL, *found is set to the path on disk,
- * or NULL. The first look on disk may warn. */
-enum ptk_module_supply ptk_module_supply(struct ptk_module *mod,
-					 const char **found);
-/* Whether that look found only a file that differs, and so has warned. */
+ * or NULL. The first search on disk may warn. */
+enum ptk_availability ptk_module_availability(struct ptk_module *mod,
+					      const char **found);
+/* Whether the search on disk found only a different file, and has warned. */
 bool ptk_module_refused(const struct ptk_module *mod);
 
 /* Copies up to size bytes from a place's offset on; returns how many there
@@ -98,7 +98,7 @@ bool ptk_module_refused(const struct ptk_module *mod);
 size_t ptk_module_read(struct ptk_module *mod, uint64_t offset, void *data,
 		       size_t size);
 
-/* Each of the next four returns a handle that the set owns, or NULL. In an
+/* Each of the next four returns a borrowed handle, or NULL. In an
  * embedded copy, a section that is not all there has the type SHT_NOBITS.
  * Code other than .plt* is for ptk_module_read alone. */
 
@@ -126,7 +126,7 @@ bool ptk_module_to_offset(struct ptk_module *mod, uint64_t address,
  * list; false if there are none. */
 bool ptk_module_symbol_list(struct ptk_module *mod, int32_t pid,
 			    struct ptk_buf *list);
-/* Whether any are embedded. */
+/* Whether the recording holds such a list. */
 bool ptk_module_has_symbol_list(struct ptk_module *mod);
 
 /* Why a module's embedded bytes could not be read, if that has happened: one

@@ -13,7 +13,8 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-/* In a real file the very next alias decides. */
+/* How many symbols with one start are compared. A real file needs two; the
+ * limit keeps a malformed one from taking quadratic time. */
 #define ALIASES_COMPARED 64
 
 /* The links are 1 plus a symbol's index, and 0 for none. */
@@ -227,7 +228,8 @@ static void spell(struct ptk_names *names, size_t index, bool shared)
 	names->members[index].len = (uint32_t)text->len;
 }
 
-/* Who has a text, within one bucket. */
+/* The first symbol of a bucket that is spelt in some way, and whether a symbol
+ * at another offset is spelt so too. */
 struct holder {
 	uint32_t first; /* a link */
 	bool shared;

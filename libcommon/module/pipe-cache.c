@@ -50,14 +50,14 @@ void ptk_cache_free(struct ptk_cache *cache)
 	free(cache);
 }
 
-/* Takes one chunk of the container to be. Returns 0 or -1. */
+/* Takes one chunk of the container that is being made. Returns 0 or -1. */
 typedef int sink_fn(void *state, const struct ptk_chunk *chunk,
 		    struct ptk_error *err);
 
 /* A damaged piece is left out; desc.stored then tells the reader so. */
-static int pour_image(struct ptk_cache *cache, struct ptk_image *image,
-		      uint32_t stream, sink_fn *sink, void *state,
-		      struct ptk_error *err)
+static int put_chunks_of_image(struct ptk_cache *cache, struct ptk_image *image,
+			       uint32_t stream, sink_fn *sink, void *state,
+			       struct ptk_error *err)
 {
 	struct ptk_module_desc desc = image->desc;
 	struct ptk_chunk chunk;
@@ -87,12 +87,13 @@ static int pour_image(struct ptk_cache *cache, struct ptk_image *image,
 	return 0;
 }
 
-static int pour(struct ptk_cache *cache, struct ptk_image *const *images,
-		size_t count, sink_fn *sink, void *state, struct ptk_error *err)
+static int put_chunks_of(struct ptk_cache *cache,
+			 struct ptk_image *const *images, size_t count,
+			 sink_fn *sink, void *state, struct ptk_error *err)
 {
 	for (size_t i = 0; i < count; i++)
-		if (pour_image(cache, images[i], (uint32_t)i, sink, state,
-			       err) < 0)
+		if (put_chunks_of_image(cache, images[i], (uint32_t)i, sink,
+					state, err) < 0)
 			return -1;
 	return 0;
 }
@@ -148,7 +149,8 @@ static int write_file(struct ptk_cache *cache, const char *path,
 		ptk_error_sys(err, "%s: cannot write there", cache->dir);
 	else
 		w = ptk_writer_open(fd, path, 0, err);
-	if (w && pour(cache, images, count, write_chunk, w, err) == 0 &&
+	if (w &&
+	    put_chunks_of(cache, images, count, write_chunk, w, err) == 0 &&
 	    ptk_writer_finish(w, err) == 0) {
 		cache->total += ptk_writer_size(w);
 		rc = rename(draft, path) < 0 ? ptk_error_sys(err, "%s", path) :
@@ -227,7 +229,7 @@ static char *save(struct ptk_cache *cache, struct ptk_image *const *images,
 			      cache->dir);
 		return NULL;
 	}
-	pour(cache, images, count, hash_chunk, &hash, err);
+	put_chunks_of(cache, images, count, hash_chunk, &hash, err);
 	path = ptk_format("%s/" PREFIX "%016" PRIx64 ".ptk", cache->dir, hash);
 	name = ptk_file_base_name(path);
 	ptk_table_put(&cache->in_use, name, strlen(name), 1, NULL);

@@ -189,8 +189,9 @@ static void add_symbol(struct ptk_symtab_file *file, struct source *src,
 	if (file->header.e_machine == EM_ARM &&
 	    symbol.kind != PTK_SYMBOL_VARIABLE)
 		symbol.start &= ~(uint64_t)1; /* the Thumb bit */
-	/* bound_unsized() brings the end of one with no size nearer. .dynsym
-	 * leaves local functions out, so there the next one proves nothing. */
+	/* A symbol with no size runs to its section's end for now;
+	 * bound_unsized() shortens it to the next symbol. In .dynsym it gets
+	 * one byte, since unlisted local functions may lie before the next. */
 	if (sym->st_size)
 		symbol.end = symbol.start +
 			     PTK_MIN(sym->st_size, section_end - symbol.start);
@@ -284,18 +285,18 @@ static bool is_unsized(const struct ptk_symbol *symbol)
  * or an unwind entry, or else the start of whatever comes next. */
 static void bound_unsized(struct ptk_symbol *group, size_t count, uint64_t next)
 {
-	uint64_t known = 0;
+	uint64_t sized_end = 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (!is_unsized(&group[i]))
-			known = group[i].end;
+			sized_end = group[i].end;
 	for (size_t i = 0; i < count; i++)
 		if (is_unsized(&group[i]))
-			group[i].end = known ?: PTK_MIN(group[i].end, next);
+			group[i].end = sized_end ?: PTK_MIN(group[i].end, next);
 }
 
-/* An unwind entry adds nothing where a name is known, a label inside a
- * function is no function, and the tables repeat each other. */
+/* Three kinds of symbol are dropped: an unwind entry for code that has a name,
+ * a label inside a function, and a copy of a symbol from another table. */
 static bool is_redundant(const struct ptk_symbol *symbol,
 			 const struct ptk_symbol *next, uint64_t named_until)
 {

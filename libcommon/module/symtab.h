@@ -15,7 +15,7 @@ enum ptk_symbol_kind {
 	PTK_SYMBOL_FUNCTION,
 	PTK_SYMBOL_INDIRECT, /* an IFUNC: the code that picks the function */
 	PTK_SYMBOL_PLT, /* a stub, named after the function that it reaches */
-	PTK_SYMBOL_UNNAMED, /* a function known from .eh_frame alone */
+	PTK_SYMBOL_UNNAMED, /* a function that only .eh_frame lists */
 	PTK_SYMBOL_VARIABLE,
 };
 

@@ -5,7 +5,7 @@
  */
 #include "capture/hardware/bpf.h"
 
-#include "capture/hardware/system.h"
+#include "base/alloc.h"
 
 #include <linux/bpf.h>
 #include <stdlib.h>
@@ -55,9 +55,8 @@ static size_t list_functions(uint32_t id, struct functions *f)
 	return rc < 0 ? 0 : PTK_MIN(info.nr_jited_ksyms, FUNCTIONS_MAX);
 }
 
-static int write_function(struct ptk_writer *writer, struct ptk_str name,
-			  uint64_t start, uint64_t size, uint64_t time,
-			  struct ptk_error *err)
+static int describe_function(struct ptk_str name, uint64_t start, uint64_t size,
+			     uint64_t time, ptk_record_fn *fn, void *arg)
 {
 	char *path = ptk_memdup(name.at, name.len);
 	struct ptk_record rec = {
@@ -72,15 +71,14 @@ static int write_function(struct ptk_writer *writer, struct ptk_str name,
 			  .kernel = true,
 			  .path = path },
 	};
-	int rc = ptk_system_write_record(writer, &rec, err);
+	int rc = fn(arg, &rec);
 
 	free(path);
 	return rc;
 }
 
-int ptk_bpf_describe(struct ptk_writer *writer,
-		     const struct ptk_kallsyms *symbols, uint64_t time,
-		     struct ptk_error *err)
+int ptk_bpf_describe(const struct ptk_kallsyms *symbols, uint64_t time,
+		     ptk_record_fn *fn, void *arg)
 {
 	struct functions f;
 	union bpf_attr next;
@@ -94,8 +92,8 @@ int ptk_bpf_describe(struct ptk_writer *writer,
 				ptk_kallsyms_name(symbols, "bpf", f.starts[i]);
 
 			if (name.len &&
-			    write_function(writer, name, f.starts[i],
-					   f.sizes[i], time, err) < 0)
+			    describe_function(name, f.starts[i], f.sizes[i],
+					      time, fn, arg) < 0)
 				return -1;
 		}
 	}

@@ -222,6 +222,18 @@ static int write_switch_ip(const struct kernel *k, struct ptk_error *err)
 	return rc;
 }
 
+struct record_output {
+	struct ptk_writer *writer;
+	struct ptk_error *err;
+};
+
+static int write_described(void *arg, const struct ptk_record *rec)
+{
+	const struct record_output *out = arg;
+
+	return ptk_system_write_record(out->writer, rec, out->err);
+}
+
 int ptk_system_embed_kernel(struct ptk_capture *cap, uint64_t time,
 			    bool with_code, struct ptk_error *err)
 {
@@ -249,8 +261,9 @@ int ptk_system_embed_kernel(struct ptk_capture *cap, uint64_t time,
 		rc = -1;
 	else
 		rc = embed_modules(&k, err) ?:
-			     ptk_bpf_describe(cap->writer, k.symbols, time,
-					      err);
+			     ptk_bpf_describe(k.symbols, time, write_described,
+					      &(struct record_output){
+						      cap->writer, err });
 	elf_end(k.core);
 	if (k.core_fd >= 0)
 		close(k.core_fd);

@@ -284,19 +284,19 @@ static void put_threads(struct report *r)
 }
 
 static void put_module(struct report *r, struct ptk_module *mod,
-		       enum ptk_module_supply supply, const char *found)
+		       enum ptk_availability availability, const char *found)
 {
 	static const char *const words[] = {
-		[PTK_SUPPLY_MISSING] = "missing",
-		[PTK_SUPPLY_EMBEDDED] = "embedded",
-		[PTK_SUPPLY_FOUND] = "found",
-		[PTK_SUPPLY_UNVERIFIED] = "unverified",
+		[PTK_COPY_MISSING] = "missing",
+		[PTK_COPY_EMBEDDED] = "embedded",
+		[PTK_COPY_FOUND] = "found",
+		[PTK_COPY_UNVERIFIED] = "unverified",
 	};
 	const struct ptk_build_id *id = ptk_module_build_id(mod);
 	int64_t stream = ptk_module_stream(mod);
 
 	cell_escaped(r, ptk_module_name(mod));
-	cell(r, words[supply]);
+	cell(r, words[availability]);
 	if (stream < 0)
 		cell(r, NULL);
 	else
@@ -316,19 +316,19 @@ static void put_modules(struct report *r)
 
 	for (size_t i = 0; (mod = ptk_modules_at(r->s->modules, i)); i++) {
 		enum ptk_module_class class = ptk_module_class(mod);
-		enum ptk_module_supply supply;
+		enum ptk_availability availability;
 		const char *found = NULL;
 
 		if (class == PTK_CLASS_MEMORY ||
 		    (ptk_module_stream(mod) < 0 &&
 		     !ptk_map_get(&r->s->executed, (uintptr_t)mod)))
 			continue;
-		supply = ptk_module_supply(mod, &found);
-		if (class == PTK_CLASS_FILE && supply == PTK_SUPPLY_MISSING)
+		availability = ptk_module_availability(mod, &found);
+		if (class == PTK_CLASS_FILE && availability == PTK_COPY_MISSING)
 			missing++;
 		else if (hide_row(r))
 			continue;
-		put_module(r, mod, supply, found);
+		put_module(r, mod, availability, found);
 	}
 	end_table(r, "module", "MODULE\tSUPPLY\tHELD\tBUILD-ID\tPATH", "llrll");
 	if (missing && !r->tsv)

@@ -56,13 +56,13 @@ void ptk_places_free(struct ptk_places *p)
 }
 
 static size_t put_inlined(struct ptk_places *p,
-			  struct ptk_cached_symbols *known,
+			  struct ptk_cached_symbols *entry,
 			  struct ptk_str module, uint64_t offset,
 			  struct ptk_buf *out)
 {
 	const char *names[PTK_INLINED_MAX];
 	size_t count = ptk_dwarf_inlined(
-		ptk_symbol_cache_dwarf(p->modules, known), offset, names);
+		ptk_symbol_cache_dwarf(p->modules, entry), offset, names);
 
 	for (size_t i = 0; i < count; i++) {
 		ptk_buf_str(out, module);
@@ -73,7 +73,7 @@ static size_t put_inlined(struct ptk_places *p,
 	return count;
 }
 
-static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *known,
+static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *entry,
 			const struct ptk_place_text *place,
 			const struct ptk_symbol *symbol, enum ptk_role role,
 			struct ptk_buf *out)
@@ -82,18 +82,18 @@ static size_t put_named(struct ptk_places *p, struct ptk_cached_symbols *known,
 	size_t inlined = 0;
 
 	if (p->opt->lines && role != PTK_ROLE_PLAIN)
-		inlined = put_inlined(p, known, place->module,
+		inlined = put_inlined(p, entry, place->module,
 				      place->offset - back, out);
 	ptk_buf_str(out, place->module);
 	ptk_buf_char(out, '!');
-	ptk_buf_str(out, ptk_names_get(known->names, symbol));
+	ptk_buf_str(out, ptk_names_get(entry->names, symbol));
 	ptk_buf_char(out, '+');
 	ptk_buf_hex(out, place->offset - symbol->start);
 	return inlined;
 }
 
 /* The line that Go's table or a jitdump gives. */
-static bool put_runtime_line(const struct ptk_cached_symbols *known,
+static bool put_runtime_line(const struct ptk_cached_symbols *entry,
 			     const struct ptk_symbol *symbol, uint64_t offset,
 			     struct ptk_buf *out)
 {
@@ -101,10 +101,10 @@ static bool put_runtime_line(const struct ptk_cached_symbols *known,
 	struct ptk_str file;
 	const char *path;
 
-	if (symbol && ptk_module_to_address(known->mod, offset, &address) &&
-	    ptk_symtab_go_line(known->tab, address, &path, &number))
+	if (symbol && ptk_module_to_address(entry->mod, offset, &address) &&
+	    ptk_symtab_go_line(entry->tab, address, &path, &number))
 		file = ptk_str_of(path);
-	else if (!ptk_symtab_jit_line(known->tab, symbol, offset, &file,
+	else if (!ptk_symtab_jit_line(entry->tab, symbol, offset, &file,
 				      &number))
 		return false;
 	ptk_escape(out, file, "");
@@ -113,29 +113,29 @@ static bool put_runtime_line(const struct ptk_cached_symbols *known,
 	return true;
 }
 
-static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *known,
+static void put_line_tag(struct ptk_places *p, struct ptk_cached_symbols *entry,
 			 const struct ptk_symbol *symbol, uint64_t offset,
 			 struct ptk_buf *out)
 {
 	size_t before = out->len;
 
 	ptk_buf_text(out, "\tline=");
-	if (!ptk_dwarf_put_line(ptk_symbol_cache_dwarf(p->modules, known),
+	if (!ptk_dwarf_put_line(ptk_symbol_cache_dwarf(p->modules, entry),
 				offset, out) &&
-	    !put_runtime_line(known, symbol, offset, out))
+	    !put_runtime_line(entry, symbol, offset, out))
 		out->len = before;
 }
 
 static const struct ptk_symbol *symbol_of(
-	const struct ptk_cached_symbols *known, uint64_t offset,
+	const struct ptk_cached_symbols *entry, uint64_t offset,
 	enum ptk_role role, struct ptk_moment *moment)
 {
-	if (known->per_process)
-		return ptk_symtab_at_time(known->tab,
+	if (entry->per_process)
+		return ptk_symtab_at_time(entry->tab,
 					  offset - (role == PTK_ROLE_RETURN),
 					  moment->time, &moment->time_matters);
-	return role == PTK_ROLE_RETURN ? ptk_symtab_caller(known->tab, offset) :
-					 ptk_symtab_at(known->tab, offset);
+	return role == PTK_ROLE_RETURN ? ptk_symtab_caller(entry->tab, offset) :
+					 ptk_symtab_at(entry->tab, offset);
 }
 
 /* Returns false if the answer holds for this process only. */
@@ -145,27 +145,29 @@ static bool work_out(struct ptk_places *p, struct ptk_str text,
 {
 	const struct ptk_symbol *symbol = NULL;
 	struct ptk_place_text place;
-	struct ptk_cached_symbols *known = NULL;
+	struct ptk_cached_symbols *entry = NULL;
 	bool lasting;
 
 	if (ptk_place_parse(text, &place) && !place.symbol.len) {
-		known = ptk_symbol_cache_get(p->modules, place.module,
+		entry = ptk_symbol_cache_get(p->modules, place.module,
 					     moment->pid);
-		symbol = symbol_of(known, place.offset, role, moment);
+		symbol = symbol_of(entry, place.offset, role, moment);
 	}
-	if (role == PTK_ROLE_LINE && known)
-		put_line_tag(p, known, symbol, place.offset, out);
+	if (role == PTK_ROLE_LINE && entry)
+		put_line_tag(p, entry, symbol, place.offset, out);
 	else if (symbol)
-		*inlined = put_named(p, known, &place, symbol, role, out);
+		*inlined = put_named(p, entry, &place, symbol, role, out);
 	else if (role != PTK_ROLE_LINE)
 		ptk_buf_str(out, text);
-	lasting = !known || !known->per_process;
-	if (known)
-		ptk_symbol_cache_release(p->modules, known);
+	lasting = !entry || !entry->per_process;
+	if (entry)
+		ptk_symbol_cache_release(p->modules, entry);
 	return lasting;
 }
 
-/* A walk by frame pointers turns up a great many different ones of these. */
+/* Whether a place is "-" or in no mapping. These are not cached: a walk by
+ * frame pointers finds so many different ones that they would push out the
+ * rest. */
 static bool is_nowhere(struct ptk_str place)
 {
 	return place.len < 2 || ptk_str_starts(place, "?+0x");

@@ -27,26 +27,26 @@ struct ptk_symbol_cache;
 /* Both arguments must outlive it. */
 struct ptk_symbol_cache *ptk_symbol_cache_new(
 	struct ptk_modules *mods, const struct ptk_symbolize_options *opt);
-void ptk_symbol_cache_free(struct ptk_symbol_cache *set);
+void ptk_symbol_cache_free(struct ptk_symbol_cache *cache);
 
 /* Takes any "#" line. Returns true if a module that was looked up before may
  * now have other symbols. */
-bool ptk_symbol_cache_take_note(struct ptk_symbol_cache *set,
-				const struct ptk_line *line);
+bool ptk_symbol_cache_take_header(struct ptk_symbol_cache *cache,
+				  const struct ptk_line *line);
 
 /* Never NULL. The first time, it warns of a module that has no symbols. The
  * result is valid until it is released. */
-struct ptk_cached_symbols *ptk_symbol_cache_get(struct ptk_symbol_cache *set,
+struct ptk_cached_symbols *ptk_symbol_cache_get(struct ptk_symbol_cache *cache,
 						struct ptk_str name,
 						int32_t pid);
-void ptk_symbol_cache_release(struct ptk_symbol_cache *set,
-			      struct ptk_cached_symbols *known);
+void ptk_symbol_cache_release(struct ptk_symbol_cache *cache,
+			      struct ptk_cached_symbols *entry);
 
 /* Or NULL. */
-struct ptk_dwarf *ptk_symbol_cache_dwarf(struct ptk_symbol_cache *set,
-					 struct ptk_cached_symbols *known);
+struct ptk_dwarf *ptk_symbol_cache_dwarf(struct ptk_symbol_cache *cache,
+					 struct ptk_cached_symbols *entry);
 
 /* At the end: counts the missing modules that got no warning of their own. */
-void ptk_symbol_cache_report(const struct ptk_symbol_cache *set);
+void ptk_symbol_cache_report(const struct ptk_symbol_cache *cache);
 
 #endif

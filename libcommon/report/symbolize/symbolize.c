@@ -95,7 +95,7 @@ static bool pass_resumed(const struct symbolizer *s, uint64_t frame,
 	return *next > first;
 }
 
-/* Each of the next functions stops early once the buffer is past limit. */
+/* The next three functions stop early once buf is longer than limit. */
 
 static void put_chain(struct symbolizer *s, struct ptk_str chain,
 		      struct ptk_buf *buf, size_t limit)
@@ -300,7 +300,7 @@ static int copy_lines(struct symbolizer *s, struct ptk_error *err)
 		if (!line.note && take_record(s, &line, err) < 0)
 			return -1;
 		if (line.note &&
-		    ptk_symbol_cache_take_note(s->modules, &line)) {
+		    ptk_symbol_cache_take_header(s->modules, &line)) {
 			ptk_places_forget(s->places);
 			ptk_line_cache_clear(s->cache);
 		}
