@@ -104,7 +104,8 @@ same_branches() {
 @test "our own decoder reads the export as it read the container" {
 	capture sh -c 'echo | cat'
 	ptk-export t.ptk
-	diff <(ptk-decode t.ptk | records branch | sort -s -k5,5) \
+	# perf.data has no place for the names of system calls.
+	diff <(ptk-decode t.ptk | records branch | sed 's/\tsyscall=.*//' | sort -s -k5,5) \
 		<(ptk-decode perf.data | records branch | sort -s -k5,5)
 }
 

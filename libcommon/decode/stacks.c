@@ -131,10 +131,13 @@ void ptk_stacks_restore(struct ptk_stacks *st, const struct ptk_stamp *stamp,
 	};
 	uint64_t resume = 0;
 
-	if (body->flags & PTK_THREAD_PARTIAL && th->stack.calls.count &&
+	if (body->ip && body->flags & PTK_THREAD_PARTIAL &&
+	    th->stack.calls.count &&
 	    th->stack.calls.count > saved->frames.count)
 		return;
 	ptk_thread_lose_track(th, PTK_END_OPEN);
+	if (!body->ip)
+		return;
 	th->stack.stamp = *stamp;
 	th->stack.partial = body->flags & PTK_THREAD_PARTIAL;
 	for (size_t i = 0; i < saved->frames.count; i++) {

@@ -29,7 +29,8 @@ enum ptk_thread_event_flag {
 #define PTK_FRAME_INTERRUPTED ((uint64_t)1 << 63)
 
 /* A stack's return addresses follow it, the outermost first. Of a deep one,
- * value frames are left out after the first code. */
+ * value frames are left out after the first code. An ip of 0 says that the
+ * stack is not known. */
 struct ptk_thread_event_body {
 	uint32_t kind, flags;
 	int32_t number, code; /* SIGNAL: code is si_code */

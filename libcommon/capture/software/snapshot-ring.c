@@ -47,8 +47,8 @@ struct ptk_snapshot_ring {
 	struct item *oldest, **end;
 	struct ptk_map images;
 	struct ptk_map saved; /* by tid */
-	/* Each thread's latest stack, while all its later trace is held. They
-	 * are outside the budget, so that a thread may sleep for any time. */
+	/* Each thread's latest stack. They are outside the budget, so that a
+	 * thread may sleep for any time. */
 	struct ptk_map stacks;
 };
 
@@ -120,14 +120,13 @@ static uint64_t subject_of(const struct ptk_record *r)
 	return thread_subject(r->type, r->tid);
 }
 
-/* Drops a thread's stack, if it is from before that time. */
-static void forget_stack(struct ptk_snapshot_ring *b, int32_t tid,
-			 uint64_t time)
+/* A thread's stack if it is from before that time, or else NULL. */
+static struct item *stack_before(const struct ptk_snapshot_ring *b, int32_t tid,
+				 uint64_t time)
 {
-	const struct item *stack = ptk_map_get(&b->stacks, (uint32_t)tid);
+	struct item *stack = ptk_map_get(&b->stacks, (uint32_t)tid);
 
-	if (stack && stack->sideband.record.time < time)
-		free(ptk_map_remove(&b->stacks, (uint32_t)tid));
+	return stack && stack->sideband.record.time < time ? stack : NULL;
 }
 
 /* Takes over the item. */
@@ -147,7 +146,8 @@ static void fold_record(struct ptk_snapshot_ring *b, struct item *item)
 		ptk_map_put(items, subject_of(r), item);
 		return;
 	}
-	forget_stack(b, r->tid, r->time);
+	if (stack_before(b, r->tid, r->time))
+		free(ptk_map_remove(&b->stacks, (uint32_t)r->tid));
 	/* The first thread's records stand for the process too. */
 	if (r->tid != r->pid) {
 		free(ptk_map_remove(items,
@@ -203,12 +203,25 @@ static void fold_fork(struct ptk_snapshot_ring *b, const struct item *fork)
 static void lose_piece(struct ptk_snapshot_ring *b,
 		       const struct ptk_pt_piece *piece)
 {
-	struct saved_thread *t =
-		ptk_map_get(&b->saved, (uint32_t)piece->message.tid);
+	static const struct ptk_thread_event_body unknown = {
+		.kind = PTK_THREAD_STACK,
+		.flags = PTK_THREAD_PARTIAL,
+		.number = -1,
+	};
+	const struct ptk_message *m = &piece->message;
+	struct saved_thread *t = ptk_map_get(&b->saved, (uint32_t)m->tid);
+	struct item *stack = stack_before(b, m->tid, m->time);
 
 	if (t)
 		t->lost = true;
-	forget_stack(b, piece->message.tid, piece->message.time);
+	/* No reader can tell any longer what became of the stack. */
+	if (stack) {
+		stack->sideband.event =
+			(struct ptk_str){ (const char *)&unknown,
+					  sizeof(unknown) };
+		stack->sideband.record.time = m->time;
+		stack->written = false;
+	}
 }
 
 static void drop_oldest(struct ptk_snapshot_ring *b)
@@ -265,6 +278,7 @@ static void keep_stack(struct ptk_snapshot_ring *b,
 		ptk_realloc(ptk_map_get(&b->stacks, (uint32_t)s->record.tid), 1,
 			    sizeof(*item) + s->event.len);
 
+	item->written = false;
 	item->sideband = *s;
 	item->sideband.event.at = memcpy(item + 1, s->event.at, s->event.len);
 	ptk_map_put(&b->stacks, (uint32_t)s->record.tid, item);
@@ -363,21 +377,13 @@ static bool write_piece(struct ptk_snapshot_ring *b,
 	return true;
 }
 
-/* Like trace in the file, the stack needs a gap if what follows it is lost. */
-static void write_stack(struct ptk_snapshot_ring *b, const struct item *stack,
-			struct ptk_output *out)
+/* stack may be NULL. */
+static void write_stack(struct item *stack, struct ptk_output *out)
 {
-	const struct ptk_record *r = &stack->sideband.record;
-	struct saved_thread *t = ptk_map_get(&b->saved, (uint32_t)r->tid);
-
-	if (t)
-		write_loss(t, out);
-	else
-		ptk_map_put(&b->saved, (uint32_t)r->tid,
-			    t = PTK_NEW(struct saved_thread));
-	*t = (struct saved_thread){ r->pid, r->tid, PTK_MAX(t->time, r->time),
-				    .open = t->open };
+	if (!stack || stack->written)
+		return;
 	ptk_output_sideband(out, &stack->sideband);
+	stack->written = true;
 }
 
 /* A thread that has had its gap, and no trace since, needs no other. */
@@ -419,20 +425,14 @@ void ptk_snapshot_ring_save(struct ptk_snapshot_ring *b, struct ptk_output *out)
 			ptk_output_sideband(out, &item->sideband);
 	while (b->oldest) {
 		const struct ptk_record *r = &b->oldest->sideband.record;
-		const struct item *stack;
 
-		if (b->oldest->kind == SIDEBAND &&
-		    r->type == PERF_RECORD_EXIT &&
-		    (stack = ptk_map_get(&b->stacks, (uint32_t)r->tid)) &&
-		    stack->sideband.record.time < r->time)
-			write_stack(b, stack, out);
+		if (b->oldest->kind == SIDEBAND && r->type == PERF_RECORD_EXIT)
+			write_stack(stack_before(b, r->tid, r->time), out);
 		b->oldest->written = b->oldest->kind != PIECE ||
 				     write_piece(b, &b->oldest->piece, out);
 		drop_oldest(b);
 	}
 	for (size_t i = 0; i < b->stacks.room; i++)
-		if (b->stacks.slots[i].value)
-			write_stack(b, b->stacks.slots[i].value, out);
-	ptk_map_clear(&b->stacks, free);
+		write_stack(b->stacks.slots[i].value, out);
 	close_threads(b, out);
 }
