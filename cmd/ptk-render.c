@@ -1,6 +1,7 @@
 /* ptk-render - lines to pictures. */
 #include "report/render/render.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define DEFAULT_EDGES 100
@@ -11,6 +12,7 @@ enum {
 	OPT_EVENT,
 	OPT_TITLE,
 	OPT_MIN_DURATION,
+	OPT_LAST,
 	OPT_DEPTH,
 	OPT_FUNCTION,
 	OPT_MODULE,
@@ -23,7 +25,7 @@ enum {
 static const char *const formats[] = { "folded",    "flamegraph", "timeline",
 				       "dot",	    "annotate",	  "lcov",
 				       "callgrind", "pprof",	  "bolt",
-				       NULL };
+				       "tree",	    "backtrace",  NULL };
 
 static const struct ptk_option option_list[] = {
 	{ OPT_TO, "to", "FORMAT",
@@ -35,14 +37,19 @@ static const struct ptk_option option_list[] = {
 	  "lcov        line, function and branch coverage\n"
 	  "callgrind   a profile for KCachegrind\n"
 	  "pprof       a profile for pprof\n"
-	  "bolt        a profile for llvm-bolt" },
+	  "bolt        a profile for llvm-bolt\n"
+	  "tree        the calls in order, as indented text\n"
+	  "backtrace   signals and stacks, as a debugger shows them" },
 	{ OPT_EVENT, "event", "NAME",
 	  "draw this event's samples, or 'branch' or 'entry'" },
 	{ OPT_TITLE, "title", "TEXT", "flamegraph, dot: the heading" },
 	{ OPT_MIN_DURATION, "min-duration", "TIME",
 	  "timeline: leave out shorter calls; 50us, say" },
 	{ OPT_DEPTH, "depth", "N",
-	  "timeline: only the outermost N levels of calls" },
+	  "timeline, tree: only the outermost N levels of calls" },
+	{ OPT_LAST, "last", "N",
+	  "tree: only the calls that are open at the end, each\n"
+	  "with its last N finished ones" },
 	{ 'n', "top", "N",
 	  "dot: the most edges (default 100); annotate: the most\n"
 	  "functions (default 10); 0 for all" },
@@ -65,6 +72,12 @@ static const struct ptk_command command = {
 	.example = "ptk-decode --profile 1000 trace.ptk | ptk-symbolize |\n"
 		   "    ptk-render --to flamegraph >flame.svg",
 };
+
+static bool wants_colour(void)
+{
+	return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
+	       strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
 
 static void refuse(bool wrong, const char *option, int format)
 {
@@ -108,6 +121,9 @@ static void parse_options(int argc, char **argv, struct ptk_render_options *opt,
 		case OPT_TITLE:
 			opt->title = optarg;
 			break;
+		case OPT_LAST:
+			opt->last = ptk_cli_number(1, 1000);
+			break;
 		case OPT_MIN_DURATION:
 			opt->min_duration = ptk_cli_duration();
 			break;
@@ -135,19 +151,24 @@ static void parse_options(int argc, char **argv, struct ptk_render_options *opt,
 		}
 	}
 	if (to < 0)
-		ptk_cli_usage("choose a format: --to folded, flamegraph, "
-			      "timeline, dot, annotate, lcov, callgrind, pprof "
-			      "or bolt");
+		ptk_cli_usage(
+			"choose a format: --to folded, flamegraph, "
+			"timeline, dot, annotate, lcov, callgrind, pprof, "
+			"bolt, tree or backtrace");
 	refuse(opt->event && to == PTK_RENDER_TIMELINE, "--event", to);
 	refuse(opt->title && to != PTK_RENDER_FLAMEGRAPH &&
 		       to != PTK_RENDER_DOT,
 	       "--title", to);
 	refuse(opt->min_duration && to != PTK_RENDER_TIMELINE, "--min-duration",
 	       to);
-	refuse(opt->depth && to != PTK_RENDER_TIMELINE, "--depth", to);
+	refuse(opt->depth && to != PTK_RENDER_TIMELINE && to != PTK_RENDER_TREE,
+	       "--depth", to);
 	refuse(opt->top && to != PTK_RENDER_DOT && to != PTK_RENDER_ANNOTATE,
 	       "--top", to);
 	check_profile_options(opt, to);
+	refuse(opt->last && to != PTK_RENDER_TREE, "--last", to);
+	refuse(opt->event && to >= PTK_RENDER_TREE, "--event", to);
+	opt->colour = wants_colour();
 	opt->format = (enum ptk_render_format)to;
 	if (!opt->top)
 		opt->top = to == PTK_RENDER_DOT ? DEFAULT_EDGES :

@@ -341,6 +341,8 @@ void ptk_entries_write(struct ptk_entries *e, const struct ptk_payload *payload,
 		write_reading(e->s, entry);
 		break;
 	case PTK_CHUNK_DAMAGE:
+		if (e->s->stacks && chunk->flags & PTK_CHUNK_TRUNCATED)
+			ptk_stacks_at_end(e->s->stacks);
 		ptk_session_damage(e->s,
 				   chunk->flags & PTK_CHUNK_TRUNCATED ?
 					   "truncated" :

@@ -17,7 +17,7 @@ struct ptk_stacks {
 	struct ptk_call_records *records;
 	struct ptk_map places; /* where each thread is, by its key */
 	uint64_t latest; /* time */
-	bool saw_flow;
+	bool saw_flow, ended;
 	PTK_VEC(struct ptk_place) chain;
 	PTK_VEC(uint64_t) resumes;
 };
@@ -326,6 +326,9 @@ void ptk_stacks_at_exit(struct ptk_stacks *st, const struct ptk_stamp *stamp)
 
 void ptk_stacks_at_end(struct ptk_stacks *st)
 {
+	if (st->ended)
+		return;
+	st->ended = true;
 	emit_threads(st, -1, NULL,
 		     &(struct occasion){ st->latest, "end", NULL });
 }

@@ -19,7 +19,7 @@ void ptk_stacks_restore(struct ptk_stacks *st, const struct ptk_stamp *stamp,
 
 /* Each of these emits stacks: of every thread, where at is "mark" or
  * "snapshot"; of the process that a signal ends; of a thread that is about to
- * be forgotten; and of those that outlive the recording. */
+ * be forgotten; and of those that outlive the recording, only once. */
 void ptk_stacks_at_mark(struct ptk_stacks *st, uint64_t time, const char *at);
 void ptk_stacks_at_signal(struct ptk_stacks *st, const struct ptk_stamp *stamp,
 			  const char *signal);

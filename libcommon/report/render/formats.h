@@ -14,6 +14,8 @@ struct ptk_render_job {
 int ptk_render_stacks(struct ptk_render_job *job);
 int ptk_render_timeline(struct ptk_render_job *job);
 int ptk_render_dot(struct ptk_render_job *job);
+int ptk_render_tree(struct ptk_render_job *job);
+int ptk_render_backtrace(struct ptk_render_job *job);
 /* These read the modules too, and are in report/profile/. */
 int ptk_render_annotate(struct ptk_render_job *job);
 int ptk_render_lcov(struct ptk_render_job *job);
@@ -52,6 +54,10 @@ enum ptk_quoting {
  * text is cut and ends in "..". */
 void ptk_render_quote(struct ptk_buf *out, struct ptk_str field, size_t most,
 		      enum ptk_quoting quoting);
+
+/* Appends "thread 12 (name) of process 10". comm is a field, or "-". */
+void ptk_render_thread(struct ptk_buf *out, int32_t pid, int32_t tid,
+		       struct ptk_str comm);
 
 /* The SYMBOL of MODULE!SYMBOL, or else all of the name. */
 struct ptk_str ptk_render_symbol(struct ptk_str function);

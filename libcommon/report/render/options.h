@@ -14,6 +14,8 @@ enum ptk_render_format {
 	PTK_RENDER_CALLGRIND,
 	PTK_RENDER_PPROF,
 	PTK_RENDER_BOLT,
+	PTK_RENDER_TREE,
+	PTK_RENDER_BACKTRACE,
 };
 
 struct ptk_render_options {
@@ -28,6 +30,8 @@ struct ptk_render_options {
 	const regex_t *function; /* ANNOTATE: only these; NULL for any */
 	/* For the formats that read the modules; each may be NULL. */
 	const char *module, *sysroot, *debug_dir, *source_dir;
+	size_t last; /* TREE: see call-list.h */
+	bool colour; /* TREE and BACKTRACE */
 	ptk_warn_fn *warn;
 	ptk_progress_fn *progress; /* may be NULL */
 };

@@ -23,6 +23,22 @@ struct ptk_str ptk_render_symbol(struct ptk_str function)
 	return rest.len ? rest : function;
 }
 
+void ptk_render_thread(struct ptk_buf *out, int32_t pid, int32_t tid,
+		       struct ptk_str comm)
+{
+	if (tid < 0)
+		ptk_buf_text(out, "an unknown thread");
+	else
+		ptk_buf_printf(out, "thread %d", tid);
+	if (!ptk_str_is(comm, "-")) {
+		ptk_buf_text(out, " (");
+		ptk_escape_for_people(out, comm);
+		ptk_buf_char(out, ')');
+	}
+	if (pid >= 0 && pid != tid)
+		ptk_buf_printf(out, " of process %d", pid);
+}
+
 static const char *quoted(char c, enum ptk_quoting quoting)
 {
 	bool xml = quoting == PTK_QUOTE_XML;
@@ -144,6 +160,8 @@ int ptk_render(const struct ptk_render_options *options, struct ptk_out *out,
 		[PTK_RENDER_FLAMEGRAPH] = ptk_render_stacks,
 		[PTK_RENDER_TIMELINE] = ptk_render_timeline,
 		[PTK_RENDER_DOT] = ptk_render_dot,
+		[PTK_RENDER_TREE] = ptk_render_tree,
+		[PTK_RENDER_BACKTRACE] = ptk_render_backtrace,
 		[PTK_RENDER_ANNOTATE] = ptk_render_annotate,
 		[PTK_RENDER_LCOV] = ptk_render_lcov,
 		[PTK_RENDER_CALLGRIND] = ptk_render_callgrind,
@@ -159,7 +177,9 @@ int ptk_render(const struct ptk_render_options *options, struct ptk_out *out,
 	};
 	int rc = formats[options->format](&job);
 
-	if (ptk_out_flush(out) && (!rc || job.scan.lacking))
+	/* A tree and a backtrace show what is missing in its place. */
+	if (ptk_out_flush(out) && options->format < PTK_RENDER_TREE &&
+	    (!rc || job.scan.lacking))
 		ptk_losses_warn(&job.scan);
 	rc = ptk_scan_outcome(&job.scan, rc);
 	ptk_scan_clear(&job.scan);
