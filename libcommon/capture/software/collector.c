@@ -17,7 +17,8 @@
 #define STAMP_LAG 250
 #define SLOW_CLOCK_STAMP_LAG 2000
 
-static struct ptk_traced_process *add_process(struct ptk_collector *c, int socket)
+static struct ptk_traced_process *add_process(struct ptk_collector *c,
+					      int socket)
 {
 	struct ptk_traced_process *p = PTK_NEW(struct ptk_traced_process);
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = p };
@@ -31,7 +32,8 @@ static struct ptk_traced_process *add_process(struct ptk_collector *c, int socke
 	return p;
 }
 
-static void remove_process(struct ptk_collector *c, struct ptk_traced_process *p)
+static void remove_process(struct ptk_collector *c,
+			   struct ptk_traced_process *p)
 {
 	size_t i = c->processes.count - 1;
 
@@ -145,9 +147,9 @@ static void embed_jit_names(struct ptk_collector *c)
 		c->failed = ptk_jit_maps_embed(&c->jit_maps, c->cap->embedder,
 					       &c->error);
 	if (!c->failed)
-		c->failed = ptk_jit_dumps_embed(&c->jit_dumps, c->cap,
-						ptk_jit_dumps_ahead(ptk_collector_now(c)),
-						&c->error);
+		c->failed = ptk_jit_dumps_embed(
+			&c->jit_dumps, c->cap,
+			ptk_jit_dumps_ahead(ptk_collector_now(c)), &c->error);
 }
 
 void ptk_collector_flush(struct ptk_collector *c)
@@ -216,17 +218,19 @@ static void start_image(struct ptk_collector *c, struct ptk_traced_process *p)
 	config.nested = p->pid != r->pid;
 	ptk_messages_thread(p, p->pid);
 	if (r->type == PTK_REQUEST_EXEC)
-		ptk_messages_name(c, p, p->pid, r->text, true, ptk_collector_now(c));
+		ptk_messages_name(c, p, p->pid, r->text, true,
+				  ptk_collector_now(c));
 	else
 		ptk_messages_task(c, p, PERF_RECORD_FORK, p->pid, p->parent_tid,
-			 p->fork_time);
+				  p->fork_time);
 	if (ptk_channel_give_ring(&p->channel, &config, &c->error) < 0)
 		c->failed = -1;
 }
 
 /* The child is dated now, while the parent waits and cannot change the
  * mappings that the child is to inherit. */
-static void expect_child(struct ptk_collector *c, struct ptk_traced_process *p, int socket)
+static void expect_child(struct ptk_collector *c, struct ptk_traced_process *p,
+			 int socket)
 {
 	struct ptk_traced_process *child = add_process(c, socket);
 
@@ -238,7 +242,8 @@ static void expect_child(struct ptk_collector *c, struct ptk_traced_process *p, 
 				       child->fork_time);
 }
 
-static void map_file(struct ptk_collector *c, struct ptk_traced_process *p, int fd)
+static void map_file(struct ptk_collector *c, struct ptk_traced_process *p,
+		     int fd)
 {
 	const struct ptk_request *r = &c->request;
 	struct ptk_mmap map = { .tid = ptk_thread_ids_outer(&p->ids, r->tid),
@@ -275,18 +280,20 @@ static void take_failure(struct ptk_collector *c, struct ptk_traced_process *p)
 {
 	if (!c->started)
 		return;
-	ptk_output_loss(c->out, ptk_collector_now(c), p->channel.sender, p->channel.sender,
+	ptk_output_loss(c->out, ptk_collector_now(c), p->channel.sender,
+			p->channel.sender,
 			"the software tracer failed, and ended this process");
 	for (size_t i = 0; i < p->threads.room; i++)
 		if (p->threads.slots[i].value)
-			((struct ptk_traced_thread *)p->threads.slots[i].value)->on =
-				false;
+			((struct ptk_traced_thread *)p->threads.slots[i].value)
+				->on = false;
 	if (!c->given_up)
 		c->given_up = p->channel.sender;
 }
 
 /* Takes over fd. */
-static void answer(struct ptk_collector *c, struct ptk_traced_process *p, int fd)
+static void answer(struct ptk_collector *c, struct ptk_traced_process *p,
+		   int fd)
 {
 	uint32_t type = c->request.type;
 

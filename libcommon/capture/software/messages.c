@@ -3,8 +3,9 @@
 
 #include <stdlib.h>
 
-static struct ptk_sideband sideband_of(const struct ptk_traced_process *p, uint32_t type,
-				       int32_t tid, uint64_t time)
+static struct ptk_sideband sideband_of(const struct ptk_traced_process *p,
+				       uint32_t type, int32_t tid,
+				       uint64_t time)
 {
 	return (struct ptk_sideband){ .image = p->image,
 				      .record = { .type = type,
@@ -22,9 +23,9 @@ static void put_sideband(struct ptk_collector *c, const struct ptk_sideband *s)
 		ptk_output_sideband(c->out, s);
 }
 
-void ptk_messages_task(struct ptk_collector *c, const struct ptk_traced_process *p,
-		     uint32_t type, int32_t tid, int32_t parent_tid,
-		     uint64_t time)
+void ptk_messages_task(struct ptk_collector *c,
+		       const struct ptk_traced_process *p, uint32_t type,
+		       int32_t tid, int32_t parent_tid, uint64_t time)
 {
 	struct ptk_sideband s = sideband_of(p, type, tid, time);
 	bool new_thread = type == PERF_RECORD_FORK && tid != p->pid;
@@ -36,8 +37,9 @@ void ptk_messages_task(struct ptk_collector *c, const struct ptk_traced_process 
 	put_sideband(c, &s);
 }
 
-void ptk_messages_name(struct ptk_collector *c, const struct ptk_traced_process *p,
-		     int32_t tid, const char *name, bool exec, uint64_t time)
+void ptk_messages_name(struct ptk_collector *c,
+		       const struct ptk_traced_process *p, int32_t tid,
+		       const char *name, bool exec, uint64_t time)
 {
 	struct ptk_sideband s = sideband_of(p, PERF_RECORD_COMM, tid, time);
 
@@ -48,9 +50,10 @@ void ptk_messages_name(struct ptk_collector *c, const struct ptk_traced_process 
 	put_sideband(c, &s);
 }
 
-void ptk_messages_mapping(struct ptk_collector *c, const struct ptk_traced_process *p,
-			const struct ptk_mmap *map, const uint8_t *code,
-			uint64_t time)
+void ptk_messages_mapping(struct ptk_collector *c,
+			  const struct ptk_traced_process *p,
+			  const struct ptk_mmap *map, const uint8_t *code,
+			  uint64_t time)
 {
 	struct ptk_sideband s =
 		sideband_of(p, PERF_RECORD_MMAP2, map->tid, time);
@@ -62,7 +65,8 @@ void ptk_messages_mapping(struct ptk_collector *c, const struct ptk_traced_proce
 	put_sideband(c, &s);
 }
 
-static void put_event(struct ptk_collector *c, const struct ptk_traced_process *p,
+static void put_event(struct ptk_collector *c,
+		      const struct ptk_traced_process *p,
 		      const struct ptk_message *m)
 {
 	struct ptk_sideband s =
@@ -73,7 +77,8 @@ static void put_event(struct ptk_collector *c, const struct ptk_traced_process *
 		put_sideband(c, &s);
 }
 
-struct ptk_traced_thread *ptk_messages_thread(struct ptk_traced_process *p, int32_t tid)
+struct ptk_traced_thread *ptk_messages_thread(struct ptk_traced_process *p,
+					      int32_t tid)
 {
 	struct ptk_traced_thread *t = ptk_map_get(&p->threads, (uint32_t)tid);
 
@@ -107,14 +112,15 @@ static void take_piece(struct ptk_collector *c, struct ptk_traced_process *p,
 		ptk_messages_resync(c);
 }
 
-static void end_thread(struct ptk_collector *c, struct ptk_traced_process *p, int32_t tid,
-		       uint64_t time)
+static void end_thread(struct ptk_collector *c, struct ptk_traced_process *p,
+		       int32_t tid, uint64_t time)
 {
 	ptk_output_end(c->out, p->image, tid);
 	ptk_messages_task(c, p, PERF_RECORD_EXIT, tid, p->parent_pid, time);
 }
 
-static void report_untraced(struct ptk_collector *c, const struct ptk_traced_process *p,
+static void report_untraced(struct ptk_collector *c,
+			    const struct ptk_traced_process *p,
 			    const struct ptk_message *m, const char *text)
 {
 	bool added;
@@ -139,17 +145,18 @@ static void take_message(struct ptk_collector *c, struct ptk_traced_process *p,
 	case PTK_MESSAGE_CODE:
 		ptk_jit_maps_watch(&c->jit_maps, p->pid);
 		ptk_messages_mapping(c, p,
-			    &(struct ptk_mmap){ .tid = m->tid,
-						.start = m->value,
-						.size = m->size,
-						.path = "[jit]" },
-			    c->payload, m->time);
+				     &(struct ptk_mmap){ .tid = m->tid,
+							 .start = m->value,
+							 .size = m->size,
+							 .path = "[jit]" },
+				     c->payload, m->time);
 		break;
 	case PTK_MESSAGE_THREAD:
 		ptk_messages_thread(p, m->tid);
-		ptk_messages_task(c, p, PERF_RECORD_FORK, m->tid,
-			 ptk_thread_ids_outer(&p->ids, (int32_t)m->value),
-			 m->time);
+		ptk_messages_task(
+			c, p, PERF_RECORD_FORK, m->tid,
+			ptk_thread_ids_outer(&p->ids, (int32_t)m->value),
+			m->time);
 		break;
 	case PTK_MESSAGE_NAME:
 		ptk_messages_name(c, p, m->tid, text, false, m->time);
@@ -206,8 +213,8 @@ uint64_t ptk_messages_drain_all(struct ptk_collector *c)
 	return until;
 }
 
-void ptk_messages_end_image(struct ptk_collector *c, struct ptk_traced_process *p,
-		      int32_t survivor)
+void ptk_messages_end_image(struct ptk_collector *c,
+			    struct ptk_traced_process *p, int32_t survivor)
 {
 	for (size_t i = 0; i < p->threads.room; i++) {
 		const struct ptk_traced_thread *t = p->threads.slots[i].value;
@@ -215,7 +222,8 @@ void ptk_messages_end_image(struct ptk_collector *c, struct ptk_traced_process *
 		if (!t)
 			continue;
 		if (t->on) {
-			ptk_output_loss(c->out, ptk_collector_now(c), p->pid, t->tid,
+			ptk_output_loss(c->out, ptk_collector_now(c), p->pid,
+					t->tid,
 					"killed while running; its last "
 					"branches are missing");
 			p->crashed = true;

@@ -1,5 +1,5 @@
-/* messages.h - the collector's state, and how the tracers' messages become trace
- * and sideband. Only collector.c and messages.c include this. */
+/* messages.h - the collector's state, and how the tracers' messages become
+ * trace and sideband. Only collector.c and messages.c include this. */
 #ifndef PTK_CAPTURE_SOFTWARE_MESSAGES_H
 #define PTK_CAPTURE_SOFTWARE_MESSAGES_H
 
@@ -56,18 +56,21 @@ static inline uint64_t ptk_collector_now(const struct ptk_collector *c)
 }
 
 /* Each of these three writes one sideband record. */
-void ptk_messages_task(struct ptk_collector *c, const struct ptk_traced_process *p,
-		     uint32_t type, int32_t tid, int32_t parent_tid,
-		     uint64_t time);
-void ptk_messages_name(struct ptk_collector *c, const struct ptk_traced_process *p,
-		     int32_t tid, const char *name, bool exec, uint64_t time);
+void ptk_messages_task(struct ptk_collector *c,
+		       const struct ptk_traced_process *p, uint32_t type,
+		       int32_t tid, int32_t parent_tid, uint64_t time);
+void ptk_messages_name(struct ptk_collector *c,
+		       const struct ptk_traced_process *p, int32_t tid,
+		       const char *name, bool exec, uint64_t time);
 /* map has all but the process. code is NULL for a file. */
-void ptk_messages_mapping(struct ptk_collector *c, const struct ptk_traced_process *p,
-			const struct ptk_mmap *map, const uint8_t *code,
-			uint64_t time);
+void ptk_messages_mapping(struct ptk_collector *c,
+			  const struct ptk_traced_process *p,
+			  const struct ptk_mmap *map, const uint8_t *code,
+			  uint64_t time);
 
 /* Adds the thread if it is new. */
-struct ptk_traced_thread *ptk_messages_thread(struct ptk_traced_process *p, int32_t tid);
+struct ptk_traced_thread *ptk_messages_thread(struct ptk_traced_process *p,
+					      int32_t tid);
 /* Asks every thread for a PSB. */
 void ptk_messages_resync(struct ptk_collector *c);
 
@@ -78,7 +81,7 @@ uint64_t ptk_messages_drain_all(struct ptk_collector *c);
 
 /* Ends what the tracer had no chance to. The thread numbered survivor goes on
  * in another program. */
-void ptk_messages_end_image(struct ptk_collector *c, struct ptk_traced_process *p,
-		      int32_t survivor);
+void ptk_messages_end_image(struct ptk_collector *c,
+			    struct ptk_traced_process *p, int32_t survivor);
 
 #endif
