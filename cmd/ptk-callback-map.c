@@ -8,6 +8,7 @@
 
 enum {
 	OPT_MODULE = PTK_LONG_ONLY,
+	OPT_DISPATCHER,
 	OPT_ALL,
 	OPT_KEEP,
 	OPT_BASELINE,
@@ -23,6 +24,8 @@ enum {
 static const struct ptk_option options[] = {
 	{ OPT_MODULE, "module", "NAME",
 	  "the module to map (default: those of #only lines)" },
+	{ OPT_DISPATCHER, "dispatcher", "RE",
+	  "also show what these functions call, as callbacks" },
 	{ OPT_ALL, "all", NULL, "write every entry, not only callbacks" },
 	{ OPT_KEEP, "keep", NULL, "pass on every input line too" },
 	{ OPT_BASELINE, "baseline", "MARK",
@@ -49,11 +52,15 @@ static const struct ptk_command command = {
 		   "ptk-decode t.ptk | ptk-callback-map --tree --baseline idle",
 };
 
-static void take_option(struct ptk_map_options *opt, int key)
+static void take_option(struct ptk_map_options *opt, int key,
+			regex_t *dispatcher)
 {
 	switch (key) {
 	case OPT_MODULE:
 		*PTK_PUSH(opt->modules) = optarg;
+		break;
+	case OPT_DISPATCHER:
+		opt->dispatcher = ptk_cli_regex(dispatcher, opt->dispatcher);
 		break;
 	case OPT_ALL:
 		opt->all = true;
@@ -96,10 +103,11 @@ int main(int argc, char **argv)
 	struct ptk_out out = ptk_cli_stdout();
 	struct ptk_error err = { 0 };
 	struct ptk_text_reader *in;
+	regex_t dispatcher;
 	int key, status;
 
 	while ((key = ptk_cli_option(&command, argc, argv)))
-		take_option(&opt, key);
+		take_option(&opt, key, &dispatcher);
 	if (opt.form != PTK_MAP_LINES && (opt.all || opt.keep))
 		ptk_cli_usage("--all and --keep choose lines, and --tree and "
 			      "--tsv write none");
@@ -109,6 +117,8 @@ int main(int argc, char **argv)
 		ptk_text_watch(in, ptk_cli_progress);
 	status = in ? ptk_map_callbacks(&opt, in, &out) : ptk_cli_fail(&err);
 	ptk_text_close(in);
+	if (opt.dispatcher)
+		regfree(&dispatcher);
 	free(opt.modules.at);
 	free(opt.baselines.at);
 	free(opt.traces.at);

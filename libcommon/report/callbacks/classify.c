@@ -14,6 +14,9 @@
 static const char doubt_tail_jump[] = "tail-jump", doubt_unwind[] = "unwind",
 		  doubt_context[] = "context", doubt_gap[] = "gap";
 
+static const char *const doubts[] = { NULL, doubt_tail_jump, doubt_unwind,
+				      doubt_context, doubt_gap };
+
 /* What is kept in each call's user words. */
 struct __attribute__((may_alias)) frame {
 	struct ptk_callback_count *tally; /* of the innermost callback */
@@ -26,6 +29,9 @@ struct __attribute__((may_alias)) frame {
 	bool after_unwind : 1; /* outside code has caught a longjmp or a throw
 				*/
 	bool after_tail_jump : 1; /* the function jumped to may still run */
+	bool withdrawn : 1; /* it is a dispatcher that has run a callback */
+	uint8_t dispatch : 2; /* enum ptk_dispatch, if it is a dispatcher */
+	uint8_t doubt; /* of the innermost callback, as an index into doubts */
 };
 
 _Static_assert(sizeof(struct frame) <= sizeof((struct ptk_call){ 0 }.user),
@@ -47,6 +53,7 @@ struct thread {
 struct ptk_classifier {
 	struct ptk_tracker tracker;
 	struct ptk_sites *sites;
+	struct ptk_dispatchers *dispatchers;
 	struct ptk_callback_ranking *ranking;
 };
 
@@ -82,6 +89,7 @@ static void begun(void *user, struct ptk_stack *stack)
 		below--;
 	outer = frame_below((struct thread *)stack, below);
 	*frame_of(call) = (struct frame){ .tally = outer->tally,
+					  .doubt = outer->doubt,
 					  .depth = outer->depth + outer->out +
 						   call->interrupts };
 }
@@ -92,10 +100,13 @@ static void ended(void *user, const struct ptk_stack *stack,
 {
 	(void)user;
 	(void)how;
-	ptk_tally_end(frame_of(call)->tally, call->start, stack->stamp.time);
+	if (!frame_of(call)->withdrawn)
+		ptk_tally_end(frame_of(call)->tally, call->start,
+			      stack->stamp.time);
 }
 
 struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
+					  struct ptk_dispatchers *dispatchers,
 					  struct ptk_callback_ranking *ranking)
 {
 	struct ptk_classifier *c = PTK_NEW(struct ptk_classifier);
@@ -103,6 +114,7 @@ struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
 	c->tracker.hooks = (struct ptk_call_hooks){ begun, ended, NULL };
 	c->tracker.thread_size = sizeof(struct thread);
 	c->sites = sites;
+	c->dispatchers = dispatchers;
 	c->ranking = ranking;
 	return c;
 }
@@ -207,6 +219,77 @@ static void follow(struct ptk_classifier *c, struct thread *t,
 		ptk_thread_follow(&t->tracked, transfer);
 }
 
+/* Dispatchers */
+
+/* The top call, which a dispatcher has reached, counts in its stead. */
+static void begin_dispatched(struct ptk_classifier *c, struct thread *t,
+			     const char *name, struct ptk_entry *entry)
+{
+	struct ptk_stack *stack = &t->tracked.stack;
+	struct ptk_call *top = ptk_stack_top(stack), *first = top;
+	struct frame *frame = frame_of(top);
+
+	while (!first->watched && first > stack->calls.at &&
+	       frame_of(first - 1)->dispatch)
+		first--;
+	if (first->watched &&
+	    frame_of(first)->dispatch == PTK_DISPATCH_ADAPTER &&
+	    !frame_of(first)->withdrawn) {
+		ptk_tally_withdraw(frame_of(first)->tally,
+				   doubts[frame->doubt]);
+		frame_of(first)->withdrawn = true;
+	}
+	*entry = (struct ptk_entry){ PTK_ENTRY_CALLBACK, "dispatch",
+				     .via = frame->tally ? frame->tally->via :
+							   NULL,
+				     .depth = frame->depth,
+				     .uncertain = doubts[frame->doubt] };
+	frame->tally = entry->tally = ptk_ranking_count(
+		c->ranking, name, entry->via, entry->uncertain);
+	frame->dispatch = PTK_DISPATCH_NONE;
+	frame->withdrawn = false;
+	top->watched = true;
+}
+
+static bool reaches_inlined(struct ptk_classifier *c, struct thread *t,
+			    struct ptk_site *site, struct ptk_entry *entry)
+{
+	const char *name = top_frame(t)->dispatch == PTK_DISPATCH_ADAPTER ?
+				   ptk_inlined_callback(c->dispatchers, site) :
+				   NULL;
+
+	if (!name)
+		return false;
+	begin_dispatched(c, t, name, entry);
+	entry->inlined = name;
+	return true;
+}
+
+/* Follows a branch that starts inside. Returns true, with *entry filled, if it
+ * shows which callback a dispatcher runs. */
+static bool follow_dispatch(struct ptk_classifier *c, struct thread *t,
+			    const struct ptk_callback_step *step,
+			    struct ptk_transfer *transfer,
+			    struct ptk_entry *entry)
+{
+	bool found = reaches_inlined(c, t, step->from, entry);
+	enum ptk_dispatch from = top_frame(t)->dispatch, to;
+
+	follow(c, t, step, transfer);
+	if (transfer->off || transfer->kind > PTK_BRANCH_CALL)
+		return found;
+	if (transfer->to_function != transfer->to.ip ||
+	    ptk_site_is_cold(c->sites, step->to))
+		return found || (transfer->kind != PTK_BRANCH_CALL &&
+				 reaches_inlined(c, t, step->to, entry));
+	to = ptk_dispatch_to(c->dispatchers, from, step->from, step->to);
+	if (from && !to)
+		begin_dispatched(c, t, ptk_site_name(c->sites, step->to),
+				 entry);
+	top_frame(t)->dispatch = to & 3;
+	return found || (from && !to);
+}
+
 /* Entries */
 
 struct arrival {
@@ -293,6 +376,9 @@ static void begin_callback(const struct arrival *a, bool signal)
 		name);
 	frame->tally = entry->tally = ptk_ranking_count(
 		a->c->ranking, name, entry->via, entry->uncertain);
+	frame->dispatch = ptk_dispatch_of(a->c->dispatchers, a->site) & 3;
+	for (frame->doubt = 0; doubts[frame->doubt] != entry->uncertain;)
+		frame->doubt++;
 	ptk_stack_top(stack)->watched = true;
 	decide(a, PTK_ENTRY_CALLBACK, signal ? "signal" : "function-start");
 }
@@ -388,7 +474,7 @@ static void arrive(struct ptk_classifier *c, struct thread *t,
 	ptk_ranking_activity(c->ranking, stack->stamp.time);
 	if (t->binding && t->binding->place == ptk_site_name(c->sites, site)) {
 		*entry = (struct ptk_entry){ PTK_ENTRY_CALLBACK, "lazy-binding",
-					     t->binding->place,
+					     .via = t->binding->place,
 					     .depth = top_frame(t)->depth };
 		ptk_stack_top(stack)->function = transfer->to_function;
 		t->binding = NULL;
@@ -455,6 +541,7 @@ bool ptk_classify(struct ptk_classifier *c,
 	struct thread *t = (struct thread *)ptk_tracker_thread(&c->tracker,
 							       &step->stamp, 0);
 	struct ptk_transfer transfer = filter(c, step, from_inside, to_inside);
+	bool dispatched = false;
 
 	ptk_thread_check_order(&t->tracked, &step->stamp);
 	c->tracker.breaks += t->inside != from_inside && t->traced &&
@@ -475,10 +562,10 @@ bool ptk_classify(struct ptk_classifier *c,
 	t->tracked.stack.stamp = step->stamp;
 	t->inside = to_inside;
 	if (from_inside)
-		follow(c, t, step, &transfer);
+		dispatched = follow_dispatch(c, t, step, &transfer, entry);
 	else if (to_inside)
 		arrive(c, t, step->to, &transfer, entry);
 	if (from_inside || to_inside)
 		t->traced = t->unbroken = true;
-	return to_inside && !from_inside;
+	return dispatched || (to_inside && !from_inside);
 }

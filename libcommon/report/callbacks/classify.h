@@ -9,8 +9,8 @@
 #define PTK_REPORT_CALLBACKS_CLASSIFY_H
 
 #include "calls/tracker.h"
+#include "report/callbacks/dispatch.h"
 #include "report/callbacks/ranking.h"
-#include "report/callbacks/sites.h"
 
 struct ptk_callback_step {
 	struct ptk_transfer transfer; /* as ptk_transfer_read() gives it */
@@ -29,6 +29,8 @@ enum ptk_entry_kind {
 struct ptk_entry {
 	enum ptk_entry_kind kind;
 	const char *basis;
+	const char
+		*inlined; /* the callback, if it is not the target; or NULL */
 	const char *via; /* a place, or NULL */
 	uint32_t depth;
 	const char *uncertain; /* why via and depth may be wrong, or NULL */
@@ -39,10 +41,12 @@ struct ptk_classifier;
 
 /* Callbacks and the time in them are counted into ranking. */
 struct ptk_classifier *ptk_classifier_new(struct ptk_sites *sites,
+					  struct ptk_dispatchers *dispatchers,
 					  struct ptk_callback_ranking *ranking);
 void ptk_classifier_free(struct ptk_classifier *c);
 
-/* Returns true, with *entry filled, if the branch enters the scope. */
+/* Returns true, with *entry filled, if the branch enters the scope, or
+ * takes a dispatcher to a callback. */
 bool ptk_classify(struct ptk_classifier *c,
 		  const struct ptk_callback_step *step,
 		  struct ptk_entry *entry);

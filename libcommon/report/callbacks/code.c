@@ -13,6 +13,8 @@
 struct ptk_code {
 	struct ptk_module *mod;
 	const struct ptk_symtab *tab;
+	struct ptk_dwarf *dwarf;
+	bool sought_dwarf;
 	Elf *elf; /* or NULL */
 	bool wide;
 	ZydisDecoder decoder;
@@ -50,6 +52,7 @@ void ptk_code_free(struct ptk_code *code)
 	ptk_map_clear(&code->starts, NULL);
 	ptk_table_clear(&code->exports);
 	ptk_arena_clear(&code->arena);
+	ptk_dwarf_close(code->dwarf);
 	free(code);
 }
 
@@ -186,6 +189,20 @@ bool ptk_code_exports(struct ptk_code *code, const char *name)
 	return ptk_table_get(&code->exports, name, strnlen(name, 4096));
 }
 
+size_t ptk_code_inlined(struct ptk_code *code, const struct ptk_search *search,
+			uint64_t offset, const char *names[PTK_INLINED_MAX])
+{
+	if (!code->sought_dwarf)
+		code->dwarf = ptk_dwarf_open(code->mod, search);
+	code->sought_dwarf = true;
+	return code->dwarf ? ptk_dwarf_inlined(code->dwarf, offset, names) : 0;
+}
+
+bool ptk_code_in_plt(const struct ptk_code *code, uint64_t offset)
+{
+	return ptk_module_in_plt(code->mod, offset);
+}
+
 const char *ptk_code_stub(const struct ptk_code *code, uint64_t offset)
 {
 	const struct ptk_symbol *symbol = ptk_symtab_at(code->tab, offset);
@@ -250,6 +267,7 @@ struct ptk_insn_facts ptk_code_insn_at(struct ptk_code *code, uint64_t offset)
 	case ZYDIS_CATEGORY_COND_BR:
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		facts.call = insn.meta.category == ZYDIS_CATEGORY_CALL;
+		facts.indirect = operands->type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
 		name_target(code, offset, &insn, operands, &facts);
 		break;
 	case ZYDIS_CATEGORY_RET:

@@ -7,6 +7,7 @@
 #define PTK_REPORT_CALLBACKS_CODE_H
 
 #include "module/tables.h"
+#include "report/symbolize/source-lines.h"
 
 struct ptk_code;
 
@@ -26,11 +27,17 @@ bool ptk_code_may_fall_into(struct ptk_code *code, uint64_t offset);
 /* Whether the dynamic linker can bind other modules to this name here. */
 bool ptk_code_exports(struct ptk_code *code, const char *name);
 
+/* As ptk_dwarf_inlined(), and 0 without debug information. */
+size_t ptk_code_inlined(struct ptk_code *code, const struct ptk_search *search,
+			uint64_t offset, const char *names[PTK_INLINED_MAX]);
+
+bool ptk_code_in_plt(const struct ptk_code *code, uint64_t offset);
 /* The import that the PLT stub around offset stands for, or NULL. */
 const char *ptk_code_stub(const struct ptk_code *code, uint64_t offset);
 
 struct ptk_insn_facts {
 	bool call, syscall;
+	bool indirect; /* a call or a jump through a pointer */
 	unsigned trap_size; /* of an int instruction */
 	bool retpoline; /* a ret to an address that was just stored */
 	bool to_resolver; /* the PLT's jump to the lazy binder */

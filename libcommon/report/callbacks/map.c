@@ -21,6 +21,7 @@ struct map {
 	struct ptk_modules *mods;
 	struct ptk_scope scope;
 	struct ptk_sites *sites;
+	struct ptk_dispatchers *dispatchers;
 	struct ptk_callback_ranking ranking;
 	struct ptk_classifier *classifier;
 	struct ptk_tracker *tracker; /* the classifier's */
@@ -85,8 +86,9 @@ static void put_entry(struct map *m, const struct ptk_line *line,
 	put_text(buf, "\t",
 		 step->from ? ptk_site_name(m->sites, step->from) : NULL);
 	ptk_buf_char(buf, '\t');
-	ptk_buf_str(buf, line->col[PTK_COL_TARGET]);
-	put_text(buf, "\t", ptk_site_name(m->sites, step->to));
+	ptk_buf_str(buf,
+		    e->inlined ? ptk_str_of("-") : line->col[PTK_COL_TARGET]);
+	put_text(buf, "\t", e->inlined ?: ptk_site_name(m->sites, step->to));
 	put_text(buf, "\tvia=", e->via);
 	ptk_put_tag_dec(buf, "depth", e->depth);
 	put_text(buf, "\tmark=", m->ranking.current->name);
@@ -142,15 +144,27 @@ static int take_branch(struct map *m, const struct ptk_line *line)
 	return 0;
 }
 
+/* A capture's own labels say only why it took the snapshot. */
+static bool is_label(struct ptk_str text)
+{
+	return !ptk_str_is(text, "exit") && !ptk_str_starts(text, "SIG") &&
+	       !ptk_str_is(text, "-");
+}
+
 static void take_mark(struct map *m, const struct ptk_line *line)
 {
-	struct ptk_str text;
+	struct ptk_str text = { 0 };
+	bool has_text = ptk_line_tag(line, "text", &text);
 
-	/* The next snapshot does not go on from where this one ends. */
-	if (ptk_str_is(line->col[PTK_COL_WHAT], "snapshot"))
+	if (ptk_str_is(line->col[PTK_COL_WHAT], "snapshot")) {
+		/* The next snapshot does not go on from where this one ends. */
 		ptk_tracker_gap(m->tracker, &PTK_NO_STAMP);
-	else if (ptk_line_tag(line, "text", &text))
+		ptk_ranking_snapshot(&m->ranking,
+				     is_label(text) ? text :
+						      (struct ptk_str){ 0 });
+	} else if (has_text) {
 		ptk_ranking_mark(&m->ranking, text);
+	}
 }
 
 /* The kinds that only --keep passes on. */
@@ -252,7 +266,11 @@ static int prepare(struct map *m)
 	m->mods = ptk_modules_new(&opt->search);
 	m->sites = ptk_sites_new(m->mods, &m->scope, opt->demangle,
 				 opt->search.warn);
-	m->classifier = ptk_classifier_new(m->sites, &m->ranking);
+	m->dispatchers =
+		ptk_dispatchers_new(m->sites, ptk_modules_search(m->mods),
+				    opt->dispatcher, opt->demangle);
+	m->classifier =
+		ptk_classifier_new(m->sites, m->dispatchers, &m->ranking);
 	m->tracker = ptk_classifier_tracker(m->classifier);
 	m->outside = ptk_line_cache_new(CACHE_SIZE);
 	m->ranking.quiet = opt->quiet;
@@ -354,6 +372,7 @@ int ptk_map_callbacks(const struct ptk_map_options *opt,
 	ptk_classifier_free(m.classifier);
 	ptk_table_clear(&m.ranges);
 	ptk_ranking_clear(&m.ranking);
+	ptk_dispatchers_free(m.dispatchers);
 	ptk_sites_free(m.sites);
 	ptk_scope_clear(&m.scope);
 	ptk_modules_free(m.mods);

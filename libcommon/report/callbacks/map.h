@@ -14,6 +14,7 @@ enum ptk_map_form {
 struct ptk_map_options {
 	PTK_VEC(const char *) modules, baselines, traces;
 	struct ptk_search search; /* its warn is needed */
+	const regex_t *dispatcher; /* more of them; may be NULL */
 	enum ptk_map_form form;
 	bool all, keep;
 	bool demangle;

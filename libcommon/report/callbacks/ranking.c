@@ -121,7 +121,8 @@ struct ptk_callback_count *ptk_ranking_count(struct ptk_callback_ranking *r,
 	struct ptk_callback_count *tally;
 	struct ptk_share *share;
 
-	if (!r->marked && r->was_quiet && r->current->tallies.count)
+	if (!r->current ||
+	    (!r->marked && r->was_quiet && r->current->tallies.count))
 		start_burst(r);
 	r->was_quiet = false;
 	tally = tally_of(r, r->current, place, via);
@@ -133,6 +134,16 @@ struct ptk_callback_count *ptk_ranking_count(struct ptk_callback_ranking *r,
 	share->rounds += share->last_round != r->current->rounds;
 	share->last_round = r->current->rounds;
 	return tally;
+}
+
+void ptk_tally_withdraw(struct ptk_callback_count *tally, bool uncertain)
+{
+	if (!tally->count)
+		return;
+	tally->count--;
+	tally->uncertain -= uncertain;
+	tally->share->count--;
+	tally->share->callback->count--;
 }
 
 void ptk_tally_call(struct ptk_callback_count *tally, const char *callee)
@@ -167,12 +178,13 @@ const char *ptk_ranking_missing_baseline(const struct ptk_callback_ranking *r)
 	return NULL;
 }
 
-static void drop_bursts(struct ptk_callback *callback)
+static void drop_action(struct ptk_callback *callback,
+			const struct ptk_action *action)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < callback->actions.count; i++)
-		if (!callback->actions.at[i]->burst)
+		if (callback->actions.at[i] != action)
 			callback->actions.at[kept++] = callback->actions.at[i];
 	callback->actions.count = kept;
 }
@@ -185,6 +197,9 @@ static void move_tallies(struct ptk_callback_ranking *r,
 		struct ptk_callback_count *sum =
 			tally_of(r, to, old->share->callback->place, old->via);
 
+		drop_action(old->share->callback, from);
+		sum->share->rounds += sum->share->last_round != to->rounds;
+		sum->share->last_round = to->rounds;
 		sum->count += old->count;
 		sum->share->count += old->count;
 		sum->uncertain += old->uncertain;
@@ -195,6 +210,25 @@ static void move_tallies(struct ptk_callback_ranking *r,
 	from->rounds = 0;
 }
 
+/* Unlike a mark, a label comes after what it names. */
+void ptk_ranking_snapshot(struct ptk_callback_ranking *r, struct ptk_str label)
+{
+	size_t first = r->snapshot_start, end = r->actions.values.count;
+	struct ptk_action *named = NULL;
+
+	for (size_t i = first; label.len && i < end; i++) {
+		struct ptk_action *action = r->actions.values.at[i];
+
+		if (!action->burst || ptk_str_is(label, action->name))
+			continue;
+		named = named ? named : action_named(r, label);
+		move_tallies(r, action, named);
+	}
+	if (label.len)
+		r->current = NULL;
+	r->snapshot_start = r->actions.values.count;
+}
+
 /* The sum takes the place of the first burst, at the head of the list. */
 static void merge_bursts(struct ptk_callback_ranking *r)
 {
@@ -203,8 +237,6 @@ static void merge_bursts(struct ptk_callback_ranking *r)
 	void **actions = r->actions.values.at;
 	size_t last = r->actions.values.count - 1;
 
-	for (size_t i = 0; i < r->callbacks.values.count; i++)
-		drop_bursts(r->callbacks.values.at[i]);
 	for (size_t i = 0; i <= last; i++)
 		if (((struct ptk_action *)actions[i])->burst)
 			move_tallies(r, actions[i], start);
@@ -240,7 +272,8 @@ static void rank_action(struct ptk_action *action)
 	size_t kept = 0, rank = 0;
 
 	for (size_t i = 0; i < action->tallies.count; i++)
-		if (!action->tallies.at[i]->share->callback->hidden)
+		if (action->tallies.at[i]->count &&
+		    !action->tallies.at[i]->share->callback->hidden)
 			action->tallies.at[kept++] = action->tallies.at[i];
 	action->tallies.count = kept;
 	PTK_SORT(action->tallies, by_specificity);
@@ -251,7 +284,14 @@ static void rank_action(struct ptk_action *action)
 
 void ptk_ranking_finish(struct ptk_callback_ranking *r)
 {
-	if (r->marked && r->bursts)
+	bool unnamed = false;
+
+	for (size_t i = 0; i < r->actions.values.count; i++) {
+		const struct ptk_action *action = r->actions.values.at[i];
+
+		unnamed |= action->burst && action->rounds;
+	}
+	if (r->marked && unnamed)
 		merge_bursts(r);
 	for (size_t i = 0; i < r->actions.values.count; i++)
 		rank_action(r->actions.values.at[i]);

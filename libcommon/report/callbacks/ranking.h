@@ -51,18 +51,23 @@ struct ptk_callback_ranking {
 	bool marked;
 	bool was_quiet;
 	uint64_t bursts, last_activity;
+	size_t snapshot_start; /* the actions from before this snapshot */
 };
 
 /* Set quiet and baselines in one that is all zero, and use it. */
 void ptk_ranking_clear(struct ptk_callback_ranking *r);
 
 void ptk_ranking_mark(struct ptk_callback_ranking *r, struct ptk_str text);
+/* A snapshot ends. Its label, unless empty, names the bursts in it. */
+void ptk_ranking_snapshot(struct ptk_callback_ranking *r, struct ptk_str label);
 /* Control has entered the module. */
 void ptk_ranking_activity(struct ptk_callback_ranking *r, uint64_t time);
 /* A callback begins. Equal places are one pointer, which outlives r. */
 struct ptk_callback_count *ptk_ranking_count(struct ptk_callback_ranking *r,
 					     const char *place, const char *via,
 					     bool uncertain);
+/* Takes back the run of a dispatcher, whose callback counts in its stead. */
+void ptk_tally_withdraw(struct ptk_callback_count *tally, bool uncertain);
 void ptk_tally_call(struct ptk_callback_count *tally, const char *callee);
 void ptk_tally_end(struct ptk_callback_count *tally, uint64_t since,
 		   uint64_t now);

@@ -188,6 +188,12 @@ static struct ptk_callee *share_scratch(struct ptk_sites *s)
 	return shared;
 }
 
+const char *ptk_sites_share(struct ptk_sites *s, struct ptk_str text)
+{
+	ptk_buf_str(&s->scratch, text);
+	return share_scratch(s)->place;
+}
+
 static const struct ptk_symbol *symbol_of(struct ptk_sites *s,
 					  struct ptk_site *site)
 {
@@ -222,8 +228,7 @@ const char *ptk_site_name(struct ptk_sites *s, struct ptk_site *site)
 	return site->name;
 }
 
-/* The name of the site's function, raw if the file is at hand; or NULL. */
-static const char *function_of(struct ptk_sites *s, struct ptk_site *site)
+const char *ptk_site_raw_name(struct ptk_sites *s, struct ptk_site *site)
 {
 	const struct ptk_symbol *symbol = symbol_of(s, site);
 	struct ptk_str text = parts_of(site).symbol;
@@ -302,7 +307,7 @@ const char *ptk_site_stub(struct ptk_sites *s, struct ptk_site *site)
 
 bool ptk_site_is_cold(struct ptk_sites *s, struct ptk_site *site)
 {
-	const char *name = function_of(s, site);
+	const char *name = ptk_site_raw_name(s, site);
 
 	return name && name[ptk_name_without_cold(ptk_str_of(name))];
 }
@@ -322,7 +327,7 @@ static const struct ptk_callee *callee_at(struct ptk_sites *s,
 					  struct ptk_site *to)
 {
 	if (!to->callee) {
-		const char *function = function_of(s, to);
+		const char *function = ptk_site_raw_name(s, to);
 
 		ptk_buf_text(&s->scratch, ptk_site_name(s, to));
 		to->callee = finish_callee(s, function);

@@ -31,6 +31,11 @@ struct ptk_site {
 	struct ptk_code *code;
 	uint64_t offset;
 
+	/* These are dispatch.c's. */
+	bool has_dispatch, has_inlined;
+	uint8_t dispatch;
+	const char *inlined;
+
 	/* The rest is sites.c's, and filled on demand. */
 	bool located, has_arrival, has_stub, has_insn, has_function,
 		in_function;
@@ -60,6 +65,10 @@ struct ptk_site *ptk_sites_get(struct ptk_sites *s, struct ptk_str place);
 /* The place, symbolized if it can be. It lives as long as s, and equal names
  * are one pointer. */
 const char *ptk_site_name(struct ptk_sites *s, struct ptk_site *site);
+/* The name of the site's function, raw if the file is at hand; or NULL. */
+const char *ptk_site_raw_name(struct ptk_sites *s, struct ptk_site *site);
+/* The one copy of a text, which lives as long as s. */
+const char *ptk_sites_share(struct ptk_sites *s, struct ptk_str text);
 /* The address at which its function starts, given its own; or 0. */
 uint64_t ptk_site_function(struct ptk_sites *s, struct ptk_site *site,
 			   uint64_t address);
