@@ -14,6 +14,7 @@ enum {
 	OPT_CALLCHAIN,
 	OPT_INCLUSIVE,
 	OPT_MIN_PERCENT,
+	OPT_LATENCY,
 	OPT_MEM,
 	OPT_COUNTERS,
 	OPT_MERGE,
@@ -24,14 +25,17 @@ enum {
 static const struct ptk_option option_list[] = {
 	{ OPT_BY, "by", "KEYS",
 	  "group by a list of symbol, module, place, target,\n"
-	  "target-symbol, target-module, what, pid, tid, cpu\n"
-	  "or a tag's name" },
+	  "target-symbol, target-module, caller, what, pid, tid,\n"
+	  "cpu or a tag's name" },
 	{ OPT_CALLCHAIN, "callchain", NULL,
 	  "hot functions, each with its callers" },
 	{ OPT_INCLUSIVE, "inclusive", NULL,
 	  "the same by inclusive share, with callees" },
 	{ OPT_MIN_PERCENT, "min-percent", "P",
 	  "leave out chains below P% (default 0.5)" },
+	{ OPT_LATENCY, "latency", "[=COST]",
+	  "from spans: percentiles for each function, and the\nslowest calls "
+	  "by time or by instructions" },
 	{ OPT_MEM, "mem", NULL, "latencies, and contended cache lines" },
 	{ OPT_COUNTERS, "counters", NULL,
 	  "a row for each interval, as it arrives" },
@@ -58,8 +62,9 @@ static const struct ptk_command command = {
 static void set_mode(struct ptk_stat_options *opt, enum ptk_stat_mode mode)
 {
 	if (opt->mode != PTK_STAT_SUMMARY && opt->mode != mode)
-		ptk_cli_usage("give only one of --by, --callchain, --mem, "
-			      "--counters and --merge");
+		ptk_cli_usage(
+			"give only one of --by, --callchain, --latency, --mem, "
+			"--counters and --merge");
 	opt->mode = mode;
 }
 
@@ -84,6 +89,15 @@ static double percent_option(void)
 	return value;
 }
 
+static enum ptk_latency_lead lead_option(void)
+{
+	static const char *const costs[] = { "time", "instructions", NULL };
+
+	if (!optarg)
+		return PTK_LEAD_SUITED;
+	return ptk_cli_choice(costs) ? PTK_LEAD_INSTRUCTIONS : PTK_LEAD_TIME;
+}
+
 static void parse_options(int argc, char **argv, struct ptk_stat_options *opt,
 			  struct ptk_page *page)
 {
@@ -99,6 +113,10 @@ static void parse_options(int argc, char **argv, struct ptk_stat_options *opt,
 			break;
 		case OPT_MIN_PERCENT:
 			opt->min_percent = percent_option();
+			break;
+		case OPT_LATENCY:
+			set_mode(opt, PTK_STAT_LATENCY);
+			opt->lead = lead_option();
 			break;
 		case OPT_MEM:
 			set_mode(opt, PTK_STAT_MEM);
@@ -123,6 +141,7 @@ static void parse_options(int argc, char **argv, struct ptk_stat_options *opt,
 	if (opt->mode == PTK_STAT_MERGE && (page->tsv || page->top))
 		ptk_cli_usage("--merge writes every line, in the line format; "
 			      "it takes neither --tsv nor --top");
+	opt->top_given = page->top;
 	if (!page->top)
 		page->top = page->tsv ? SIZE_MAX : DEFAULT_TOP;
 }

@@ -65,7 +65,7 @@ stand_in() {
 	equal "$(head -n 3 <<<"$output")" "$(head -n 3 <<<"$shown")"
 	own_calls() { awk '$3 ~ /^collatz!/ && $4 ~ /^collatz!/ { print $2, $3, $4 }'; }
 	equal "$(own_calls <<<"$output")" "$(own_calls <<<"$shown")"
-	contains "$(own_calls <<<"$output")" '10,000 collatz!main collatz!count_steps'
+	contains "$(own_calls <<<"$output")" '849,666 collatz!count_steps collatz!next'
 }
 
 @test "the README's pipeline works" {
@@ -130,9 +130,8 @@ stand_in() {
 	equal "$output" 100
 	recipe One-liners 2
 	line=$(grep -n 'n = next(n)' "$SOURCE/examples/collatz.c" | cut -d: -f1)
-	equal "${#lines[@]}" 1
-	matches "^app!count_steps\\+.*line=[^ ]*collatz.c:$line\\b"
-	matches '\bcount=3142\b' # the steps of 1 to 100
+	# The steps of 1 to 100.
+	matches "100.00% +3,142 +app!count_steps +[^ ]*collatz.c:$line\$"
 	recipe One-liners 3
 	equal "$(grep -oE 'main|count_steps|next|longest_first' <<<"$output" | xargs)" \
 		'main count_steps next longest_first'

@@ -12,7 +12,7 @@
 enum {
 	BEGUN_BY, /* the first time that is known to be after its start */
 	NTH, /* among the calls that --function means */
-	WITHIN, /* a bit set of the following */
+	WITHIN, /* a bit set of the following, below the call's number */
 };
 
 enum {
@@ -20,11 +20,14 @@ enum {
 	WAS_COUNTED = 2, /* for --nth */
 };
 
+#define NUMBER_SHIFT 2
+
 /* The owner of a code point. Few differ, so each is kept once. */
 struct owner {
 	struct ptk_module *module;
 	uint64_t bias; /* an address less its offset */
 	uint64_t matches;
+	uint64_t *calls; /* counts those of its function; or NULL */
 };
 
 enum {
@@ -36,6 +39,7 @@ enum {
 struct ptk_call_records {
 	struct ptk_session *s;
 	struct ptk_table owners;
+	struct ptk_table call_counts; /* by module and function */
 	struct ptk_map
 		matches; /* by symbol, or by module where there is none */
 	struct ptk_buf name;
@@ -83,14 +87,30 @@ static uint64_t matches_of(struct ptk_call_records *c, int32_t pid,
 	return matches;
 }
 
+/* Generated code has no lasting offset by which to count it. */
+static uint64_t *call_count_of(struct ptk_call_records *c,
+			       const struct ptk_place *function)
+{
+	uint64_t key[] = { (uintptr_t)function->module, function->offset };
+
+	if (c->s->opt->mode != PTK_DECODE_SPANS || !function->module ||
+	    ptk_module_class(function->module) == PTK_CLASS_JIT)
+		return NULL;
+	return ptk_table_put(&c->call_counts, key, sizeof(key),
+			     sizeof(uint64_t), NULL);
+}
+
 /* A place in a cold part is matched by the name of its function. */
 static struct owner *owner_of(struct ptk_call_records *c, int32_t pid,
 			      struct ptk_place place, uint64_t function)
 {
-	struct owner key = { place.module, place.ip - place.offset, 0 }, *owner;
+	struct owner key = { place.module, place.ip - place.offset, 0, NULL };
+	struct owner *owner;
 
-	if (function)
+	if (function) {
 		place.offset = function - key.bias;
+		key.calls = call_count_of(c, &place);
+	}
 	key.matches = matches_of(c, pid, &place);
 	owner = ptk_table_put(&c->owners, &key, sizeof(key), sizeof(key), NULL);
 	*owner = key;
@@ -180,6 +200,9 @@ static void begun(void *user, struct ptk_stack *stack)
 	c->seen |= owner->matches;
 	if (c->s->stamps_calls)
 		call->user[BEGUN_BY] = call->start;
+	call->user[WITHIN] &= IS_INSIDE | WAS_COUNTED;
+	if (owner->calls && !call->unseen)
+		call->user[WITHIN] |= ++*owner->calls << NUMBER_SHIFT;
 	if (opt->within)
 		choose_within(c, stack, owner->matches);
 	if (owner->matches & MATCHES_FUNCTION && !call->unseen &&
@@ -256,6 +279,9 @@ static void ended(void *user, const struct ptk_stack *stack,
 			     stack->number);
 	if (cut || call->unseen)
 		ptk_tag_text(&rec, "cut", cut ? cut : "trace");
+	if (!call->unseen)
+		ptk_tag_nonzero(&rec, "call",
+				call->user[WITHIN] >> NUMBER_SHIFT);
 	ptk_session_emit(s, &rec);
 }
 
@@ -320,6 +346,7 @@ void ptk_call_records_report(const struct ptk_call_records *c)
 void ptk_call_records_free(struct ptk_call_records *c)
 {
 	ptk_table_clear(&c->owners);
+	ptk_table_clear(&c->call_counts);
 	ptk_map_clear(&c->matches, NULL);
 	ptk_buf_free(&c->name);
 	free(c->chain.at);

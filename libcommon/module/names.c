@@ -32,6 +32,7 @@ struct ptk_names {
 	struct member *members; /* one for each symbol */
 	uint32_t *buckets; /* each holds whole families; made on first use */
 	struct ptk_arena texts;
+	uint64_t plt; /* or 0 */
 	struct ptk_table by_text; /* for ptk_names_find() */
 	struct ptk_buf scratch;
 };
@@ -135,6 +136,11 @@ struct ptk_names *ptk_names_new(const struct ptk_symtab *tab, bool demangle)
 	return names;
 }
 
+void ptk_names_set_plt(struct ptk_names *names, uint64_t offset)
+{
+	names->plt = offset;
+}
+
 void ptk_names_free(struct ptk_names *names)
 {
 	if (!names)
@@ -217,6 +223,8 @@ static void spell(struct ptk_names *names, size_t index, bool shared)
 	text->len = 0;
 	if (symbol->name)
 		ptk_put_raw_name(text, symbol->name, names->demangle);
+	else if (names->plt && symbol->start == names->plt)
+		ptk_buf_text(text, PTK_LAZY_BINDER);
 	else
 		put_digits(text, "sub_", symbol->start);
 	if (symbol->kind == PTK_SYMBOL_PLT)

@@ -7,6 +7,10 @@
 /* A longer name stays mangled; if that is too long as well, it is cut. */
 #define PTK_NAME_LIMIT ((size_t)16 << 10)
 
+/* The code at the head of a PLT, which leads to the loader and has no symbol.
+ */
+#define PTK_LAZY_BINDER "[lazy-binder]"
+
 /* Appends a raw name, escaped for a place; as C++ or Rust source spells it if
  * demangle is set. It adds no "@plt" and no "#HEX". */
 void ptk_put_raw_name(struct ptk_buf *buf, const char *name, bool demangle);
@@ -19,10 +23,13 @@ struct ptk_names;
 
 /* tab must outlive it. */
 struct ptk_names *ptk_names_new(const struct ptk_symtab *tab, bool demangle);
+/* Before any name is asked for: where the section ".plt" starts. */
+void ptk_names_set_plt(struct ptk_names *names, uint64_t offset);
 void ptk_names_free(struct ptk_names *names);
 
-/* NAME, NAME@plt or sub_HEX, escaped, and with #HEX if another symbol would be
- * shown alike. symbol came from the table; the text lives as long as names. */
+/* NAME, NAME@plt, PTK_LAZY_BINDER or sub_HEX, escaped, and with #HEX if another
+ * symbol would be shown alike. symbol came from the table; the text lives as
+ * long as names. */
 struct ptk_str ptk_names_get(struct ptk_names *names,
 			     const struct ptk_symbol *symbol);
 /* The reverse, or NULL. The first call works out every name. */

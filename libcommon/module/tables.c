@@ -129,9 +129,14 @@ struct ptk_names *ptk_module_names(struct ptk_module *mod, int32_t pid,
 {
 	struct ptk_names **names = &tables_of(mod, pid)->names[demangle];
 	const struct ptk_symtab *tab = ptk_module_symtab(mod, pid);
+	struct ptk_section plt;
 
-	if (!*names && tab)
-		*names = ptk_names_new(tab, demangle);
+	if (*names || !tab)
+		return *names;
+	*names = ptk_names_new(tab, demangle);
+	if (mod->class == PTK_CLASS_FILE &&
+	    ptk_section_find(ptk_module_elf(mod), ".plt", &plt))
+		ptk_names_set_plt(*names, plt.header.sh_offset);
 	return *names;
 }
 

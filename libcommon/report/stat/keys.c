@@ -1,6 +1,8 @@
 /* keys.c - the keys of --by, and their values in a record. */
 #include "report/stat/keys.h"
 
+#include "report/stat/options.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,6 +19,16 @@ static const struct ptk_key columns[] = {
 	{ "tid", PTK_COL_TID, PTK_KEY_WHOLE, true },
 	{ "cpu", PTK_COL_CPU, PTK_KEY_WHOLE, true },
 };
+
+bool ptk_stat_keys_valid(const char *keys)
+{
+	struct ptk_str rest = ptk_str_of(keys), key;
+
+	while (ptk_parse_field(&rest, ',', &key))
+		if (!key.len)
+			return false;
+	return !strpbrk(keys, "= \t\n");
+}
 
 static struct ptk_key key_named(const char *name)
 {

@@ -1,9 +1,14 @@
 /* merge.c - join streams into one of counted lines, in the order in which
  * "ptk-decode --edges" and "--counts" write them. */
+#include "base/file.h"
 #include "report/stat/modes.h"
 #include "report/stat/taken.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define SPAN_BYTES ((size_t)32 << 10)
 
 /* Its key is the line without its counts. */
 struct counted {
@@ -27,6 +32,9 @@ struct merge {
 	PTK_VEC(struct timed) timed;
 	struct ptk_arena arena;
 	struct ptk_buf key;
+	/* Each span is unique, and its callees are those before it. So spans
+	 * wait as they are, in a file; its fd is -1 until there is one. */
+	struct ptk_out spans;
 };
 
 static void note_module(struct merge *m, struct ptk_str name, struct ptk_str id)
@@ -76,8 +84,11 @@ static void put_key(struct ptk_buf *key, const struct ptk_item *item)
 		ptk_buf_str(key, dropped ? ptk_str_of("-") : line->col[i]);
 	}
 	while (ptk_parse_field(&rest, '\t', &tag)) {
-		if (is_dropped(tag) || (item->series->kind == PTK_KIND_INSN &&
-					ptk_str_starts(tag, "taken=")))
+		if (is_dropped(tag) ||
+		    (item->series->kind == PTK_KIND_BRANCH &&
+		     ptk_str_starts(tag, "syscall=")) ||
+		    (item->series->kind == PTK_KIND_INSN &&
+		     ptk_str_starts(tag, "taken=")))
 			continue;
 		ptk_buf_char(key, '\t');
 		ptk_buf_str(key, tag);
@@ -122,11 +133,51 @@ static int count_record(struct ptk_scan *scan, const struct ptk_item *item)
 	return 0;
 }
 
+static int fail_spans(struct ptk_error *err)
+{
+	return ptk_error_sys(err,
+			     "%s: cannot keep the spans there (set TMPDIR)",
+			     ptk_file_temporary_dir());
+}
+
+static int keep_span(struct ptk_scan *scan, const struct ptk_line *line)
+{
+	struct merge *m = scan->context;
+
+	if (m->spans.fd < 0 && (m->spans.fd = ptk_file_open_temporary()) < 0)
+		return fail_spans(scan->err);
+	ptk_put_line(&m->spans.buf, line);
+	if (ptk_out_tick(&m->spans))
+		return 0;
+	errno = m->spans.error;
+	return fail_spans(scan->err);
+}
+
+/* The last of them are still in memory. */
+static int put_spans(struct merge *m, struct ptk_out *out,
+		     struct ptk_error *err)
+{
+	ssize_t got = m->spans.fd >= 0;
+
+	for (uint64_t at = 0; got > 0 && ptk_out_tick(out); at += (size_t)got) {
+		got = ptk_file_pread(m->spans.fd,
+				     ptk_buf_reserve(&out->buf, SPAN_BYTES),
+				     SPAN_BYTES, at);
+		if (got < 0)
+			return fail_spans(err);
+		out->buf.len += (size_t)got;
+	}
+	ptk_buf_add(&out->buf, m->spans.buf.data, m->spans.buf.len);
+	return 0;
+}
+
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
 {
 	struct merge *m = scan->context;
 	struct ptk_str text = item->line->text;
 
+	if (item->series->kind == PTK_KIND_SPAN)
+		return keep_span(scan, item->line);
 	if (item->series->kind <= PTK_KIND_ENTRY)
 		return count_record(scan, item);
 	text.at = ptk_arena_dup(&m->arena, text.at, text.len);
@@ -186,7 +237,8 @@ static void put_notes(struct merge *m, struct ptk_buf *out)
 	}
 }
 
-static void print(struct merge *m, struct ptk_out *out, int status)
+static int print(struct merge *m, struct ptk_out *out, int status,
+		 struct ptk_error *err)
 {
 	ptk_put_begin(&out->buf);
 	put_notes(m, &out->buf);
@@ -206,7 +258,10 @@ static void print(struct merge *m, struct ptk_out *out, int status)
 			ptk_put_tag_dec(&out->buf, "taken", row->taken);
 		ptk_buf_char(&out->buf, '\n');
 	}
+	if (put_spans(m, out, err) < 0)
+		return -1;
 	ptk_put_end(&out->buf, status);
+	return 0;
 }
 
 int ptk_stat_merge(struct ptk_stat_job *job)
@@ -215,7 +270,7 @@ int ptk_stat_merge(struct ptk_stat_job *job)
 		.take = take,
 		.note = note,
 	};
-	struct merge m = { 0 };
+	struct merge m = { .spans.fd = -1 };
 	int rc = ptk_stat_read(job, &report, &m);
 
 	if (!rc && m.clash)
@@ -225,7 +280,10 @@ int ptk_stat_merge(struct ptk_stat_job *job)
 			"run ptk-symbolize on each input before merging",
 			m.clash);
 	if (!rc)
-		print(&m, job->page->out, job->scan.status);
+		rc = print(&m, job->page->out, job->scan.status, job->scan.err);
+	if (m.spans.fd >= 0)
+		close(m.spans.fd);
+	ptk_buf_free(&m.spans.buf);
 	ptk_table_clear(&m.notes);
 	ptk_table_clear(&m.counted);
 	ptk_table_clear(&m.modules);

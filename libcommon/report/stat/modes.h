@@ -18,6 +18,7 @@ int ptk_stat_by(struct ptk_stat_job *job);
 int ptk_stat_callchain(struct ptk_stat_job *job);
 int ptk_stat_mem(struct ptk_stat_job *job);
 int ptk_stat_counters(struct ptk_stat_job *job);
+int ptk_stat_latency(struct ptk_stat_job *job);
 int ptk_stat_merge(struct ptk_stat_job *job);
 
 /* Gives every input to the report, which must outlast the job. */

@@ -11,6 +11,14 @@ enum ptk_stat_mode {
 	PTK_STAT_MEM,
 	PTK_STAT_COUNTERS,
 	PTK_STAT_MERGE,
+	PTK_STAT_LATENCY,
+};
+
+/* What --latency ranks the calls by. */
+enum ptk_latency_lead {
+	PTK_LEAD_SUITED, /* time, unless the software tracer has slowed them */
+	PTK_LEAD_TIME,
+	PTK_LEAD_INSTRUCTIONS,
 };
 
 struct ptk_stat_options {
@@ -20,6 +28,8 @@ struct ptk_stat_options {
 	const char *keys; /* BY: joined by commas */
 	bool inclusive; /* CALLCHAIN: rank by it, and show callees */
 	double min_percent; /* CALLCHAIN: lighter chains are left out */
+	enum ptk_latency_lead lead; /* LATENCY */
+	bool top_given; /* LATENCY: list as many slow calls as rows */
 	ptk_warn_fn *warn;
 	ptk_progress_fn *progress; /* may be NULL */
 };

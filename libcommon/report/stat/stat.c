@@ -53,6 +53,7 @@ int ptk_stat(const struct ptk_stat_options *options, struct ptk_page *page,
 		[PTK_STAT_MEM] = ptk_stat_mem,
 		[PTK_STAT_COUNTERS] = ptk_stat_counters,
 		[PTK_STAT_MERGE] = ptk_stat_merge,
+		[PTK_STAT_LATENCY] = ptk_stat_latency,
 	};
 	struct ptk_stat_job job = {
 		options,

@@ -1,5 +1,6 @@
 /* summary.c - the tables that suit the input. */
 #include "report/stat/counters.h"
+#include "report/stat/edge-calls.h"
 #include "report/stat/modes.h"
 
 struct tables {
@@ -22,8 +23,6 @@ static void take_branch(struct tables *t, const struct ptk_item *item)
 
 	ptk_tally_add(&t->functions, &pair[enter], 1, item->amount);
 	ptk_tally_add(&t->details, edge, PTK_COUNT(edge), item->amount);
-	if (ptk_str_is(edge[0], "call"))
-		ptk_tally_add(&t->calls, pair, PTK_COUNT(pair), item->amount);
 }
 
 static int take_span(struct tables *t, struct ptk_scan *scan,
@@ -98,9 +97,12 @@ static void print(struct ptk_stat_job *job, const struct ptk_series *series,
 static void print_branches(struct ptk_stat_job *job,
 			   const struct ptk_series *series, struct tables *t)
 {
-	struct ptk_ranking calls = { "calls", series->name, "calls",
-				     "caller\tcallee", t->calls.total };
+	struct ptk_ranking calls = {
+		"calls", series->name, "calls", "caller\tcallee", { 0 }
+	};
 
+	ptk_calls_from_edges(&t->details, &t->calls);
+	calls.whole = t->calls.total;
 	ptk_stat_title(job, "Hottest functions, by branches and not by time",
 		       series);
 	print(job, series, &t->functions, "functions", "function");
