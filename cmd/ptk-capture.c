@@ -365,15 +365,8 @@ static void print_closing_line(const struct options *opt,
 	if (!cap->losses)
 		ptk_buf_text(&line, ", nothing lost");
 	if (!o->stdout_to_stderr) {
-		ptk_buf_text(&line, "; next: ptk-decode ");
+		ptk_buf_text(&line, "; next: ptk-report ");
 		ptk_put_shell_word(&line, opt->output);
-		ptk_buf_text(
-			&line,
-			o->only.count ?
-				" | ptk-symbolize | ptk-callback-map --tree" :
-			o->flow || o->samples.count ?
-				" | ptk-symbolize | ptk-stat" :
-				" | ptk-stat --counters");
 	}
 	ptk_cli_warn("wrote %s", ptk_buf_cstr(&line));
 	ptk_buf_free(&line);

@@ -53,7 +53,7 @@ at_terminal() {
 }
 
 @test "every command is among the readers, or is known not to have one input" {
-	equal "$(printf '%s\n' "${READERS[@]%% *}" ptk ptk-{capture,diff,mark,probe} | sort | xargs)" \
+	equal "$(printf '%s\n' "${READERS[@]%% *}" ptk ptk-{capture,diff,mark,probe,report} | sort | xargs)" \
 		"${COMMANDS[*]}"
 }
 

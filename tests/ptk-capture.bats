@@ -191,7 +191,7 @@ unchanged() {
 	eventually grep -qs ^ready screen
 	printf '\003' >&"$to"
 	finish 130
-	grep -E 'wrote [0-9.]+ .B, nothing lost; next: ptk-decode t.ptk \| ptk-symbolize' screen
+	grep -E 'wrote [0-9.]+ .B, nothing lost; next: ptk-report t.ptk' screen
 	ptk-info --verify t.ptk
 }
 

@@ -90,7 +90,8 @@ offers() {
 @test "completion offers an option's values" {
 	mkdir tree
 	touch t.ptk
-	equal "$(offers ptk-render --to '')" 'dot flamegraph folded timeline'
+	equal "$(offers ptk-render --to '')" \
+		'annotate backtrace bolt callgrind dot flamegraph folded lcov pprof timeline tree'
 	equal "$(offers ptk render --to = f)" 'flamegraph folded'
 	equal "$(offers ptk capture --chain =)" 'dwarf fp lbr'
 	equal "$(offers ptk-capture --backend s)" software

@@ -295,6 +295,17 @@ static void copy_segments(struct ptk_elf_trim *job)
 	}
 }
 
+static void copy_dwarf(struct ptk_extract *x)
+{
+	Elf *elf = ptk_image_elf(x->image, true);
+	struct ptk_section s = { 0 };
+
+	while (elf && ptk_section_next(elf, &s))
+		if (s.use & PTK_SECTION_DWARF)
+			ptk_extract_copy(x, s.header.sh_offset,
+					 s.header.sh_size);
+}
+
 static void trim_file(struct ptk_elf_trim job, struct ptk_extract *x)
 {
 	struct ptk_section s = { 0 };
@@ -313,6 +324,8 @@ static void trim_file(struct ptk_elf_trim job, struct ptk_extract *x)
 	if (!job.all_names && ptk_section_find(job.elf, ".eh_frame_hdr", &s) &&
 	    ptk_trim_open(&job, s.scn, &t))
 		ptk_trim_search_table(&job, &t);
+	if (job.needs && job.needs->source_lines)
+		copy_dwarf(x);
 	ptk_ranges_clear(&job.kept_fdes);
 }
 

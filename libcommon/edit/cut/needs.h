@@ -11,6 +11,7 @@ struct ptk_needs {
 	struct ptk_ranges code; /* bytes that the decoder reads */
 	struct ptk_ranges places; /* offsets that are looked up */
 	bool no_other_names; /* even if those of the places then change */
+	bool source_lines; /* keep the DWARF */
 	bool names_changed; /* ptk_extract_elf() sets it */
 
 	/* ptk_needs_choose() fills these. */

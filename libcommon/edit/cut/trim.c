@@ -12,6 +12,7 @@
 
 struct ptk_trimmer {
 	const struct ptk_cut_options *opt;
+	bool keeps_lines;
 	struct ptk_map images; /* by stream */
 	struct ptk_table debug_files; /* images, by build-id */
 	struct ptk_table lists; /* struct list, by name */
@@ -130,6 +131,11 @@ bool ptk_trimmer_is_unused(const struct ptk_trimmer *t, const char *path)
 	needs = ptk_table_get(&t->needs, key.data, key.len);
 	ptk_buf_free(&key);
 	return !needs || !needs->places.all.count;
+}
+
+void ptk_trimmer_keep_lines(struct ptk_trimmer *t)
+{
+	t->keeps_lines = !t->opt->redact;
 }
 
 static void describe(struct ptk_trimmer *t, struct ptk_image *image,
@@ -309,6 +315,7 @@ static void extract_file(struct ptk_trimmer *t, struct ptk_extract *file,
 		      (!t->opt->minimal || needs.places.all.count) &&
 		      ptk_image_elf(file->image, false);
 
+	needs.source_lines = t->keeps_lines;
 	needs.no_other_names = t->opt->redact;
 	if (is_elf)
 		ptk_extract_elf(file, debug, t->opt->minimal ? &needs : NULL,

@@ -21,6 +21,9 @@ void ptk_trimmer_touch(void *trimmer, struct ptk_module *mod, uint64_t offset,
  * a minimal cut has no use for it. */
 bool ptk_trimmer_is_unused(const struct ptk_trimmer *t, const char *path);
 
+/* Keeps the DWARF of the modules that are touched, unless opt redacts. */
+void ptk_trimmer_keep_lines(struct ptk_trimmer *t);
+
 /* Takes each MODULE and MODULE_DATA chunk that src yields, which must outlive
  * the trimmer. Returns 0 or -1. */
 int ptk_trimmer_take(struct ptk_trimmer *t, struct ptk_source *src,

@@ -2,6 +2,7 @@
 #include "edit/cut/usage.h"
 
 #include "decode/decode.h"
+#include "process/outline.h"
 
 struct usage {
 	struct ptk_consumer consumer;
@@ -54,12 +55,13 @@ PTK_PRINTF(1, 2) static void say_nothing(const char *fmt, ...)
 	(void)fmt;
 }
 
-int ptk_usage_find(const struct ptk_source *src,
-		   const struct ptk_cut_options *opt, bool flow_only,
-		   struct ptk_trimmer *trimmer, struct ptk_error *err)
+static int decode_view(const struct ptk_source *src,
+		       const struct ptk_cut_options *opt,
+		       enum ptk_decode_mode mode, struct ptk_trimmer *trimmer,
+		       struct ptk_error *err)
 {
 	struct ptk_decode_options decode = {
-		.mode = flow_only ? PTK_DECODE_EDGES : PTK_DECODE_BRANCHES,
+		.mode = mode,
 		.span = opt->span,
 		.tids = opt->tids,
 		.warn = say_nothing,
@@ -80,4 +82,38 @@ int ptk_usage_find(const struct ptk_source *src,
 	ptk_modules_free(modules);
 	ptk_source_close(again);
 	return status == PTK_FAILED ? -1 : 0;
+}
+
+/* Returns 1 if the recording is of a crash or has snapshots, 0 if not, or -1.
+ */
+static int has_stacks(const struct ptk_source *src, struct ptk_error *err)
+{
+	struct ptk_source *again = ptk_source_reopen(src, err);
+	struct ptk_outline o = { 0 };
+	int rc = again ? ptk_outline_read(&o, again, err) : -1;
+
+	if (rc == 0)
+		rc = o.flow_bytes &&
+		     (o.signal.kind || ptk_info_text(&o.info, "exit-signal") ||
+		      ptk_info_text(&o.info, "pt-snapshot"));
+	ptk_outline_clear(&o);
+	ptk_source_close(again);
+	return rc;
+}
+
+int ptk_usage_find(const struct ptk_source *src,
+		   const struct ptk_cut_options *opt, bool flow_only,
+		   struct ptk_trimmer *trimmer, struct ptk_error *err)
+{
+	int stacks = has_stacks(src, err);
+
+	/* Saved stacks name code that ran before the trace begins. */
+	if (stacks < 0 || (stacks && decode_view(src, opt, PTK_DECODE_STACKS,
+						 trimmer, err) < 0))
+		return -1;
+	if (stacks)
+		ptk_trimmer_keep_lines(trimmer);
+	return decode_view(src, opt,
+			   flow_only ? PTK_DECODE_EDGES : PTK_DECODE_BRANCHES,
+			   trimmer, err);
 }

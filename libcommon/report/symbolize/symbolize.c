@@ -1,7 +1,7 @@
 /* symbolize.c - give names to the places in a stream of lines. */
 #include "report/symbolize/symbolize.h"
 
-#include "report/symbolize/places.h"
+#include "report/symbolize/frame-lines.h"
 #include "text/line-cache.h"
 
 #include <stdlib.h>
@@ -34,6 +34,10 @@ struct symbolizer {
 		uint64_t index; /* in the input */
 		uint64_t moved; /* by the inlined frames before it */
 	}) resumed;
+
+	/* Whether it is a stack, whose frames get lines; and those so far. */
+	bool wants_frame_lines;
+	struct ptk_buf frame_lines;
 
 	bool saw_line, saw_named_ip, saw_plain_ip; /* for --lines */
 	bool warned_of_length;
@@ -106,7 +110,7 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain,
 	struct ptk_str frame;
 
 	for (size_t i = 0; buf->len <= limit; i++) {
-		size_t first = next_put;
+		size_t first = next_put, added;
 
 		for (; asked < i + FRAMES_AT_ONCE &&
 		       ptk_scan_field(&chain, ';', &frame);
@@ -120,8 +124,13 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain,
 			break;
 		if (i)
 			ptk_buf_char(buf, ';');
-		inlined += ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
-					  &s->moment, buf);
+		added = ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
+				       &s->moment, buf);
+		inlined += added;
+		if (s->wants_frame_lines)
+			ptk_put_frame_lines(s->places, s->modules,
+					    frames[i % FRAMES_AT_ONCE], added,
+					    &s->moment, &s->frame_lines);
 		for (pass_resumed(s, i, &next_put); first < next_put; first++)
 			s->resumed.at[first].moved = inlined;
 	}
@@ -191,6 +200,19 @@ static void put_source_line(struct symbolizer *s, const struct ptk_line *line,
 		s->saw_plain_ip |= !ptk_str_is(place, "-");
 }
 
+/* A stack of which no line is known gets no tag. */
+static void put_frame_lines(struct symbolizer *s, struct ptk_buf *buf)
+{
+	const char *lines = ptk_buf_cstr(&s->frame_lines);
+
+	if (lines[strspn(lines, "-;")]) {
+		s->saw_line = true;
+		ptk_buf_text(buf, "\tlines=");
+		ptk_buf_add(buf, lines, s->frame_lines.len - 1);
+	}
+	s->frame_lines.len = 0;
+}
+
 static void put_record(struct symbolizer *s, const struct ptk_line *line,
 		       struct ptk_buf *buf)
 {
@@ -202,7 +224,14 @@ static void put_record(struct symbolizer *s, const struct ptk_line *line,
 	put_place(s, place, PTK_ROLE_PLAIN, buf);
 	put_between(buf, place.at + place.len, target);
 	put_place(s, target, PTK_ROLE_PLAIN, buf);
+	s->wants_frame_lines =
+		s->opt->lines &&
+		(ptk_str_is(line->col[PTK_COL_WHAT], "stack") ||
+		 ptk_str_is(line->col[PTK_COL_WHAT], "stack-base")) &&
+		!ptk_line_tag(line, "lines", &(struct ptk_str){ 0 });
 	put_tags(s, line, buf, limit);
+	if (s->wants_frame_lines)
+		put_frame_lines(s, buf);
 	if (s->opt->lines)
 		put_source_line(s, line, buf);
 	if (buf->len > limit) {
@@ -346,6 +375,7 @@ int ptk_symbolize(struct ptk_text_reader *in, struct ptk_out *out,
 		rc = rc ? rc : PTK_DAMAGED;
 	}
 	free(s.resumed.at);
+	ptk_buf_free(&s.frame_lines);
 	ptk_line_cache_free(s.cache);
 	ptk_places_free(s.places);
 	ptk_symbol_cache_free(s.modules);
