@@ -514,6 +514,15 @@ static enum ptk_arrival follow_entry(struct ptk_thread *th,
 	return PTK_ARRIVAL_CALLED;
 }
 
+/* The loader sets the stack pointer back, and jumps to the program. */
+static bool starts_program(const struct ptk_thread *th,
+			   const struct ptk_transfer *t)
+{
+	return th->stack.calls.count == 1 && !th->stack.number &&
+	       !th->stack.calls.at->resume.ip && t->into != PTK_INTO_BODY &&
+	       t->other_module;
+}
+
 static enum ptk_arrival follow_any(struct ptk_thread *th,
 				   const struct ptk_transfer *t)
 {
@@ -533,7 +542,7 @@ static enum ptk_arrival follow_any(struct ptk_thread *th,
 			begin(&th->stack, t, after(t), true);
 	} else if (t->kind == PTK_BRANCH_SYSRET || t->kind == PTK_BRANCH_IRET) {
 		follow_kernel_return(th, t);
-	} else if (t->switches && !t->off) {
+	} else if (t->switches && !t->off && !starts_program(th, t)) {
 		jump_away(th, t);
 	} else if (!ptk_transfer_stays_in_call(t)) {
 		follow_jump(th, t);
