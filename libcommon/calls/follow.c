@@ -6,6 +6,8 @@
  */
 #include "calls/follow.h"
 
+#include "calls/shortcuts.h"
+
 #define NOWHERE SIZE_MAX
 /* How far down the stack a search goes that may fail again and again. */
 #define REACH ((size_t)4096)
@@ -24,17 +26,12 @@ static void tell_begun(struct ptk_stack *s)
 	s->hooks->begun(s->hooks->user, s);
 }
 
-static bool leads_on(const struct ptk_transfer *t)
-{
-	return t->into >= PTK_INTO_STUB;
-}
-
 static struct ptk_call *begin(struct ptk_stack *s, const struct ptk_transfer *t,
 			      struct ptk_code_point resume, bool interrupts)
 {
 	struct ptk_call *call = ptk_stack_push(s, t, resume);
 
-	call->state = leads_on(t) ? PTK_CALL_IN_STUB : PTK_CALL_NAMED;
+	call->state = ptk_state_after(t);
 	call->interrupts = interrupts;
 	tell_begun(s);
 	return call;
@@ -279,7 +276,7 @@ static void leave_stub(struct ptk_stack *s, const struct ptk_transfer *t)
 		return;
 	top->entry = t->to;
 	top->function = t->to_function;
-	top->state = leads_on(t) ? PTK_CALL_IN_STUB : PTK_CALL_NAMED;
+	top->state = ptk_state_after(t);
 	tell_begun(s);
 }
 
@@ -523,9 +520,11 @@ static bool starts_program(const struct ptk_thread *th,
 	       t->other_module;
 }
 
-static enum ptk_arrival follow_any(struct ptk_thread *th,
+enum ptk_arrival ptk_thread_follow(struct ptk_thread *th,
 				   const struct ptk_transfer *t)
 {
+	if (ptk_shortcut(&th->stack, ptk_shortcut_for(t), t->to.ip, t))
+		return PTK_ARRIVAL_NONE;
 	ptk_thread_prepare(th, t);
 	if (t->kind == PTK_BRANCH_ENTER)
 		return follow_entry(th, t);
@@ -550,28 +549,5 @@ static enum ptk_arrival follow_any(struct ptk_thread *th,
 	th->outside = t->off;
 	th->switching = t->off && t->switches;
 	th->fresh = false;
-	return PTK_ARRIVAL_NONE;
-}
-
-enum ptk_arrival ptk_thread_follow(struct ptk_thread *th,
-				   const struct ptk_transfer *t)
-{
-	struct ptk_stack *s = &th->stack;
-	struct ptk_call *top = ptk_stack_top(s);
-
-	/* Nearly every branch is one of these two. */
-	if (s->calls.count < 2 || t->off || t->switches)
-		return follow_any(th, t);
-	if (t->kind == PTK_BRANCH_RET && top->resume.ip == t->to.ip &&
-	    !top->watched && top->state == PTK_CALL_NAMED) {
-		top[-1].callee_insns += s->insns - top->insns;
-		top[-1].returns |= ptk_return_bits(t->to.ip);
-		s->calls.count--;
-	} else if (t->kind == PTK_BRANCH_CALL && t->into == PTK_INTO_ENTRY &&
-		   !t->watched && t->to.ip != t->from.ip + t->len) {
-		ptk_stack_push(s, t, after(t));
-	} else {
-		return follow_any(th, t);
-	}
 	return PTK_ARRIVAL_NONE;
 }

@@ -32,13 +32,10 @@ struct ptk_call *ptk_stack_push(struct ptk_stack *s,
 	if ((call = ptk_stack_top(s)))
 		depth = call->depth + (call->state != PTK_CALL_HIDDEN);
 	call = PTK_PUSH(s->calls);
-	*call = (struct ptk_call){ .site = t->from,
-				   .entry = t->to,
-				   .resume = resume,
-				   .function = t->to_function,
-				   .start = s->stamp.time,
-				   .insns = s->insns,
-				   .depth = depth };
+	ptk_call_start(call, s, t);
+	call->resume = resume;
+	call->depth = depth;
+	call->state = PTK_CALL_NAMED;
 	return call;
 }
 

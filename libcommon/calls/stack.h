@@ -35,12 +35,12 @@ struct ptk_call {
 	uint32_t depth; /* the calls below it that are not hidden */
 	uint8_t state; /* enum ptk_call_state */
 	bool watched; /* ended() is to see it */
-	bool unseen : 1; /* when it began is not known */
-	bool interrupts : 1; /* resume is an interrupted ip, and follows no call
+	bool unseen; /* when it began is not known */
+	bool interrupts; /* resume is an interrupted ip, and follows no call
+			  */
+	bool on_other_stack; /* its caller loaded the stack pointer for it
 			      */
-	bool on_other_stack : 1; /* its caller loaded the stack pointer for it
-				  */
-	bool left_its_stack : 1; /* it has made such a call */
+	bool left_its_stack; /* it has made such a call */
 };
 
 enum ptk_call_end {
@@ -97,6 +97,23 @@ static inline uint64_t ptk_return_bits(uint64_t address)
 	uint64_t hash = address * 0x9e3779b97f4a7c15ULL;
 
 	return 1ULL << (hash >> 58) | 1ULL << (hash >> 52 & 63);
+}
+
+/* Sets all but resume, depth and state. A compound literal would be cleared by
+ * a slow string instruction first. */
+static inline void ptk_call_start(struct ptk_call *call,
+				  const struct ptk_stack *s,
+				  const struct ptk_transfer *t)
+{
+	call->site = t->from;
+	call->entry = t->to;
+	call->function = t->to_function;
+	call->returns = call->callee_insns = 0;
+	call->start = s->stamp.time;
+	call->insns = s->insns;
+	memset(call->user, 0, sizeof(call->user));
+	call->watched = call->unseen = call->interrupts = false;
+	call->on_other_stack = call->left_its_stack = false;
 }
 
 /* Adds a call of t's target, which returns to resume. It tells no hook. */

@@ -41,7 +41,8 @@ struct ptk_transfer {
 	bool after_setjmp; /* the target follows a call to setjmp */
 	bool other_module; /* than that of the source */
 	bool dead_end; /* no call that ends at the target can return */
-	bool watched; /* the tracker's begun() wants to see it, if it is a call
+	bool watched; /* the tracker's begun() wants to see the call that it
+		       * begins
 		       */
 	/* If the target is an exception's landing pad: the code whose
 	 * exceptions land there. */

@@ -143,7 +143,7 @@ struct sorted_step {
 	const struct ptk_step *step;
 };
 
-static void prefetch_ends(const struct ptk_step *step)
+PTK_INLINE void prefetch_ends(const struct ptk_step *step)
 {
 	if (step->block && step->next) {
 		__builtin_prefetch(&step->block->module);

@@ -2,6 +2,7 @@
 #include "decode/follower.h"
 
 #include "calls/follow.h"
+#include "calls/shortcuts.h"
 #include "decode/branch.h"
 #include "decode/call-records.h"
 #include "decode/counts.h"
@@ -22,12 +23,15 @@ struct thread {
  * change a stack. */
 struct moves {
 	struct step_details *details; /* of a step, once they are needed */
-	uint32_t rest; /* the instructions after the last move */
-	uint16_t count;
+	uint32_t insns;
+	uint32_t rest; /* those after the last move */
+	uint32_t count;
 	bool leaves_stack;
 	struct move {
 		const struct ptk_transfer *transfer;
-		uint64_t insns; /* since the move before, with the branch */
+		uint64_t to; /* the transfer's */
+		uint32_t insns; /* since the move before, with the branch */
+		uint8_t shortcut;
 	} at[];
 };
 
@@ -93,9 +97,12 @@ static struct moves *moves_of_step(const struct batch *b, struct ptk_step *step)
 		return step->user;
 	t = step->kind ? study_branch(b, step, false) : NULL;
 	moves = allocate(b, sizeof(*moves) + (t ? sizeof(struct move) : 0));
+	moves->insns = step->count;
 	moves->leaves_stack = ptk_step_leaves_stack(step);
 	if (t)
-		moves->at[moves->count++] = (struct move){ t, step->count };
+		moves->at[moves->count++] =
+			(struct move){ t, t->to.ip, step->count,
+				       ptk_shortcut_for(t) };
 	else
 		moves->rest = step->count;
 	return step->user = moves;
@@ -110,6 +117,7 @@ static struct moves *study_path(const struct batch *b,
 	for (unsigned i = 0; i < path->step_count; i++)
 		count += moves_of_step(b, path->steps[i])->count;
 	moves = allocate(b, sizeof(*moves) + count * sizeof(struct move));
+	moves->insns = path->count;
 	for (unsigned i = 0; i < path->step_count; i++) {
 		const struct moves *one = path->steps[i]->user;
 
@@ -117,8 +125,8 @@ static struct moves *study_path(const struct batch *b,
 		moves->rest += path->steps[i]->count;
 		if (!one->count)
 			continue;
-		moves->at[moves->count++] =
-			(struct move){ one->at[0].transfer, moves->rest };
+		moves->at[moves->count] = one->at[0];
+		moves->at[moves->count++].insns = moves->rest;
 		moves->rest = 0;
 	}
 	return moves;
@@ -243,36 +251,55 @@ static void take_step(const struct batch *b, struct ptk_step *step)
 		pass_on(b, &details_of(b, step)->branch);
 }
 
-static void take_path(const struct batch *b, struct ptk_path *path)
+/* Returns false, having done nothing, if the steps must be taken one by one. */
+static inline bool take_moves(const struct batch *b, const struct moves *moves)
 {
-	const struct moves *moves =
-		path->user ?: (path->user = study_path(b, path));
+	struct ptk_stack *stack = b->stack;
 	struct thread *t = b->thread;
 
-	if (moves->leaves_stack || t->left_stack ||
-	    b->f->period - t->since_sample <= path->count ||
-	    (b->f->passes_steps && (moves->count || is_wanted(b)))) {
-		for (unsigned i = 0; i < path->step_count; i++)
-			take_step(b, path->steps[i]);
+	if (!moves || moves->leaves_stack || t->left_stack ||
+	    b->f->period - t->since_sample <= moves->insns ||
+	    (b->f->passes_steps && (moves->count || is_wanted(b))))
+		return false;
+	t->since_sample += moves->insns;
+	for (const struct move *m = moves->at; m < moves->at + moves->count;
+	     m++) {
+		stack->insns += m->insns;
+		if (!ptk_shortcut(stack, m->shortcut, m->to, m->transfer))
+			ptk_thread_follow(&t->tracked, m->transfer);
+	}
+	stack->insns += moves->rest;
+	return true;
+}
+
+static void take_slowly(const struct batch *b, uint64_t event)
+{
+	struct ptk_path *path = ptk_flow_pointer(event);
+
+	if (ptk_flow_type(event) == PTK_FLOW_STEP) {
+		take_step(b, ptk_flow_pointer(event));
 		return;
 	}
-	t->since_sample += path->count;
-	for (size_t i = 0; i < moves->count; i++) {
-		b->stack->insns += moves->at[i].insns;
-		ptk_thread_follow(&t->tracked, moves->at[i].transfer);
-	}
-	b->stack->insns += moves->rest;
+	if (!path->user)
+		path->user = study_path(b, path);
+	for (unsigned i = 0; i < path->step_count; i++)
+		take_step(b, path->steps[i]);
 }
 
 /* Fetches an event that is further on, and the moves of a nearer one. A word
- * after a TIME event is no pointer, whatever it looks like. */
-static void prefetch(const uint64_t *event, const uint64_t *end)
+ * after a TIME event is no pointer, whatever it looks like. GCC drops a call
+ * of this, as having no effect, unless it is inlined. */
+PTK_INLINE void prefetch(const uint64_t *event, const uint64_t *end)
 {
 	if (end - event > LOOKAHEAD)
 		__builtin_prefetch(ptk_flow_pointer(event[LOOKAHEAD]));
-	if (end - event > 4 && ptk_flow_is_steps(event[3]) &&
-	    ptk_flow_is_steps(event[4]))
-		__builtin_prefetch(ptk_flow_user(event[4]));
+	if (end - event > 6 && ptk_flow_is_steps(event[5]) &&
+	    ptk_flow_is_steps(event[6])) {
+		const char *moves = ptk_flow_user(event[6]);
+
+		__builtin_prefetch(moves);
+		__builtin_prefetch((const void *)((uintptr_t)moves + 64));
+	}
 }
 
 /* A stamp belongs to the packet after it. If the first step has a packet of its
@@ -311,10 +338,8 @@ const uint64_t *ptk_follower_steps(struct ptk_follower *f,
 		event = take_stamp(&b, event);
 	for (; event < end && ptk_flow_is_steps(*event); event++) {
 		prefetch(event, end);
-		if (ptk_flow_type(*event) == PTK_FLOW_STEP)
-			take_step(&b, ptk_flow_pointer(*event));
-		else
-			take_path(&b, ptk_flow_pointer(*event));
+		if (!take_moves(&b, ptk_flow_user(*event)))
+			take_slowly(&b, *event);
 	}
 	if (f->s->stacks)
 		ptk_stacks_ran(f->s->stacks, th, event[-1]);
