@@ -20,7 +20,7 @@ struct ptk_history_call {
 	bool compared;
 };
 
-struct memo {
+struct line_state {
 	struct ptk_branch_line line;
 	struct ptk_run_branch *branch;
 	struct ptk_run_branch *arrival; /* if it comes from other code */
@@ -212,7 +212,7 @@ static void study(struct reader *r, const struct ptk_item *item)
 {
 	const struct ptk_str *col = item->line->col;
 	const struct ptk_str unknown = { "-", 1 };
-	struct memo *m = item->memo;
+	struct line_state *m = item->line_state;
 	const struct ptk_transfer *t = &m->line.transfer;
 	struct ptk_run_graph *graph = &r->h->graph;
 	bool binds = t->into == PTK_INTO_BINDER;
@@ -242,7 +242,7 @@ static void study(struct reader *r, const struct ptk_item *item)
 
 /* An interrupt comes by chance, so it is left out, and so is the way back. */
 static struct ptk_run_branch *branch_to_compare(struct ptk_thread_history *h,
-						const struct memo *m)
+						const struct line_state *m)
 {
 	const struct ptk_transfer *t = &m->line.transfer;
 	uint64_t interrupted = h->interrupted;
@@ -263,7 +263,7 @@ static struct ptk_run_branch *branch_to_compare(struct ptk_thread_history *h,
 static void follow(struct reader *r, struct ptk_thread_history *t,
 		   struct ptk_drawn_thread *thread, const struct ptk_item *item)
 {
-	const struct memo *m = item->memo;
+	const struct line_state *m = item->line_state;
 	struct ptk_stack *stack = &thread->tracked.stack;
 	size_t depth = stack->calls.count;
 	uint64_t site = depth ? ptk_stack_top(stack)->user[SITE] : 0;
@@ -282,7 +282,7 @@ static int take_branch(struct reader *r, struct ptk_scan *scan,
 	struct ptk_drawn_thread *thread =
 		ptk_calls_before(&r->calls, scan, item);
 	struct ptk_thread_history *t = history_of(r, item->stamp.tid);
-	const struct memo *m = item->memo;
+	const struct line_state *m = item->line_state;
 	struct ptk_run_branch *branch;
 	struct ptk_stack *stack;
 	bool fresh;
@@ -326,7 +326,7 @@ static int read_run(struct ptk_histories *h, struct ptk_diff_input *in,
 		    enum ptk_diff_run run)
 {
 	static const struct ptk_report report = {
-		.memo_size = sizeof(struct memo),
+		.line_state_size = sizeof(struct line_state),
 		.take = take,
 		.note = ptk_diff_input_note,
 	};

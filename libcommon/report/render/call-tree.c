@@ -177,7 +177,7 @@ static int take_branch(struct tree *t, struct ptk_scan *scan,
 		ptk_calls_before(&t->calls, scan, item);
 	struct thread *th = thread_of(t, &item->stamp);
 	bool stamped = item->stamp.time != th->time;
-	struct branch *b = item->memo;
+	struct branch *b = item->line_state;
 	struct ptk_call *top;
 
 	if (!drawn)
@@ -388,7 +388,7 @@ static void clear_thread(struct thread *th)
 int ptk_render_tree(struct ptk_render_job *job)
 {
 	static const struct ptk_report report = {
-		.memo_size = sizeof(struct branch),
+		.line_state_size = sizeof(struct branch),
 		.take = take,
 	};
 	const struct ptk_render_options *options = job->options;

@@ -131,7 +131,7 @@ struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 	struct ptk_thread *th =
 		ptk_tracker_thread(&c->tracker, &item->stamp, 0);
 	struct ptk_drawn_thread *thread = (struct ptk_drawn_thread *)th;
-	struct ptk_branch_line *b = item->memo;
+	struct ptk_branch_line *b = item->line_state;
 	const struct ptk_transfer *t = &b->transfer;
 	struct ptk_stack *s = &th->stack;
 
@@ -162,7 +162,7 @@ struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 void ptk_calls_follow(struct ptk_calls *c, struct ptk_drawn_thread *thread,
 		      const struct ptk_item *item)
 {
-	const struct ptk_branch_line *b = item->memo;
+	const struct ptk_branch_line *b = item->line_state;
 	struct ptk_stamp *stamp = &thread->tracked.stack.stamp;
 
 	if (!ptk_transfer_stays_in_call(&b->transfer)) {

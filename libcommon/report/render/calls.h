@@ -41,9 +41,9 @@ static inline struct ptk_function *ptk_call_function(const struct ptk_call *c)
 	return c->entry.owner;
 }
 
-/* For a branch item whose memo is a struct ptk_branch_line: returns its thread,
- * with the call that makes the branch on top. Or NULL, with the scan's err
- * filled, if the line is one of those that have lost their order. */
+/* For a branch item whose line_state is a struct ptk_branch_line: returns its
+ * thread, with the call that makes the branch on top. Or NULL, with the scan's
+ * err filled, if the line is one of those that have lost their order. */
 struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 					  struct ptk_scan *scan,
 					  const struct ptk_item *item);

@@ -68,7 +68,7 @@ static void weigh(struct gathering *g, struct ptk_stack *stack,
 static int take_branch(struct gathering *g, struct ptk_scan *scan,
 		       const struct ptk_item *item)
 {
-	const struct ptk_branch_line *b = item->memo;
+	const struct ptk_branch_line *b = item->line_state;
 	struct ptk_drawn_thread *thread;
 
 	g->calls.tree = &((struct stacks *)item->series->state)->tree;
@@ -177,7 +177,7 @@ int ptk_render_stacks(struct ptk_render_job *job)
 {
 	static const struct ptk_report report = {
 		.state_size = sizeof(struct stacks),
-		.memo_size = sizeof(struct ptk_branch_line),
+		.line_state_size = sizeof(struct ptk_branch_line),
 		.take = take,
 		.clear = clear,
 	};

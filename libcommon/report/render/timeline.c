@@ -475,7 +475,7 @@ static int explain(struct timeline *t)
 int ptk_render_timeline(struct ptk_render_job *job)
 {
 	static const struct ptk_report report = {
-		.memo_size = sizeof(struct ptk_branch_line),
+		.line_state_size = sizeof(struct ptk_branch_line),
 		.take = take,
 	};
 	struct timeline t = { .job = job, .out = &job->scan.out->buf };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Where a line went the last time, when cpu or tid is a key. */
-struct memo {
+struct line_state {
 	struct ptk_amount *row;
 	int32_t cpu, tid;
 };
@@ -27,14 +27,14 @@ static int take_in_order(struct ptk_scan *scan, const struct ptk_item *item)
 {
 	struct ptk_tally *tally = item->series->state;
 	struct ptk_stamp stamp = item->stamp;
-	struct memo *memo = item->memo;
+	struct line_state *seen = item->line_state;
 
-	if (memo->row && memo->cpu == stamp.cpu && memo->tid == stamp.tid) {
-		ptk_amount_add(memo->row, item->amount);
+	if (seen->row && seen->cpu == stamp.cpu && seen->tid == stamp.tid) {
+		ptk_amount_add(seen->row, item->amount);
 		ptk_amount_add(&tally->total, item->amount);
 	} else {
-		*memo = (struct memo){ add(scan->context, item), stamp.cpu,
-				       stamp.tid };
+		*seen = (struct line_state){ add(scan->context, item),
+					     stamp.cpu, stamp.tid };
 	}
 	return 0;
 }
@@ -76,7 +76,7 @@ int ptk_stat_by(struct ptk_stat_job *job)
 	};
 	static const struct ptk_report by_owner = {
 		.state_size = sizeof(struct ptk_tally),
-		.memo_size = sizeof(struct memo),
+		.line_state_size = sizeof(struct line_state),
 		.take = take_in_order,
 		.clear = clear,
 	};

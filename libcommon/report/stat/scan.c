@@ -34,7 +34,7 @@ struct ptk_repeat {
 	uint64_t times;
 	struct ptk_series *series;
 	const struct ptk_line *line;
-	uint64_t memo[];
+	uint64_t line_state[];
 };
 
 const char *ptk_series_noun(const struct ptk_series *series, uint64_t count)
@@ -213,7 +213,7 @@ static int settle_repeats(struct ptk_scan *scan)
 		if (!r->times)
 			continue;
 		rc = account(scan, &item);
-		if (!rc && !scan->report->memo_size)
+		if (!rc && !scan->report->line_state_size)
 			rc = scan->report->take(scan, &item);
 	}
 	scan->repeats.count = 0;
@@ -232,12 +232,13 @@ static int take_repeats(struct ptk_scan *scan)
 		for (size_t i = 0; i < run.count; i++)
 			((struct ptk_repeat *)run.values[i])->times++;
 		item.stamp = run.stamp;
-		for (size_t i = 0; report->memo_size && i < run.count; i++) {
+		for (size_t i = 0; report->line_state_size && i < run.count;
+		     i++) {
 			struct ptk_repeat *r = run.values[i];
 
 			item.line = r->line;
 			item.series = r->series;
-			item.memo = r->memo;
+			item.line_state = r->line_state;
 			if (report->take(scan, &item) < 0)
 				return -1;
 		}
@@ -259,21 +260,21 @@ static struct ptk_line *copy_line(struct ptk_arena *arena,
 	return copy;
 }
 
-/* Returns the memo for a new line. */
+/* Returns the line_state for a new line. */
 static void *remember(struct ptk_scan *scan, const struct ptk_item *item)
 {
-	size_t size = scan->report->memo_size;
+	size_t size = scan->report->line_state_size;
 	struct ptk_repeat *r = NULL;
 
 	if (item->series->kind <= PTK_KIND_INSN && item->amount.count == 1)
 		r = ptk_line_cache_add(scan->cache, item->line,
 				       sizeof(*r) + size);
 	if (!r)
-		return memset(scan->spare_memo, 0, size);
+		return memset(scan->spare_state, 0, size);
 	r->series = item->series;
 	r->line = copy_line(&scan->lines, item->line);
 	*PTK_PUSH(scan->repeats) = r;
-	return r->memo;
+	return r->line_state;
 }
 
 static int take_record(struct ptk_scan *scan, const struct ptk_line *line)
@@ -286,7 +287,7 @@ static int take_record(struct ptk_scan *scan, const struct ptk_line *line)
 		return -1;
 	if (!item.amount.count)
 		return 0;
-	item.memo = remember(scan, &item);
+	item.line_state = remember(scan, &item);
 	if (account(scan, &item) < 0 || scan->report->take(scan, &item) < 0)
 		return -1;
 	if (item.series->kind == PTK_KIND_COUNTER && scan->report->pause &&
@@ -336,9 +337,9 @@ int ptk_scan_read(struct ptk_scan *scan, const char *path)
 	if (scan->progress)
 		ptk_text_watch(scan->reader, scan->progress);
 	scan->cache = ptk_line_cache_new(CACHE_BYTES);
-	scan->spare_memo = ptk_alloc(1, scan->report->memo_size + 1);
+	scan->spare_state = ptk_alloc(1, scan->report->line_state_size + 1);
 	rc = read_lines(scan);
-	free(scan->spare_memo);
+	free(scan->spare_state);
 	ptk_line_cache_free(scan->cache);
 	ptk_text_close(scan->reader);
 	scan->reader = NULL;

@@ -48,7 +48,7 @@ struct ptk_item {
 	struct ptk_series *series;
 	struct ptk_amount amount; /* the count is never 0 */
 	struct ptk_stamp stamp;
-	void *memo; /* see memo_size */
+	void *line_state; /* see line_state_size */
 };
 
 struct ptk_scan;
@@ -57,9 +57,10 @@ struct ptk_scan;
 struct ptk_report {
 	size_t state_size;
 	/* If 0, repeats come late, summed up in one item. If not, they come in
-	 * order, each with its own stamp, and with a memo of this size that is
-	 * zero when a line is new and that keeps what the report puts there. */
-	size_t memo_size;
+	 * order, each with its own stamp, and with a line_state of this size
+	 * that is zero when a line is new and that keeps what the report puts
+	 * there. */
+	size_t line_state_size;
 	int (*take)(struct ptk_scan *scan, const struct ptk_item *item);
 	/* The rest may be NULL. */
 	void (*note)(struct ptk_scan *scan, const struct ptk_line *line);
@@ -91,7 +92,7 @@ struct ptk_scan {
 	struct ptk_line_cache *cache;
 	PTK_VEC(struct ptk_repeat *) repeats;
 	struct ptk_arena lines;
-	void *spare_memo;
+	void *spare_state;
 	struct ptk_series *latest;
 	uint64_t sum;
 };
