@@ -167,6 +167,15 @@ as_gdb() {
 	done < <(grep '^\$ ' <<<"$output")
 }
 
+@test "of a long run, the slowest calls are those of functions that are called less" {
+	gcc -Og -g -fno-inline -o a+b "$SOURCE/examples/collatz.c"
+	capture -- ./a+b
+	run -0 ptk-report t.ptk
+	contains "$output" 'so these are of a few functions'
+	contains "$output" 'in call 6171 of a+b!count_steps'
+	lacks "${output#*The slowest calls}" '!next'
+}
+
 @test "samples, and a perf.data" {
 	ptk-export -o perf.data "$SOURCE/formats/container/stacks.ptk"
 	run -0 ptk-report "$SOURCE/formats/container/stacks.ptk"

@@ -60,12 +60,12 @@ stand_in() {
 	need_way software
 	run -0 --separate-stderr "$SOURCE/examples/demo" "$PWD"
 	grep -q 'collatz!count_steps' flame.svg
-	# Totals and shares depend on the C library, and branches on the compiler.
-	shown=$(readme_block "$SOURCE/README.md" ptkit console)
-	equal "$(head -n 3 <<<"$output")" "$(head -n 3 <<<"$shown")"
-	own_calls() { awk '$3 ~ /^collatz!/ && $4 ~ /^collatz!/ { print $2, $3, $4 }'; }
-	equal "$(own_calls <<<"$output")" "$(own_calls <<<"$shown")"
-	contains "$(own_calls <<<"$output")" '849,666 collatz!count_steps collatz!next'
+	# Totals, shares and offsets depend on the C library and the compiler.
+	steady() { sed -E 's/\+0x[0-9a-f]+//; s/[0-9.]+% +([0-9,]+ +([^ ]+)$)?/\2/; s/[0-9,]+ taken.*//; s/0x[0-9a-f]+//' | tr -s ' '; }
+	shown=$(readme_block "$SOURCE/README.md" ptkit console | grep -vx '\.\.\.' | steady)
+	equal "$(grep -vxFf <(steady <<<"$output") <<<"$shown")" ''
+	contains "$shown" 'greet!main ./greet.c:'
+	contains "$shown" '849,666 collatz!count_steps collatz!next'
 }
 
 @test "the README's pipeline works" {
@@ -133,12 +133,9 @@ stand_in() {
 	# The steps of 1 to 100.
 	matches "100.00% +3,142 +app!count_steps +[^ ]*collatz.c:$line\$"
 	recipe One-liners 3
-	equal "$(grep -oE 'main|count_steps|next|longest_first' <<<"$output" | xargs)" \
-		'main count_steps next longest_first'
-	recipe One-liners 4
 	matches '% .* call$'
 	lacks "$output" syscall
-	recipe One-liners 5
+	recipe One-liners 4
 	matches '% +1 +libc\.so\.6!_exit$'
 }
 
@@ -176,16 +173,16 @@ stand_in() {
 	grep -q 'app!count_steps' flame.svg
 }
 
-@test "The last moments before a crash" {
+@test "A crash or a hang" {
 	need_way software
 	ulimit -c 0
 	compile app crash.c
-	recipe 'The last moments before a crash' 1
+	recipe 'A crash or a hang' 1
 	equal "${lines[0]}" 'status 139'
-	equal "$(grep ^call <<<"$output" | tail -n 2 | cut -f 3 | xargs)" \
-		'app!last_step+0x0 app!fatal_store+0x0'
-	contains "${lines[-1]}" "crash.c:$(grep -n 'nowhere = 1' "$TESTS/programs/crash.c" | cut -d: -f1)"
-	recipe 'The last moments before a crash' 2
+	matches "#0 .*app!fatal_store.*crash.c:$(grep -n 'nowhere = 1' "$TESTS/programs/crash.c" | cut -d: -f1)\$"
+	matches '#1 .*app!last_step'
+	matches '#2 .*app!main'
+	recipe 'A crash or a hang' 2
 	[[ ${lines[-1]} = 'app!fatal_store+'*$'\tasm=mov '* ]]
 	ptk-decode --edges crash.ptk | ptk-symbolize >edges
 	run -1 grep -q 'app!main+0x0' edges
@@ -219,7 +216,7 @@ stand_in() {
 
 @test "From perf's commands to ours" {
 	local command row=0 expected=(
-		'takes 118 steps' '^branch.*jcc.*app!next' '^branch.*call.*app!next'
+		'takes 118 steps' '^branch.*jcc.*app!next' '  app!next  x'
 		'^insn.*app!next.*asm=' '% .* app!next$' '^packet.*psb'
 		'takes 442 steps' '% .* app!next$' '% .* app!main$' '% .* app +app$'
 		'main;.*count_steps.* [0-9]+$' '^ +app +embedded' 'TASK_MS' 'cpu-clock' '' ''

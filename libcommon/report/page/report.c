@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "process/outline.h"
+#include "report/page/few-calls.h"
 #include "report/page/sections.h"
 #include "report/stat/page.h"
 
@@ -10,9 +11,6 @@
 
 /* Of PT, which the last calls are looked for in. */
 #define TAIL_BYTES ((uint64_t)16 << 10)
-/* A span for each call costs many times what a profile does, so the slowest
- * calls are found only in a trace of at most this size. */
-#define SPANS_BYTES_MAX ((uint64_t)256 << 10)
 #define ROWS "8"
 
 struct page {
@@ -66,16 +64,31 @@ static void between(struct page *p, uint64_t first, uint64_t last)
 		ptk_put_time(&p->command, last + 1);
 }
 
-/* Ends the pipeline with ptk-symbolize and a filter, and returns it. */
-static const char *into(struct page *p, bool lines, const char *filter)
+/* Goes on to ptk-symbolize, and returns the pipeline so far. */
+static const char *symbolize(struct page *p, bool lines)
 {
 	const char *search = ptk_buf_cstr(&p->search);
 
-	ptk_buf_printf(&p->command, "%s %s | ptk-symbolize%s%s | %s", search,
-		       ptk_buf_cstr(&p->file), lines ? " --lines" : "", search,
-		       filter);
+	ptk_buf_printf(&p->command, "%s %s | ptk-symbolize%s%s", search,
+		       ptk_buf_cstr(&p->file), lines ? " --lines" : "", search);
+	return ptk_buf_cstr(&p->command);
+}
+
+/* A command's output goes through a pipe, so it cannot see the terminal. */
+static void put_filter(const struct page *p, const char *filter,
+		       struct ptk_buf *out)
+{
+	ptk_buf_text(out, filter);
 	if (p->opt->width && ptk_starts(filter, "ptk-stat"))
-		ptk_buf_printf(&p->command, " --width %u", p->opt->width);
+		ptk_buf_printf(out, " --width %u", p->opt->width);
+}
+
+/* Ends the pipeline with ptk-symbolize and a filter, and returns it. */
+static const char *into(struct page *p, bool lines, const char *filter)
+{
+	symbolize(p, lines);
+	ptk_buf_text(&p->command, " | ");
+	put_filter(p, filter, &p->command);
 	return ptk_buf_cstr(&p->command);
 }
 
@@ -181,17 +194,51 @@ static bool add_stacks(struct page *p)
 	return true;
 }
 
-static void add_slowest_calls(struct page *p)
+/* Returns the path of the symbolized edges, or NULL. */
+static const char *add_hot_code(struct page *p)
+{
+	struct ptk_buf filter = { 0 };
+	const char *edges;
+
+	decode(p, "--edges");
+	put_filter(p, "ptk-stat --top 5", &filter);
+	begin_section(p, "What ran most");
+	edges = ptk_sections_run_saved(&p->sections, symbolize(p, false),
+				       ptk_buf_cstr(&filter));
+	ptk_buf_free(&filter);
+	return edges;
+}
+
+/* A span for every call would cost many times what all the rest does. */
+static void add_slowest_calls(struct page *p, const char *edges)
 {
 	static const char title[] = "The slowest calls, and waits";
+	static const char *const remarks[] = {
+		[PTK_CHOSE_NONE] =
+			"Not run, since the calls are too many to time "
+			"quickly; --function RE picks some.\n",
+		[PTK_CHOSE_SOME] = "The calls are too many to time quickly, so "
+				   "these are of a few functions.\n",
+		[PTK_CHOSE_PROGRAMS] =
+			"The calls are too many to time quickly, "
+			"so those of libraries are left out.\n",
+		[PTK_CHOSE_ALL] = "",
+	};
+	struct ptk_buf functions = { 0 };
+	enum ptk_choice_of_calls choice =
+		ptk_choose_few_calls(edges, &functions);
 
+	ptk_buf_text(&p->text, remarks[choice]);
 	decode(p, "--spans");
-	if (p->outline.flow_bytes <= SPANS_BYTES_MAX) {
-		run(p, title, false, "ptk-stat --latency --top 5");
+	if (functions.len) {
+		ptk_buf_text(&p->command, " --function ");
+		ptk_put_shell_word(&p->command, ptk_buf_cstr(&functions));
+	}
+	ptk_buf_free(&functions);
+	if (choice != PTK_CHOSE_NONE) {
+		run(p, title, false, "ptk-stat --latency --top 3");
 		return;
 	}
-	ptk_buf_text(&p->text, "Not run, since timing every call of a long "
-			       "trace is slow; --function RE picks some.\n");
 	begin_section(p, title);
 	ptk_sections_suggest(&p->sections,
 			     into(p, false, "ptk-stat --latency"));
@@ -201,16 +248,13 @@ static void add_flow(struct page *p)
 {
 	const struct ptk_outline *o = &p->outline;
 	bool has_stacks = add_stacks(p);
+	const char *edges = o->samples ? NULL : add_hot_code(p);
 
-	if (!o->samples) {
-		decode(p, "--edges");
-		run(p, "What ran most", false, "ptk-stat --top 5");
-	}
 	if (ptk_info_text(&o->info, "only")) {
 		decode(p, "--calls");
 		run(p, "Callbacks", false, "ptk-callback-map --tree");
-	} else if (!has_stacks) {
-		add_slowest_calls(p);
+	} else if (edges && !has_stacks) {
+		add_slowest_calls(p, edges);
 	}
 }
 

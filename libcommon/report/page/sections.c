@@ -14,11 +14,22 @@ struct ptk_section_of_page {
 	const char *title;
 	char *text, *pipeline;
 	FILE *output, *errors; /* NULL if nothing runs */
+	FILE *saved; /* or NULL */
+	char *saved_path;
 };
 
 static void add_message(struct ptk_sections *s, const char *text, size_t len)
 {
 	ptk_table_put(&s->messages, text, len, 1, NULL);
+}
+
+static void fail(struct ptk_sections *s)
+{
+	char *text = ptk_format("cannot start a pipeline: %s", strerror(errno));
+
+	add_message(s, text, strlen(text));
+	free(text);
+	s->status = PTK_FAILED;
 }
 
 void ptk_sections_add(struct ptk_sections *s, const char *title,
@@ -34,27 +45,64 @@ void ptk_sections_suggest(struct ptk_sections *s, const char *pipeline)
 	s->all.at[s->all.count - 1].pipeline = ptk_strdup(pipeline);
 }
 
+static FILE *new_file(struct ptk_sections *s)
+{
+	FILE *file = fdopen(memfd_create("ptk-report", 0), "r");
+
+	if (!file)
+		fail(s);
+	return file;
+}
+
+/* The page shows shell commands, and runs just those. */
+static FILE *start(struct ptk_sections *s, struct ptk_section_of_page *section,
+		   const char *commands)
+{
+	char *script;
+	FILE *output;
+
+	if (!section->errors && !(section->errors = new_file(s)))
+		return NULL;
+	script = ptk_format("exec 2>>/proc/self/fd/%d; %s",
+			    fileno(section->errors), commands);
+	output = popen(script, "re"); /* NOLINT(cert-env33-c) */
+	if (!output)
+		fail(s);
+	free(script);
+	return output;
+}
+
 void ptk_sections_run(struct ptk_sections *s, const char *pipeline)
 {
 	struct ptk_section_of_page *section = &s->all.at[s->all.count - 1];
-	char *script = NULL;
 
 	ptk_sections_suggest(s, pipeline);
-	section->errors = fdopen(memfd_create("messages", 0), "r");
-	if (section->errors) {
-		script = ptk_format("exec 2>>/dev/fd/%d; %s",
-				    fileno(section->errors), pipeline);
-		/* The page shows shell commands, and runs just those. */
-		section->output =
-			popen(script, "re"); /* NOLINT(cert-env33-c) */
-	}
-	free(script);
-	if (section->output)
-		return;
-	script = ptk_format("cannot start a pipeline: %s", strerror(errno));
-	add_message(s, script, strlen(script));
-	free(script);
-	s->status = PTK_FAILED;
+	section->output = start(s, section, pipeline);
+}
+
+const char *ptk_sections_run_saved(struct ptk_sections *s, const char *first,
+				   const char *last)
+{
+	struct ptk_section_of_page *section = &s->all.at[s->all.count - 1];
+	char *commands;
+	FILE *output;
+
+	section->pipeline = ptk_format("%s | %s", first, last);
+	section->saved = new_file(s);
+	if (!section->saved)
+		return NULL;
+	section->saved_path =
+		ptk_format("/proc/self/fd/%d", fileno(section->saved));
+	commands = ptk_format("%s >%s", first, section->saved_path);
+	output = start(s, section, commands);
+	free(commands);
+	if (!output)
+		return NULL;
+	pclose(output); /* the lines carry its status to the last command */
+	commands = ptk_format("%s <%s", last, section->saved_path);
+	section->output = start(s, section, commands);
+	free(commands);
+	return section->saved_path;
 }
 
 static void finish(struct ptk_sections *s, struct ptk_section_of_page *section,
@@ -100,6 +148,9 @@ void ptk_sections_write(struct ptk_sections *s, struct ptk_out *out)
 			finish(s, section, out);
 		if (section->errors)
 			fclose(section->errors);
+		if (section->saved)
+			fclose(section->saved);
+		free(section->saved_path);
 		free(section->text);
 		free(section->pipeline);
 	}

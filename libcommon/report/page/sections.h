@@ -18,7 +18,12 @@ void ptk_sections_add(struct ptk_sections *s, const char *title,
 		      const char *text);
 /* Gives the latest section a shell pipeline, and starts that at once. */
 void ptk_sections_run(struct ptk_sections *s, const char *pipeline);
-/* The same, but the pipeline is only shown. */
+/* The same, but the pipeline is "FIRST | LAST", and FIRST runs to its end at
+ * once. Returns the path of its output, which lasts until the section is
+ * written; or NULL. */
+const char *ptk_sections_run_saved(struct ptk_sections *s, const char *first,
+				   const char *last);
+/* The pipeline is only shown. */
 void ptk_sections_suggest(struct ptk_sections *s, const char *pipeline);
 
 /* Writes the sections so far as their pipelines end, and forgets them. */

@@ -19,6 +19,7 @@ struct thread {
 	int32_t pid, tid;
 	const void *comm;
 	uint64_t time; /* of its latest line */
+	uint64_t stack; /* the number of the one that it ran on last */
 	uint32_t least_depth; /* of its spans so far; 0 for branches */
 	bool has_spans, ended;
 	struct ptk_table lists; /* by the number of the stack */
@@ -133,7 +134,7 @@ static void add_event(struct tree *t, struct thread *th, struct ptk_listed line)
 	else if (t->source != PTK_KIND_BRANCH && line.kind != PTK_LISTED_GAP &&
 		 !th->ended)
 		line.depth = t->source == PTK_KIND_SPAN ? PTK_NO_DEPTH : 0;
-	add_line(t, th, tracked ? tracked->stack.number : 0, line, NULL);
+	add_line(t, th, top ? tracked->stack.number : th->stack, line, NULL);
 }
 
 static void study_branch(struct tree *t, const struct ptk_item *item,
@@ -198,6 +199,7 @@ static int take_branch(struct tree *t, struct ptk_scan *scan,
 	if (b->wild || ptk_str_starts(item->line->col[PTK_COL_PLACE], "?+"))
 		return 0;
 	ptk_calls_follow(&t->calls, drawn, item);
+	th->stack = drawn->tracked.stack.number;
 	top = ptk_stack_top(&drawn->tracked.stack);
 	if (top && top->site.ip && top->site.ip == b->line.transfer.from.ip)
 		top->user[SOURCE_LINE] = (uintptr_t)b->source_line;
@@ -229,13 +231,15 @@ static int take_span(struct tree *t, struct ptk_scan *scan,
 	while (l.how < PTK_END_OPEN &&
 	       !ptk_str_is(line->col[PTK_COL_WHAT], ptk_call_end_name(l.how)))
 		l.how++;
-	if (!stack && l.how != PTK_END_OPEN && l.time < th->time)
+	if (stack == th->stack && l.how != PTK_END_OPEN && l.time < th->time)
 		return ptk_text_error(
 			scan->reader, scan->err,
 			"this span ended before the one above it; "
 			"a tree needs them in their own order");
-	if (!stack)
-		th->time = PTK_MAX(th->time, l.time);
+	if (l.how != PTK_END_OPEN || !th->time) {
+		th->time = l.time;
+		th->stack = stack;
+	}
 	ptk_parse_seconds(ptk_item_tag(item, "start"), &extent.start);
 	extent.callee_insns = l.insns - self;
 	l.depth = (uint32_t)PTK_MIN(depth, PTK_NO_DEPTH - 2);
@@ -362,6 +366,8 @@ static void print_thread(struct tree *t, const struct thread *th,
 		const struct ptk_call_list *list = th->lists.values.at[i];
 		uint64_t stack = ptk_le(ptk_table_key(list, NULL), 8);
 
+		if (t->options->last && stack != th->stack)
+			continue;
 		ptk_buf_printf(&out->buf, "%s%s%s  ", *first ? "" : "\n",
 			       t->style.durations ? "    duration " : "",
 			       t->style.insns ? " instructions " : "");
@@ -369,7 +375,7 @@ static void print_thread(struct tree *t, const struct thread *th,
 		ptk_render_thread(&out->buf, th->pid, th->tid,
 				  th->comm ? ptk_row_key(th->comm) :
 					     ptk_str_of("-"));
-		if (stack)
+		if (stack && !t->options->last)
 			ptk_buf_printf(&out->buf, ", on stack %s",
 				       ptk_figure_count(stack).text);
 		ptk_buf_char(&out->buf, '\n');
