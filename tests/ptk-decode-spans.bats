@@ -131,3 +131,31 @@ setup() {
 	contains "$(cat stderr)" 'returns are missing'
 	lacks "$(cat folded)" 'own_tail;app!main'
 }
+
+# random_branches SEED: any branches among a few places, with any tags.
+random_branches() {
+	awk -v seed="$1" 'function pick(list, parts) { return parts[1 + int(rand() * split(list, parts, " "))] }
+	function place(f, at) {
+		f = int(rand() * 4); at = pick("0 0 8 13 21")
+		return sprintf("0x%x\t%s!f%d%s+0x%x", 4096 * (f + 1) + at, f ? "app" : "lib", f, f == 3 ? "@plt" : "", at)
+	}
+	BEGIN {
+		srand(seed)
+		for (i = 1; i <= 30000; i++) {
+			head = sprintf("1.%09d\t-\t7\t%d", i, 7 + (rand() < 0.1))
+			what = pick("call call call ret ret jmp jmp enter syscall int iret")
+			if (rand() < 0.004) printf "%s\t%s\t%s\t-\t-\t-\t-\tparent=7\n", pick("task task gap"), head, pick("exec exec fork exit")
+			printf "branch\t%s\t%s\t%s\t%s\tlen=5\t%s\n", head, what, what == "enter" ? "-\t-" : place(), place(),
+				pick("a=1 a=1 a=1 trace=off switch=stack switch=stack switch=longjmp into=part into=binder catches=0:40")
+		}
+	}'
+}
+
+@test "branches that no program could take do no harm" {
+	for seed in 1 2 3; do
+		random_branches "$seed" >lines
+		equal "$(ptk-render --to folded lines 2>/dev/null | awk '{ n += $NF } END { print n }')" 30000
+		ptk-render --to timeline lines >/dev/null 2>&1
+		ptk-callback-map --module app --all lines 2>/dev/null | grep -c ^entry
+	done
+}

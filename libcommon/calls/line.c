@@ -75,7 +75,7 @@ int ptk_transfer_read(const struct ptk_text_reader *in,
 	if (ptk_line_number(in, line, "len", t->len, &len, err) < 0)
 		return -1;
 	t->len = (uint8_t)PTK_MIN(len, INSN_LENGTH_MAX);
-	t->off = has_tag(line, "trace", "off");
+	t->off = kind != PTK_BRANCH_ENTER && has_tag(line, "trace", "off");
 	t->switches = has_tag(line, "switch", NULL);
 	t->after_setjmp = has_tag(line, "switch", "longjmp");
 	t->into = has_tag(line, "into", "part")	  ? PTK_INTO_PART :
