@@ -18,6 +18,7 @@ enum {
 	OPT_FORCE = PTK_LONG_ONLY,
 	OPT_EMBED,
 	OPT_DURATION,
+	OPT_SWITCHES,
 	OPT_FLOW,
 	OPT_BACKEND,
 	OPT_ONLY,
@@ -50,6 +51,8 @@ static const struct ptk_option option_list[] = {
 	{ OPT_DURATION, "duration", "TIME",
 	  "stop after that long, as in 10s; a command that\nstill runs then "
 	  "gets SIGTERM" },
+	{ OPT_SWITCHES, "switches", NULL,
+	  "record when threads leave the CPU and come back" },
 	{ OPT_FLOW, "flow", NULL,
 	  "trace every branch (the default, without --sample\nor --count)" },
 	{ OPT_BACKEND, "backend", "NAME",
@@ -69,7 +72,7 @@ static const struct ptk_option option_list[] = {
 	{ OPT_PER_THREAD, "per-thread", NULL,
 	  "a PT buffer for each thread, not each CPU" },
 	{ OPT_SAMPLE, "sample", "EVENT",
-	  "sample cycles, mem-loads...; repeatable" },
+	  "sample cycles, mem-loads, sched:sched_switch...;\nrepeatable" },
 	{ 'F', "frequency", "HZ", "take this many samples a second" },
 	{ 'c', "period", "N", "take a sample every N events" },
 	{ OPT_CHAIN, "chain", "HOW", "call chains from fp, dwarf or lbr" },
@@ -230,6 +233,9 @@ static void take_option(struct options *opt, int key)
 			ptk_cli_usage("--duration takes 1ms or more, not '%s'",
 				      optarg);
 		break;
+	case OPT_SWITCHES:
+		opt->capture.switches = true;
+		break;
 	case OPT_BACKEND:
 		opt->backend = (enum backend)ptk_cli_choice(backends);
 		break;
@@ -251,6 +257,8 @@ static void check_combination(const struct ptk_capture_options *o)
 		{ o->snapshot, o->flow, "--snapshot", "--flow" },
 		{ o->timing, o->flow, "--timing", "--flow" },
 		{ o->kernel, o->flow, "--kernel", "--flow" },
+		{ o->switches, o->flow || samples, "--switches",
+		  "--flow or --sample" },
 		{ o->frequency, samples, "-F", "--sample" },
 		{ o->period, samples, "-c", "--sample" },
 		{ o->chain, samples, "--chain", "--sample" },
@@ -312,6 +320,8 @@ static const char *beyond_software(const struct ptk_capture_options *o)
 		       "out; give it a command, or use --sample";
 	if (o->kernel)
 		return "it sees only user mode; drop --kernel";
+	if (o->switches && o->snapshot)
+		return "its snapshots cannot hold switches; drop --switches";
 	return NULL;
 }
 

@@ -8,6 +8,7 @@ FOREVER='trap "touch ended; exit 9" TERM; touch running; while :; do :; done'
 
 @test "--duration ends the recording whole, and then the command" {
 	run -0 capture --duration 1s bash -c 'echo $$ >pid; exec sleep 600'
+	lacks "$output" 'running'
 	run -0 ptk-decode --edges t.ptk
 	contains "$output" $'#end\t0'
 	[ ! -s pid ] || run -1 kill -0 "$(cat pid)"

@@ -31,7 +31,7 @@ struct ptk_call {
 	uint64_t start; /* the stack's time when it began */
 	uint64_t insns; /* the stack's count when it began */
 	uint64_t callee_insns; /* in the callees that have ended */
-	uint64_t user[3]; /* the feeder's; all zero at first */
+	uint64_t user[4]; /* the feeder's; all zero at first */
 	uint32_t depth; /* the calls below it that are not hidden */
 	uint8_t state; /* enum ptk_call_state */
 	bool watched; /* ended() is to see it */

@@ -13,6 +13,7 @@ enum {
 	BEGUN_BY, /* the first time that is known to be after its start */
 	NTH, /* among the calls that --function means */
 	WITHIN, /* a bit set of the following, below the call's number */
+	OFF, /* nanoseconds off the CPU */
 };
 
 enum {
@@ -220,6 +221,19 @@ void ptk_call_records_stamp(struct ptk_stack *stack)
 		stack->calls.at[i].user[BEGUN_BY] = stack->stamp.time;
 }
 
+/* The open calls last at least until the wait ends, even if their thread is
+ * killed then. A call's part of it is what its duration will include. */
+void ptk_call_records_wait(struct ptk_stack *stack, uint64_t from, uint64_t to)
+{
+	for (size_t i = 0; i < stack->calls.count; i++) {
+		uint64_t *user = stack->calls.at[i].user;
+
+		if (user[BEGUN_BY] && user[BEGUN_BY] < to)
+			user[OFF] += to - PTK_MAX(from, user[BEGUN_BY]);
+	}
+	stack->stamp.time = PTK_MAX(stack->stamp.time, to);
+}
+
 static const char *cut_of(const struct ptk_stack *stack)
 {
 	return stack->too_deep ? "depth" : stack->partial ? "trace" : NULL;
@@ -236,7 +250,8 @@ static void tag_if_known(struct ptk_trace_record *rec, const char *key,
 
 /* The time of a branch is that of the last stamp before it. So all that the
  * stamps prove of a call is the time from the first one after its start. */
-static void tag_times(struct ptk_trace_record *rec, const struct ptk_call *call)
+static void tag_times(const struct ptk_session *s, struct ptk_trace_record *rec,
+		      const struct ptk_call *call)
 {
 	uint64_t begun_by = call->user[BEGUN_BY];
 	bool proven = !call->unseen && begun_by && begun_by < rec->stamp.time;
@@ -246,6 +261,8 @@ static void tag_times(struct ptk_trace_record *rec, const struct ptk_call *call)
 		    proven	 ? begun_by :
 				   call->start);
 	tag_if_known(rec, "dur", proven, rec->stamp.time - begun_by);
+	if (s->has_switches)
+		tag_if_known(rec, "off", proven, call->user[OFF]);
 }
 
 static void ended(void *user, const struct ptk_stack *stack,
@@ -266,7 +283,7 @@ static void ended(void *user, const struct ptk_stack *stack,
 			 ptk_call_end_name(how));
 	rec.ip = ptk_call_records_place(call->site);
 	rec.target = ptk_call_records_place(entry);
-	tag_times(&rec, call);
+	tag_times(s, &rec, call);
 	tag_if_known(&rec, "insns", !call->unseen, insns);
 	tag_if_known(&rec, "self",
 		     !call->unseen && call == ptk_stack_top(stack),

@@ -24,6 +24,8 @@ struct ptk_place ptk_call_records_place(struct ptk_code_point point);
 
 /* The stack has a new time, by which all its calls have begun. */
 void ptk_call_records_stamp(struct ptk_stack *stack);
+/* The stack's thread has been off the CPU between two times. */
+void ptk_call_records_wait(struct ptk_stack *stack, uint64_t from, uint64_t to);
 /* Adds chain=, resume= and cut= for a sample at the record's ip. They are
  * borrowed until the next call. */
 void ptk_call_records_chain(struct ptk_call_records *c,

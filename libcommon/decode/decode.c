@@ -8,6 +8,7 @@
 #include "decode/pt-merge.h"
 #include "decode/record-queue.h"
 #include "decode/selection-watch.h"
+#include "decode/switches.h"
 
 #include <stdlib.h>
 
@@ -121,6 +122,7 @@ static void take_definition(struct decoder *d, const struct ptk_chunk *chunk)
 	ptk_setup_read(&s->setup, &s->info);
 	ptk_selection_cut(&s->selection, &s->info);
 	s->stamps_calls = ptk_info_text(&s->info, "pt-stamp-lag");
+	s->has_switches = ptk_session_has_switches(s);
 	write_facts(d);
 }
 
@@ -297,6 +299,7 @@ static void close_session(struct decoder *d)
 	ptk_packet_lister_free(d->packets);
 	ptk_edges_free(s->edges);
 	ptk_counts_free(s->counts);
+	ptk_session_forget_switches(s);
 	ptk_record_queue_free(s->queue);
 	ptk_machine_free(s->machine);
 	ptk_events_free(s->events);

@@ -5,6 +5,7 @@
 #include "decode/pebs-sample.h"
 #include "decode/samples.h"
 #include "decode/stacks.h"
+#include "decode/switches.h"
 #include "decode/thread-events.h"
 
 #include <inttypes.h>
@@ -255,8 +256,13 @@ static void write_record(struct ptk_entries *e, struct ptk_cursor entry)
 	case PTK_RECORD_THREAD_EVENT:
 		ptk_session_thread_event(s, &rec);
 		break;
-	case PERF_RECORD_AUX:
+	case PERF_RECORD_SWITCH:
+		ptk_session_take_switch(s, &rec);
+		break;
 	case PERF_RECORD_LOST:
+		ptk_session_forget_switches(s);
+		__attribute__((fallthrough));
+	case PERF_RECORD_AUX:
 	case PERF_RECORD_LOST_SAMPLES:
 		write_loss(s, &rec);
 		break;

@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "decode/samples-chain.h"
+#include "decode/tracepoints.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,7 @@ struct ptk_samples {
 	enum ptk_arch arch;
 	struct ptk_chain_builder chains;
 	struct ptk_table last_counts; /* by id and thread */
+	struct ptk_tracepoints tracepoints;
 	bool warned_of_stacks;
 
 	/* Of the sample being emitted. */
@@ -73,6 +75,7 @@ void ptk_samples_free(struct ptk_samples *s)
 		return;
 	ptk_chain_builder_clear(&s->chains);
 	ptk_table_clear(&s->last_counts);
+	ptk_tracepoints_clear(&s->tracepoints);
 	free(s->frames.at);
 	free(s->branches.at);
 	free(s->exact_frames.at);
@@ -304,6 +307,8 @@ static void emit(struct ptk_samples *s, struct ptk_consumer *consumer,
 		tag_chain(s, sample, attr);
 	tag_branches(s, sample);
 	tag_registers(s, sample, attr->sample_type);
+	ptk_tracepoints_tag(&s->tracepoints, s->info, attr, sample->raw, rec,
+			    s->warn);
 	consumer->record(consumer, rec);
 }
 

@@ -45,6 +45,8 @@ struct ptk_session {
 	struct ptk_stacks *stacks; /* NULL but for STACKS */
 	struct ptk_map thread_states; /* these two are thread-events.c's */
 	struct ptk_table syscall_names;
+	bool has_switches;
+	struct ptk_map waits; /* by tid; switches.c's */
 
 	PTK_VEC(struct ptk_gap_tally) gaps;
 	uint64_t damaged; /* how many stretches */

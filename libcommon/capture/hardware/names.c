@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "capture/hardware/catalog.h"
+#include "capture/hardware/tracefs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -304,7 +305,8 @@ static int add_listed(ptk_specs *specs, const char *name,
 	return count;
 }
 
-/* A model's name belongs to one PMU, which libpfm4 has chosen. */
+/* A model's name belongs to one PMU, which libpfm4 has chosen. Some look
+ * like the names of tracepoints, and go first. */
 static int parse_model(ptk_specs *specs, const char *name,
 		       const ptk_words *cores, struct ptk_error *err)
 {
@@ -315,6 +317,11 @@ static int parse_model(ptk_specs *specs, const char *name,
 	const char *pmu = NULL;
 	struct ptk_spec *spec;
 
+	if (!rc && ptk_tracefs_is_name(name)) {
+		if (ptk_tracefs_find(name, &attr, err) < 0)
+			return -1;
+		rc = 1;
+	}
 	if (rc <= 0) {
 		ptk_catalog_list(&known);
 		if (!rc)
@@ -356,6 +363,8 @@ static int parse_name(ptk_specs *specs, const char *name,
 
 bool ptk_event_is_kernels(const struct perf_event_attr *attr)
 {
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return true;
 	return attr->type == PERF_TYPE_SOFTWARE &&
 	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);

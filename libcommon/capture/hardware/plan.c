@@ -115,12 +115,13 @@ static bool sees_kernel(const struct ptk_plan *plan)
 	return plan->kernel_code;
 }
 
-static void add_sideband(struct ptk_plan *plan)
+static void add_sideband(struct ptk_plan *plan, bool switches)
 {
 	struct perf_event_attr attr = dummy(plan), wish;
 
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.mmap_data = plan->data_mappings;
+	attr.context_switch = switches && !plan->pt; /* PT has its own */
 	wish = attr;
 	wish.build_id = 1;
 	prefer(plan, &attr, &wish);
@@ -376,7 +377,7 @@ int ptk_plan_make(struct ptk_plan *plan, const struct ptk_capture_options *opt,
 	if (opt->samples.count > 1)
 		note_multiplexing(plan);
 	if (plan->channels.count) {
-		add_sideband(plan);
+		add_sideband(plan, opt->switches);
 		count_losses(plan);
 	}
 	return 0;

@@ -4,6 +4,7 @@
 #include "capture/hardware/process.h"
 #include "capture/hardware/pt.h"
 #include "capture/hardware/system.h"
+#include "capture/hardware/tracefs.h"
 #include "capture/launch.h"
 
 #include <errno.h>
@@ -189,6 +190,9 @@ static int write_facts(struct ptk_capture_session *s)
 	for (size_t i = 0; i < s->plan.channels.count; i++)
 		if (s->plan.channels.at[i].is_pt)
 			ptk_pt_describe(&s->plan.channels.at[i].attr, &info);
+	for (size_t i = 0; i < s->plan.channels.count; i++)
+		ptk_tracefs_put_format(&info, s->plan.channels.at[i].name,
+				       &s->plan.channels.at[i].attr);
 	if (s->opt->snapshot)
 		ptk_info_put(&info, "pt-snapshot", "1");
 	chunk = ptk_chunk_of(PTK_CHUNK_INFO, info.data, info.len);

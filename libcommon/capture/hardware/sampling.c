@@ -63,7 +63,12 @@ static void set_rate(struct request *r)
 	uint64_t most = (uint64_t)ptk_sysfs_number(
 		10, USUAL_FREQUENCY, PTK_SYSCTL "/perf_event_max_sample_rate");
 
-	if (!attr->sample_period && (r->opt->period || r->pt)) {
+	if (attr->type == PERF_TYPE_TRACEPOINT && !attr->sample_period &&
+	    !r->opt->period && !r->opt->frequency) {
+		/* Some count for more than 1, as sched_stat_runtime does. */
+		attr->sample_period = 1;
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	} else if (!attr->sample_period && (r->opt->period || r->pt)) {
 		attr->sample_period =
 			r->opt->period ? r->opt->period : USUAL_PERIOD;
 	} else if (!attr->sample_period) {
@@ -362,6 +367,8 @@ static int plan_spec(struct request *r, struct ptk_error *err)
 				       spec->pmu ? spec->pmu : "cpu");
 	set_rate(r);
 	set_chain(r);
+	if (r->attr.type == PERF_TYPE_TRACEPOINT)
+		r->attr.sample_type |= PERF_SAMPLE_RAW;
 	if (r->opt->registers) {
 		r->attr.sample_type |= PERF_SAMPLE_REGS_INTR;
 		r->attr.sample_regs_intr = PEBS_REGISTERS;

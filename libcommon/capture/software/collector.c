@@ -1,6 +1,7 @@
 /* collector.c - follow the traced processes, and answer their requests. */
 #include "capture/software/collector.h"
 
+#include "capture/launch.h"
 #include "capture/software/examine.h"
 #include "capture/software/messages.h"
 
@@ -134,6 +135,12 @@ int ptk_collector_check(const struct ptk_collector *c, struct ptk_error *err)
 int ptk_collector_fd(const struct ptk_collector *c)
 {
 	return c->epoll;
+}
+
+const struct ptk_tracer_clock *ptk_collector_clock(
+	const struct ptk_collector *c)
+{
+	return &c->config.clock;
 }
 
 bool ptk_collector_started(const struct ptk_collector *c)
@@ -373,7 +380,7 @@ void ptk_collector_finish(struct ptk_collector *c)
 		ptk_collector_snapshot(c, "exit");
 	embed_jit_names(c);
 	ptk_output_end_all(c->out);
-	if (left)
+	if (left && !ptk_launch_is_overdue(c->cap->launch))
 		c->cap->warn("the trace ends with the command, which has left "
 			     "%zu process%s running",
 			     left, left == 1 ? "" : "es");

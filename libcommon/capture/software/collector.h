@@ -31,6 +31,9 @@ void ptk_collector_warning(struct ptk_collector *c, const char *text);
 /* Only with --snapshot. text labels it. */
 void ptk_collector_snapshot(struct ptk_collector *c, const char *text);
 
+/* The clock of all the times that it writes. */
+const struct ptk_tracer_clock *ptk_collector_clock(
+	const struct ptk_collector *c);
 /* Whether a tracer has ever been heard from. */
 bool ptk_collector_started(const struct ptk_collector *c);
 /* The command has ended: writes the rest, and warns of what is missing. It

@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "capture/mark.h"
+#include "capture/software/switch-rings.h"
 #include "module/modules.h"
 
 #include <stdlib.h>
@@ -254,6 +255,9 @@ void ptk_output_flush(struct ptk_output *o, uint64_t watermark)
 	}
 	o->unflushed = 0;
 	o->watermark = PTK_MAX(o->watermark, watermark);
+	if (!o->failed)
+		o->failed = ptk_switch_rings_drain(o->cap->switch_rings, o->cap,
+						   &o->error);
 	if (!o->failed)
 		o->failed = ptk_writer_watermark(o->cap->writer, o->watermark,
 						 &o->error);

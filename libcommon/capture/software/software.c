@@ -2,10 +2,12 @@
 #include "capture/capture.h"
 
 #include "base/file.h"
+#include "capture/facts.h"
 #include "capture/launch.h"
 #include "capture/mark.h"
 #include "capture/software/collector.h"
 #include "capture/software/examine.h"
+#include "capture/software/switch-rings.h"
 #include "cli/cli.h"
 
 #include <errno.h>
@@ -249,6 +251,15 @@ static pid_t fork_tracer(struct run *r, char *tracer, int socket,
 	return pid;
 }
 
+static int watch_switches(struct run *r, pid_t pid, struct ptk_error *err)
+{
+	r->cap->switch_rings = ptk_switch_rings_open(
+		pid, ptk_collector_clock(r->collector), err);
+	return r->cap->switch_rings ?
+		       ptk_fact_write(r->cap->writer, "switches", "1", err) :
+		       -1;
+}
+
 /* The tracer inherits the log and one end of the socket. */
 static int start(struct run *r, char *tracer, struct ptk_error *err)
 {
@@ -269,7 +280,10 @@ static int start(struct run *r, char *tracer, struct ptk_error *err)
 	ptk_mark_set_target(r->marks, pid);
 	ptk_launch_raise_file_limit();
 	r->collector = ptk_collector_new(r->cap, pair[0], err);
-	return r->collector ? ptk_launch_release(r->cap->launch, err) : -1;
+	if (!r->collector ||
+	    (r->cap->opt->switches && watch_switches(r, pid, err) < 0))
+		return -1;
+	return ptk_launch_release(r->cap->launch, err);
 }
 
 static void take_marks(struct run *r)
@@ -309,12 +323,15 @@ static int collect(struct run *r, struct ptk_error *err)
 	enum {
 		TRACERS,
 		MARKS,
-		SIGNALS
+		SIGNALS,
+		SWITCHES
 	};
 	struct pollfd fds[] = {
 		[TRACERS] = { ptk_collector_fd(r->collector), POLLIN, 0 },
 		[MARKS] = { ptk_mark_fd(r->marks), POLLIN, 0 },
 		[SIGNALS] = { ptk_launch_fd(r->cap->launch), POLLIN, 0 },
+		[SWITCHES] = { ptk_switch_rings_fd(r->cap->switch_rings),
+			       POLLIN, 0 },
 	};
 	uint64_t flush_at = ptk_cli_now() + FLUSH_PERIOD;
 
@@ -333,6 +350,10 @@ static int collect(struct run *r, struct ptk_error *err)
 			continue;
 		if (fds[TRACERS].revents)
 			ptk_collector_serve(r->collector);
+		if (fds[SWITCHES].revents &&
+		    ptk_switch_rings_drain(r->cap->switch_rings, r->cap, err) <
+			    0)
+			return -1;
 		if (fds[MARKS].revents)
 			take_marks(r);
 		if (fds[SIGNALS].revents && take_signals(r))
@@ -346,6 +367,8 @@ static int finish(struct run *r, struct ptk_error *err)
 	int status = ptk_launch_status(r->cap->launch);
 
 	relay_log(&r->log, r->collector);
+	if (ptk_switch_rings_drain(r->cap->switch_rings, r->cap, err) < 0)
+		return -1;
 	ptk_collector_finish(r->collector);
 	r->cap->exit_status = status;
 	/* Valgrind reports a bad "#!" line as a shell does. */
@@ -374,6 +397,8 @@ int ptk_software_capture(struct ptk_capture *cap, struct ptk_error *err)
 	rc = start(&r, tracer, err) < 0 || collect(&r, err) < 0 ?
 		     -1 :
 		     finish(&r, err);
+	ptk_switch_rings_close(cap->switch_rings);
+	cap->switch_rings = NULL;
 	ptk_collector_free(r.collector);
 	ptk_mark_close(r.marks);
 	if (r.log.fd >= 0)
