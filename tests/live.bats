@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
 # Live use: a time limit, and Ctrl-C in a pipeline.
+# shellcheck disable=SC2030,SC2031 # teardown reads $capturer in the same shell
 
 load capture
 
 # A command that says when it runs, and when it is told to end.
-FOREVER='trap "touch ended; exit 9" TERM; touch running; while :; do :; done'
+export FOREVER='trap "touch ended; exit 9" TERM; touch running; while :; do :; done'
 
 @test "--duration ends the recording whole, and then the command" {
 	run -0 capture --duration 1s bash -c 'echo $$ >pid; exec sleep 600'
@@ -30,7 +31,6 @@ FOREVER='trap "touch ended; exit 9" TERM; touch running; while :; do :; done'
 
 @test "Ctrl-C on a live pipeline prints the table" {
 	need script
-	export FOREVER
 	# shellcheck disable=SC2016 # the inner shell expands it
 	{
 		eventually test -e running

@@ -92,7 +92,8 @@ depths() {
 		ptk-render --to timeline "$@" | jq -r '.traceEvents[] | select(.ph == "X") | .name' | sort
 	}
 	ptk-decode --spans "$BATS_FILE_TMPDIR/fine.ptk" | ptk-symbolize >spans
-	depths <spans | awk '$1 < 3 { print $2 }' | sort | diff - <(names --depth 3 spans)
+	depths <spans | awk '$1 < 3 { print $2 }' | sort >expected
+	names --depth 3 spans | diff expected -
 	{
 		row branch 1 - 7 7 call 0x10 'app!main+0x10' 0x100 'app!a+0x0' len=5
 		row branch 2 - 7 7 call 0x110 'app!a+0x10' 0x200 'app!b+0x0' len=5

@@ -15,7 +15,7 @@
 #define ASM_WIDTH 44
 
 struct ranked {
-	const struct ptk_site_function *function;
+	const struct ptk_profile_function *function;
 	const struct ptk_cost **costs; /* by offset */
 	size_t count;
 	struct ptk_amount total;
@@ -163,7 +163,7 @@ static void put_file_heading(const struct annotator *a,
 /* The rows, sorted by line, that are in the first one's file. Returns how many
  * those are. */
 static size_t put_file(struct annotator *a,
-		       const struct ptk_site_module *module,
+		       const struct ptk_profile_module *module,
 		       const struct row *rows, size_t most)
 {
 	const struct ptk_source_text *text;
@@ -212,13 +212,13 @@ static int compare_lines(const void *left, const void *right, void *own_file)
 }
 
 static void put_source(struct annotator *a,
-		       const struct ptk_site_function *function)
+		       const struct ptk_profile_function *function)
 {
 	size_t count = a->rows.count;
 	struct row *rows = ptk_memdup(a->rows.at, count * sizeof(*rows));
 
 	qsort_r(rows, count, sizeof(*rows), compare_lines,
-		ptk_sites_first_line(&a->profile.sites, function).file);
+		ptk_locations_first_line(&a->profile.locations, function).file);
 	for (size_t i = 0; i < count;)
 		i += put_file(a, function->module, rows + i, count - i);
 	free(rows);
@@ -226,17 +226,17 @@ static void put_source(struct annotator *a,
 
 /* Names the target of a direct branch to another function. */
 static void put_target(struct annotator *a,
-		       const struct ptk_site_function *function,
+		       const struct ptk_profile_function *function,
 		       const struct ptk_insn *insn)
 {
-	const struct ptk_site_function *callee;
+	const struct ptk_profile_function *callee;
 	uint64_t offset;
 
 	if (insn->exit < PTK_EXIT_JUMP || insn->exit > PTK_EXIT_CONDITIONAL ||
 	    !ptk_module_to_offset(function->module->mod, insn->target, &offset))
 		return;
-	callee =
-		ptk_sites_function(&a->profile.sites, function->module, offset);
+	callee = ptk_locations_function(&a->profile.locations, function->module,
+					offset);
 	if (callee == function || !callee->symbol)
 		return;
 	ptk_buf_text(a->out, " <");
@@ -248,7 +248,7 @@ static void put_target(struct annotator *a,
 }
 
 static void put_insn(struct annotator *a,
-		     const struct ptk_site_function *function,
+		     const struct ptk_profile_function *function,
 		     const struct row *row, bool new_line)
 {
 	struct ptk_listing listing;
@@ -259,10 +259,10 @@ static void put_insn(struct annotator *a,
 	add_row(&sum, row);
 	put_amount(a, &sum);
 	ptk_buf_printf(a->out, " %8" PRIx64 "  ",
-		       ptk_site_address(function, row->offset));
+		       ptk_location_address(function, row->offset));
 	start = a->out->len;
-	if (ptk_sites_insn(&a->profile.sites, function, row->offset, &insn,
-			   &listing)) {
+	if (ptk_locations_insn(&a->profile.locations, function, row->offset,
+			       &insn, &listing)) {
 		ptk_buf_text(a->out, listing.text);
 		put_target(a, function, &insn);
 	}
@@ -285,11 +285,12 @@ static void put_insn(struct annotator *a,
 }
 
 static void push_row(struct annotator *a,
-		     const struct ptk_site_function *function, uint64_t offset,
-		     const struct ptk_cost *cost)
+		     const struct ptk_profile_function *function,
+		     uint64_t offset, const struct ptk_cost *cost)
 {
 	*PTK_PUSH(a->rows) = (struct row){
-		offset, ptk_sites_line(&a->profile.sites, function, offset),
+		offset,
+		ptk_locations_line(&a->profile.locations, function, offset),
 		cost ?: ptk_profile_cost(&a->profile, NULL),
 		ptk_profile_traced(&a->profile, function->module, offset)
 	};
@@ -298,7 +299,7 @@ static void push_row(struct annotator *a,
 /* All of a function's instructions; without its code, those with a cost. */
 static void list_rows(struct annotator *a, const struct ranked *r)
 {
-	const struct ptk_site_function *function = r->function;
+	const struct ptk_profile_function *function = r->function;
 	const struct ptk_symbol *symbol = function->symbol;
 	uint64_t at = symbol ? symbol->start : UINT64_MAX;
 	struct ptk_insn insn;
@@ -309,11 +310,11 @@ static void list_rows(struct annotator *a, const struct ranked *r)
 			next < r->count ? r->costs[next] : NULL;
 
 		if (!symbol || at >= symbol->end ||
-		    !ptk_sites_insn(&a->profile.sites, function, at, &insn,
-				    NULL))
+		    !ptk_locations_insn(&a->profile.locations, function, at,
+					&insn, NULL))
 			at = UINT64_MAX;
-		if (cost && cost->site->offset <= at) {
-			at = cost->site->offset;
+		if (cost && cost->location->offset <= at) {
+			at = cost->location->offset;
 			next++;
 		} else if (at == UINT64_MAX) {
 			return;
@@ -321,8 +322,8 @@ static void list_rows(struct annotator *a, const struct ranked *r)
 			cost = NULL;
 		}
 		push_row(a, function, at, cost);
-		at += ptk_sites_insn(&a->profile.sites, function, at, &insn,
-				     NULL) ?
+		at += ptk_locations_insn(&a->profile.locations, function, at,
+					 &insn, NULL) ?
 			      insn.len :
 			      1;
 	}
@@ -333,7 +334,7 @@ static void put_function(struct annotator *a, const struct ranked *r)
 	const struct ptk_series *series = a->profile.series;
 	struct ptk_buf name = { 0 };
 
-	ptk_site_put_function(&name, r->function);
+	ptk_location_put_function(&name, r->function);
 	ptk_buf_char(a->out, '\n');
 	ptk_escape_for_people(a->out, (struct ptk_str){ name.data, name.len });
 	ptk_buf_free(&name);
@@ -357,13 +358,13 @@ static void put_function(struct annotator *a, const struct ranked *r)
 }
 
 static bool is_chosen(const struct annotator *a,
-		      const struct ptk_site_function *function)
+		      const struct ptk_profile_function *function)
 {
 	const regex_t *re = a->profile.job->options->function;
 	struct ptk_buf name = { 0 };
 	bool chosen;
 
-	ptk_site_put_function(&name, function);
+	ptk_location_put_function(&name, function);
 	chosen = ptk_profile_wants(&a->profile, function->module) &&
 		 (!re || regexec(re, ptk_buf_cstr(&name), 0, NULL, 0) == 0);
 	ptk_buf_free(&name);
@@ -402,10 +403,10 @@ static int annotate(struct annotator *a)
 	const struct ptk_cost **costs = ptk_profile_sorted(&a->profile, &count);
 
 	for (size_t i = 0; i < count;) {
-		struct ranked r = { .function = costs[i]->site->function,
+		struct ranked r = { .function = costs[i]->location->function,
 				    .costs = costs + i };
 
-		for (; i < count && costs[i]->site->function == r.function;
+		for (; i < count && costs[i]->location->function == r.function;
 		     i++, r.count++)
 			ptk_amount_add(&r.total, costs[i]->amount);
 		if (is_chosen(a, r.function))

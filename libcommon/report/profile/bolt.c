@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct end {
-	const struct ptk_site *site;
+	const struct ptk_location *location;
 	uint64_t arrived, left;
 	uint64_t returned; /* of those that arrived */
 };
@@ -18,34 +18,36 @@ struct end {
 struct bolt {
 	struct ptk_profile profile;
 	struct ptk_buf *out;
-	const struct ptk_site_module *module;
+	const struct ptk_profile_module *module;
 };
 
-static const struct ptk_site_module *module_at(const struct ptk_site *site)
+static const struct ptk_profile_module *module_at(
+	const struct ptk_location *location)
 {
-	return site ? site->function->module : NULL;
+	return location ? location->function->module : NULL;
 }
 
 /* That of --module, or else the program with the most branches; or NULL. */
-static const struct ptk_site_module *choose_module(const struct ptk_profile *p)
+static const struct ptk_profile_module *choose_module(
+	const struct ptk_profile *p)
 {
 	const struct ptk_table *edges = &p->costs->edges;
 	uint64_t *counts =
-		ptk_alloc(p->sites.modules.count + 1, sizeof(*counts));
-	const struct ptk_site_module *best = NULL;
+		ptk_alloc(p->locations.modules.count + 1, sizeof(*counts));
+	const struct ptk_profile_module *best = NULL;
 	size_t found = 0;
 
 	for (size_t i = 0; i < edges->values.count; i++) {
-		const struct ptk_site_edge *edge = edges->values.at[i];
+		const struct ptk_profile_edge *edge = edges->values.at[i];
 
 		if (edge->from)
 			counts[module_at(edge->from)->id] += edge->amount.count;
 	}
-	for (size_t i = 0; i < p->sites.modules.count; i++) {
-		const struct ptk_site_module *m = p->sites.modules.at[i];
+	for (size_t i = 0; i < p->locations.modules.count; i++) {
+		const struct ptk_profile_module *m = p->locations.modules.at[i];
 
 		if (p->job->options->module ? !ptk_profile_wants(p, m) :
-					      !ptk_site_module_is_program(m))
+					      !ptk_profile_module_is_program(m))
 			continue;
 		found++;
 		if (!best || counts[m->id] > counts[best->id])
@@ -60,26 +62,28 @@ static const struct ptk_site_module *choose_module(const struct ptk_profile *p)
 	return best;
 }
 
-static bool is_inside(const struct bolt *b, const struct ptk_site *site)
+static bool is_inside(const struct bolt *b, const struct ptk_location *location)
 {
-	return module_at(site) == b->module && ptk_site_is_placed(site);
+	return module_at(location) == b->module &&
+	       ptk_location_is_placed(location);
 }
 
 /* BOLT takes 0 for somewhere else. */
-static uint64_t address_of(const struct bolt *b, const struct ptk_site *site)
+static uint64_t address_of(const struct bolt *b,
+			   const struct ptk_location *location)
 {
-	return is_inside(b, site) ?
-		       ptk_site_address(site->function, site->offset) :
-		       0;
+	return is_inside(b, location) ? ptk_location_address(location->function,
+							     location->offset) :
+					0;
 }
 
 static int compare_ends(const void *left, const void *right)
 {
 	const struct end *a = left, *b = right;
 
-	if (!a->site || !b->site)
-		return PTK_ORDER(!a->site, !b->site);
-	return PTK_ORDER(a->site->offset, b->site->offset);
+	if (!a->location || !b->location)
+		return PTK_ORDER(!a->location, !b->location);
+	return PTK_ORDER(a->location->offset, b->location->offset);
 }
 
 static void put_run(struct bolt *b, char kind, const struct end *first,
@@ -88,8 +92,8 @@ static void put_run(struct bolt *b, char kind, const struct end *first,
 	if (count)
 		ptk_buf_printf(b->out,
 			       "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", kind,
-			       address_of(b, first->site),
-			       address_of(b, last->site), count);
+			       address_of(b, first->location),
+			       address_of(b, last->location), count);
 }
 
 /* An "f" run starts where a call returns; BOLT counts it for the edge from the
@@ -99,11 +103,11 @@ static void put_runs(struct bolt *b, struct end *ends, size_t count)
 	uint64_t flow = 0;
 
 	qsort(ends, count, sizeof(*ends), compare_ends);
-	for (size_t i = 0; i < count && ends[i].site; i++) {
+	for (size_t i = 0; i < count && ends[i].location; i++) {
 		const struct end *e = &ends[i];
 
-		if (i && e[-1].site->function == e->site->function &&
-		    e->site->function->symbol)
+		if (i && e[-1].location->function == e->location->function &&
+		    e->location->function->symbol)
 			put_run(b, 'F', e - 1, e, flow);
 		else
 			flow = 0;
@@ -118,19 +122,19 @@ static void put_runs(struct bolt *b, struct end *ends, size_t count)
 static void write_profile(struct bolt *b)
 {
 	const struct ptk_table *edges = &b->profile.costs->edges;
-	size_t count = b->profile.sites.all.count + 1;
+	size_t count = b->profile.locations.all.count + 1;
 	struct end *ends = ptk_alloc(count, sizeof(*ends));
 
 	for (size_t i = 0; i < edges->values.count; i++) {
-		const struct ptk_site_edge *edge = edges->values.at[i];
+		const struct ptk_profile_edge *edge = edges->values.at[i];
 		uint64_t times = edge->amount.count;
 
 		if (is_inside(b, edge->from)) {
-			ends[edge->from->id].site = edge->from;
+			ends[edge->from->id].location = edge->from;
 			ends[edge->from->id].left += times;
 		}
 		if (is_inside(b, edge->to)) {
-			ends[edge->to->id].site = edge->to;
+			ends[edge->to->id].location = edge->to;
 			ends[edge->to->id].arrived += times;
 			ends[edge->to->id].returned +=
 				edge->returns ? times : 0;

@@ -14,9 +14,9 @@ enum name_kind {
 	NAME_KINDS,
 };
 
-/* A line of costs: a site's own, or that of its calls to another. */
+/* A line of costs: a location's own, or that of its calls to another. */
 struct entry {
-	const struct ptk_site *site, *callee;
+	const struct ptk_location *location, *callee;
 	struct ptk_amount amount;
 };
 
@@ -25,7 +25,7 @@ struct writer {
 	struct ptk_buf *out;
 	PTK_VEC(struct entry) entries;
 	struct ptk_table numbers[NAME_KINDS]; /* of the names written so far */
-	const struct ptk_site_function *function;
+	const struct ptk_profile_function *function;
 	const struct ptk_source_file *own_file, *file;
 };
 
@@ -53,11 +53,12 @@ static void put_file(struct writer *w, const char *key,
 
 /* Returns the function's first line. */
 static struct ptk_source_line put_function(
-	struct writer *w, const struct ptk_site_function *function, bool callee)
+	struct writer *w, const struct ptk_profile_function *function,
+	bool callee)
 {
-	const struct ptk_site_module *module = function->module;
+	const struct ptk_profile_module *module = function->module;
 	struct ptk_source_line first =
-		ptk_sites_first_line(&w->profile.sites, function);
+		ptk_locations_first_line(&w->profile.locations, function);
 	struct ptk_buf path = { 0 };
 
 	if (module->mod && *ptk_module_path(module->mod) == '/')
@@ -73,21 +74,23 @@ static struct ptk_source_line put_function(
 	return first;
 }
 
-static void put_position(struct writer *w, const struct ptk_site *site,
+static void put_position(struct writer *w, const struct ptk_location *location,
 			 uint32_t line)
 {
-	ptk_buf_hex(w->out, ptk_site_address(site->function, site->offset));
+	ptk_buf_hex(w->out,
+		    ptk_location_address(location->function, location->offset));
 	ptk_buf_char(w->out, ' ');
 	ptk_buf_dec(w->out, line);
 }
 
 static void put_entry(struct writer *w, const struct entry *e)
 {
-	struct ptk_source_line line = ptk_sites_line(
-		&w->profile.sites, e->site->function, e->site->offset);
+	struct ptk_source_line line =
+		ptk_locations_line(&w->profile.locations, e->location->function,
+				   e->location->offset);
 
-	if (e->site->function != w->function) {
-		w->function = e->site->function;
+	if (e->location->function != w->function) {
+		w->function = e->location->function;
 		ptk_buf_char(w->out, '\n');
 		w->file = w->own_file =
 			put_function(w, w->function, false).file;
@@ -104,7 +107,7 @@ static void put_entry(struct writer *w, const struct entry *e)
 		put_position(w, e->callee, first);
 		ptk_buf_char(w->out, '\n');
 	}
-	put_position(w, e->site, line.number);
+	put_position(w, e->location, line.number);
 	ptk_buf_char(w->out, ' ');
 	ptk_buf_dec(w->out, e->amount.weight);
 	ptk_buf_char(w->out, '\n');
@@ -112,33 +115,33 @@ static void put_entry(struct writer *w, const struct entry *e)
 
 /* A chain counts once for each function on it, at its outermost call, so that
  * recursion does not make a function cost more than the whole. */
-static void add_chain(struct writer *w, const struct ptk_site_chain *chain,
-		      struct ptk_site **entries, const void **seen)
+static void add_chain(struct writer *w, const struct ptk_profile_chain *chain,
+		      struct ptk_location **entries, const void **seen)
 {
-	struct ptk_site **sites;
-	size_t count = ptk_chain_sites(chain, &sites);
+	struct ptk_location **locations;
+	size_t count = ptk_chain_locations(chain, &locations);
 
 	for (size_t i = count - 1; i > 0; i--) {
-		uint32_t callee = sites[i - 1]->function->id;
+		uint32_t callee = locations[i - 1]->function->id;
 
 		if (seen[callee] == chain)
 			continue;
 		seen[callee] = chain;
 		if (!entries[callee])
-			entries[callee] = sites[i - 1];
-		ptk_amount_add(&ptk_costs_edge(w->profile.costs, sites[i],
+			entries[callee] = locations[i - 1];
+		ptk_amount_add(&ptk_costs_edge(w->profile.costs, locations[i],
 					       entries[callee], false)
 					->amount,
 			       chain->amount);
 	}
-	free(sites);
+	free(locations);
 }
 
 static void add_chains(struct writer *w)
 {
 	const struct ptk_table *chains = &w->profile.costs->chains;
-	size_t functions = w->profile.sites.functions.count + 1;
-	struct ptk_site **entries = ptk_alloc(functions, sizeof(void *));
+	size_t functions = w->profile.locations.functions.count + 1;
+	struct ptk_location **entries = ptk_alloc(functions, sizeof(void *));
 	const void **seen = ptk_alloc(functions, sizeof(void *));
 
 	for (size_t i = 0; i < chains->values.count; i++)
@@ -150,7 +153,7 @@ static void add_chains(struct writer *w)
 static void add_calls(struct writer *w, const struct ptk_costs *costs)
 {
 	for (size_t i = 0; i < costs->edges.values.count; i++) {
-		const struct ptk_site_edge *edge = costs->edges.values.at[i];
+		const struct ptk_profile_edge *edge = costs->edges.values.at[i];
 
 		*PTK_PUSH(w->entries) =
 			(struct entry){ edge->from, edge->to, edge->amount };
@@ -160,26 +163,26 @@ static void add_calls(struct writer *w, const struct ptk_costs *costs)
 static int compare_entries(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
-	int order = ptk_site_compare(a->site, b->site);
+	int order = ptk_location_compare(a->location, b->location);
 
 	if (order || !a->callee || !b->callee)
 		return order ?: PTK_ORDER(!b->callee, !a->callee);
-	return ptk_site_compare(a->callee, b->callee);
+	return ptk_location_compare(a->callee, b->callee);
 }
 
-/* Returns the sum of the sites' own costs. */
+/* Returns the sum of the locations' own costs. */
 static uint64_t gather(struct writer *w)
 {
 	const struct ptk_scan *scan = &w->profile.job->scan;
 	const struct ptk_costs *costs = w->profile.costs;
 	uint64_t total = 0;
 
-	for (size_t i = 0; i < costs->by_site.count; i++) {
-		const struct ptk_cost *cost = &costs->by_site.at[i];
+	for (size_t i = 0; i < costs->by_location.count; i++) {
+		const struct ptk_cost *cost = &costs->by_location.at[i];
 
-		if (cost->site)
+		if (cost->location)
 			*PTK_PUSH(w->entries) =
-				(struct entry){ cost->site, NULL,
+				(struct entry){ cost->location, NULL,
 						cost->amount };
 		total += cost->amount.weight;
 	}

@@ -22,7 +22,7 @@ struct fact {
 	const struct ptk_source_text *text;
 	uint32_t line;
 	enum fact_kind kind;
-	const struct ptk_site_function *function;
+	const struct ptk_profile_function *function;
 	size_t order;
 	uint64_t count, taken;
 };
@@ -36,7 +36,7 @@ struct coverage {
 };
 
 static void add_fact(struct coverage *c, enum fact_kind kind,
-		     const struct ptk_site_function *function,
+		     const struct ptk_profile_function *function,
 		     struct ptk_source_line line, const struct ptk_cost *cost)
 {
 	struct fact fact = { .line = line.number,
@@ -53,25 +53,25 @@ static void add_fact(struct coverage *c, enum fact_kind kind,
 		*PTK_PUSH(c->facts) = fact;
 }
 
-static bool is_cold_part(const struct ptk_site_function *function)
+static bool is_cold_part(const struct ptk_profile_function *function)
 {
 	return ptk_name_without_cold(function->name) < function->name.len;
 }
 
 static void add_function(struct coverage *c,
-			 const struct ptk_site_function *function)
+			 const struct ptk_profile_function *function)
 {
-	struct ptk_sites *sites = &c->profile.sites;
+	struct ptk_location_set *locations = &c->profile.locations;
 	const struct ptk_symbol *symbol = function->symbol;
 	struct ptk_insn insn;
 
 	for (uint64_t at = symbol->start; at < symbol->end;
-	     at = ptk_site_next(function->module, at, insn.len)) {
+	     at = ptk_location_next(function->module, at, insn.len)) {
 		const struct ptk_cost *cost = ptk_profile_cost(
-			&c->profile, ptk_site_at(function->module, at));
+			&c->profile, ptk_location_at(function->module, at));
 		struct ptk_source_line line;
 
-		if (!ptk_sites_insn(sites, function, at, &insn, NULL)) {
+		if (!ptk_locations_insn(locations, function, at, &insn, NULL)) {
 			insn.len = 1;
 			continue;
 		}
@@ -80,8 +80,9 @@ static void add_function(struct coverage *c,
 		if (at == symbol->start && symbol->name &&
 		    !is_cold_part(function))
 			add_fact(c, FACT_FUNCTION, function,
-				 ptk_sites_first_line(sites, function), cost);
-		line = ptk_sites_line(sites, function, at);
+				 ptk_locations_first_line(locations, function),
+				 cost);
+		line = ptk_locations_line(locations, function, at);
 		add_fact(c, FACT_LINE, function, line, cost);
 		if (insn.exit != PTK_EXIT_CONDITIONAL)
 			continue;
@@ -90,7 +91,7 @@ static void add_function(struct coverage *c,
 	}
 }
 
-static void add_module(struct coverage *c, struct ptk_site_module *module)
+static void add_module(struct coverage *c, struct ptk_profile_module *module)
 {
 	size_t count;
 	const struct ptk_symbol *all = ptk_symtab_all(module->tab, &count);
@@ -99,26 +100,27 @@ static void add_module(struct coverage *c, struct ptk_site_module *module)
 		if (all[i].kind != PTK_SYMBOL_VARIABLE &&
 		    all[i].kind != PTK_SYMBOL_PLT &&
 		    ptk_symtab_at(module->tab, all[i].start) == &all[i])
-			add_function(c,
-				     ptk_sites_function(&c->profile.sites,
-							module, all[i].start));
+			add_function(c, ptk_locations_function(
+						&c->profile.locations, module,
+						all[i].start));
 }
 
 /* Only a module with a source file at hand is worth disassembling. */
 static void add_modules(struct coverage *c)
 {
-	struct ptk_sites *sites = &c->profile.sites;
-	bool *added = ptk_alloc(sites->modules.count + 1, sizeof(*added));
+	struct ptk_location_set *locations = &c->profile.locations;
+	bool *added = ptk_alloc(locations->modules.count + 1, sizeof(*added));
 
-	for (size_t i = 0; i < sites->all.count; i++) {
-		const struct ptk_site *site = sites->all.at[i];
-		struct ptk_site_module *module = site->function->module;
+	for (size_t i = 0; i < locations->all.count; i++) {
+		const struct ptk_location *location = locations->all.at[i];
+		struct ptk_profile_module *module = location->function->module;
 		struct ptk_source_line line;
 
 		if (added[module->id] ||
 		    !ptk_profile_wants(&c->profile, module))
 			continue;
-		line = ptk_sites_line(sites, site->function, site->offset);
+		line = ptk_locations_line(locations, location->function,
+					  location->offset);
 		if (!line.file ||
 		    ptk_sources_get(&c->sources, module, line)->state)
 			continue;
@@ -218,7 +220,8 @@ static void put_lines(struct ptk_buf *out, const struct fact *at,
 		uint64_t count = 0;
 
 		while (at < end && at->line == line) {
-			const struct ptk_site_function *function = at->function;
+			const struct ptk_profile_function *function =
+				at->function;
 			uint64_t most = 0;
 
 			for (; at < end && at->line == line &&

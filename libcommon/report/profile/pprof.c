@@ -97,7 +97,8 @@ static void put_type(struct writer *w, const char *type, const char *unit)
 }
 
 /* Addresses are those of the ELF file, so a mapping starts at 0. */
-static void put_mapping(struct writer *w, const struct ptk_site_module *module)
+static void put_mapping(struct writer *w,
+			const struct ptk_profile_module *module)
 {
 	PtkPprof__Mapping message = PTK_PPROF__MAPPING__INIT;
 
@@ -140,13 +141,14 @@ static PtkPprof__Line line_of(struct writer *w, int64_t name,
 	return message;
 }
 
-static void put_location(struct writer *w, const struct ptk_site *site)
+static void put_location(struct writer *w, const struct ptk_location *location)
 {
-	const struct ptk_site_function *function = site->function;
+	const struct ptk_profile_function *function = location->function;
 	struct ptk_inlined_call calls[PTK_INLINED_MAX];
-	size_t inlined = ptk_sites_inlined(&w->profile.sites, site, calls);
-	struct ptk_source_line line =
-		ptk_sites_line(&w->profile.sites, function, site->offset);
+	size_t inlined =
+		ptk_locations_inlined(&w->profile.locations, location, calls);
+	struct ptk_source_line line = ptk_locations_line(
+		&w->profile.locations, function, location->offset);
 	PtkPprof__Line lines[PTK_INLINED_MAX + 1], *list[PTK_INLINED_MAX + 1];
 	PtkPprof__Location message = PTK_PPROF__LOCATION__INIT;
 
@@ -160,15 +162,15 @@ static void put_location(struct writer *w, const struct ptk_site *site)
 	lines[inlined] = line_of(w, take_text(w), line);
 	for (size_t i = 0; i <= inlined; i++)
 		list[i] = &lines[i];
-	message.id = site->id;
+	message.id = location->id;
 	message.mapping_id = function->module->id;
-	message.address = ptk_site_address(function, site->offset);
+	message.address = ptk_location_address(function, location->offset);
 	message.n_line = inlined + 1;
 	message.line = list;
 	PUT(w, location, &message);
 }
 
-static void put_sample(struct writer *w, struct ptk_site *const *sites,
+static void put_sample(struct writer *w, struct ptk_location *const *locations,
 		       size_t count, struct ptk_amount amount)
 {
 	PtkPprof__Sample message = PTK_PPROF__SAMPLE__INIT;
@@ -177,7 +179,7 @@ static void put_sample(struct writer *w, struct ptk_site *const *sites,
 	message.n_location_id = count;
 	message.location_id = ptk_alloc(count, sizeof(uint64_t));
 	for (size_t i = 0; i < count; i++)
-		message.location_id[i] = sites[i]->id;
+		message.location_id[i] = locations[i]->id;
 	message.n_value = w->profile.series->kind == PTK_KIND_SAMPLE ? 2 : 1;
 	message.value = values;
 	PUT(w, sample, &message);
@@ -195,12 +197,13 @@ static void put_samples(struct writer *w)
 	put_type(w, series->name,
 		 is_time && series->has_period ? "nanoseconds" : "count");
 	for (size_t i = 0; i < costs->chains.values.count; i++) {
-		const struct ptk_site_chain *chain = costs->chains.values.at[i];
-		struct ptk_site **sites;
-		size_t count = ptk_chain_sites(chain, &sites);
+		const struct ptk_profile_chain *chain =
+			costs->chains.values.at[i];
+		struct ptk_location **locations;
+		size_t count = ptk_chain_locations(chain, &locations);
 
-		put_sample(w, sites, count, chain->amount);
-		free(sites);
+		put_sample(w, locations, count, chain->amount);
+		free(locations);
 	}
 }
 
@@ -209,15 +212,15 @@ static void put_counts(struct writer *w)
 	const struct ptk_costs *costs = w->profile.costs;
 
 	put_type(w, "instructions", "count");
-	for (size_t i = 0; i < costs->by_site.count; i++)
-		if (costs->by_site.at[i].site)
-			put_sample(w, &costs->by_site.at[i].site, 1,
-				   costs->by_site.at[i].amount);
+	for (size_t i = 0; i < costs->by_location.count; i++)
+		if (costs->by_location.at[i].location)
+			put_sample(w, &costs->by_location.at[i].location, 1,
+				   costs->by_location.at[i].amount);
 }
 
 static void write_profile(struct writer *w)
 {
-	const struct ptk_sites *sites = &w->profile.sites;
+	const struct ptk_location_set *locations = &w->profile.locations;
 
 	if (deflateInit2(&w->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW,
 			 GZIP_MEMORY, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -225,12 +228,12 @@ static void write_profile(struct writer *w)
 	string_of(w, ptk_str_of(""));
 	/* pprof takes the first mapping for the program. */
 	for (int programs = 1; programs >= 0; programs--)
-		for (size_t i = 0; i < sites->modules.count; i++)
-			if (ptk_site_module_is_program(sites->modules.at[i]) ==
-			    programs)
-				put_mapping(w, sites->modules.at[i]);
-	for (size_t i = 0; i < sites->all.count; i++)
-		put_location(w, sites->all.at[i]);
+		for (size_t i = 0; i < locations->modules.count; i++)
+			if (ptk_profile_module_is_program(
+				    locations->modules.at[i]) == programs)
+				put_mapping(w, locations->modules.at[i]);
+	for (size_t i = 0; i < locations->all.count; i++)
+		put_location(w, locations->all.at[i]);
 	if (w->profile.series->kind == PTK_KIND_SAMPLE)
 		put_samples(w);
 	else

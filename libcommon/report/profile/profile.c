@@ -1,25 +1,26 @@
-/* profile.c - the costs in a stream of lines, added up by site. */
+/* profile.c - the costs in a stream of lines, added up by location. */
 #include "report/profile/profile.h"
 
 #include "report/stat/taken.h"
 
 #include <stdlib.h>
 
-static struct ptk_cost *cost_at(struct ptk_costs *costs, struct ptk_site *site)
+static struct ptk_cost *cost_at(struct ptk_costs *costs,
+				struct ptk_location *location)
 {
-	while (costs->by_site.count <= site->id)
-		*PTK_PUSH(costs->by_site) = (struct ptk_cost){ 0 };
-	costs->by_site.at[site->id].site = site;
-	return &costs->by_site.at[site->id];
+	while (costs->by_location.count <= location->id)
+		*PTK_PUSH(costs->by_location) = (struct ptk_cost){ 0 };
+	costs->by_location.at[location->id].location = location;
+	return &costs->by_location.at[location->id];
 }
 
-struct ptk_site_edge *ptk_costs_edge(struct ptk_costs *costs,
-				     struct ptk_site *from, struct ptk_site *to,
-				     bool returns)
+struct ptk_profile_edge *ptk_costs_edge(struct ptk_costs *costs,
+					struct ptk_location *from,
+					struct ptk_location *to, bool returns)
 {
 	const uint32_t key[] = { from ? from->id : 0, to ? to->id : 0,
 				 returns };
-	struct ptk_site_edge *edge = ptk_table_put(
+	struct ptk_profile_edge *edge = ptk_table_put(
 		&costs->edges, key, sizeof(key), sizeof(*edge), NULL);
 
 	edge->from = from;
@@ -28,20 +29,21 @@ struct ptk_site_edge *ptk_costs_edge(struct ptk_costs *costs,
 	return edge;
 }
 
-static struct ptk_site *known_site(struct ptk_profile *p,
-				   const struct ptk_item *item,
-				   enum ptk_column column)
+static struct ptk_location *known_location(struct ptk_profile *p,
+					   const struct ptk_item *item,
+					   enum ptk_column column)
 {
 	struct ptk_str place = item->line->col[column];
 
-	return ptk_str_is(place, "-") ? NULL :
-					ptk_sites_find(&p->sites, place, false);
+	return ptk_str_is(place, "-") ?
+		       NULL :
+		       ptk_locations_find(&p->locations, place, false);
 }
 
 static void take_branch(struct ptk_profile *p, const struct ptk_item *item)
 {
-	struct ptk_site *from = known_site(p, item, PTK_COL_PLACE);
-	struct ptk_site *to = known_site(p, item, PTK_COL_TARGET_PLACE);
+	struct ptk_location *from = known_location(p, item, PTK_COL_PLACE);
+	struct ptk_location *to = known_location(p, item, PTK_COL_TARGET_PLACE);
 	bool returns = ptk_str_is(item->line->col[PTK_COL_WHAT], "ret");
 
 	ptk_amount_add(
@@ -52,7 +54,7 @@ static void take_branch(struct ptk_profile *p, const struct ptk_item *item)
 static int take_span(struct ptk_profile *p, const struct ptk_item *item,
 		     struct ptk_cost *entry)
 {
-	struct ptk_site *from = known_site(p, item, PTK_COL_PLACE);
+	struct ptk_location *from = known_location(p, item, PTK_COL_PLACE);
 	struct ptk_scan *scan = &p->job->scan;
 	uint64_t insns, self, count = item->amount.count;
 
@@ -63,7 +65,7 @@ static int take_span(struct ptk_profile *p, const struct ptk_item *item,
 		       (struct ptk_amount){ count, count * self });
 	if (from)
 		ptk_amount_add(&ptk_costs_edge(item->series->state, from,
-					       entry->site, false)
+					       entry->location, false)
 					->amount,
 			       (struct ptk_amount){ count, count * insns });
 	return 0;
@@ -88,14 +90,14 @@ static bool is_inlined(struct ptk_str frame)
 	return frame.len > len && !memcmp(frame.at + frame.len - len, end, len);
 }
 
-/* Inlined frames are left out, since the sites give them again. */
+/* Inlined frames are left out, since the locations give them again. */
 static void take_chain(struct ptk_profile *p, const struct ptk_item *item,
-		       struct ptk_site *own)
+		       struct ptk_location *own)
 {
 	struct ptk_str rest = ptk_item_tag(item, "chain"), frame;
 	struct ptk_str resumed = ptk_item_tag(item, "resume");
 	struct ptk_costs *costs = item->series->state;
-	struct ptk_site_chain *chain;
+	struct ptk_profile_chain *chain;
 	bool first = true;
 
 	p->chain.count = 0;
@@ -104,8 +106,8 @@ static void take_chain(struct ptk_profile *p, const struct ptk_item *item,
 		if (is_inlined(frame))
 			continue;
 		if (!first)
-			*PTK_PUSH(p->chain) = ptk_sites_find(
-				&p->sites, frame, !is_listed(resumed, i));
+			*PTK_PUSH(p->chain) = ptk_locations_find(
+				&p->locations, frame, !is_listed(resumed, i));
 		first = false;
 	}
 	chain = ptk_table_put(&costs->chains, p->chain.at,
@@ -114,12 +116,12 @@ static void take_chain(struct ptk_profile *p, const struct ptk_item *item,
 	ptk_amount_add(&chain->amount, item->amount);
 }
 
-size_t ptk_chain_sites(const struct ptk_site_chain *chain,
-		       struct ptk_site ***sites)
+size_t ptk_chain_locations(const struct ptk_profile_chain *chain,
+			   struct ptk_location ***locations)
 {
 	struct ptk_str key = ptk_row_key(chain);
 
-	*sites = ptk_memdup(key.at, key.len);
+	*locations = ptk_memdup(key.at, key.len);
 	return key.len / sizeof(void *);
 }
 
@@ -165,14 +167,15 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 		take_branch(p, item);
 		return 0;
 	}
-	cost = cost_at(item->series->state,
-		       ptk_sites_find(&p->sites, ptk_item_place(item), false));
+	cost = cost_at(
+		item->series->state,
+		ptk_locations_find(&p->locations, ptk_item_place(item), false));
 	if (kind == PTK_KIND_SPAN)
 		return take_span(p, item, cost);
 	ptk_amount_add(&cost->amount, item->amount);
 	if (kind == PTK_KIND_SAMPLE) {
 		if (p->wants_chains)
-			take_chain(p, item, cost->site);
+			take_chain(p, item, cost->location);
 		return take_access(scan, item, cost);
 	}
 	if (ptk_str_is(ptk_item_tag(item, "taken"), "-"))
@@ -195,46 +198,47 @@ static void take_note(struct ptk_scan *scan, const struct ptk_line *line)
 		range.module = ptk_memdup(line->col[1].at, line->col[1].len);
 		*PTK_PUSH(p->traced) = range;
 	}
-	ptk_sites_take_note(&p->sites, line);
+	ptk_locations_take_note(&p->locations, line);
 }
 
 static void clear_costs(void *state)
 {
 	struct ptk_costs *costs = state;
 
-	for (size_t i = 0; i < costs->by_site.count; i++) {
-		struct ptk_accesses *accesses = costs->by_site.at[i].accesses;
+	for (size_t i = 0; i < costs->by_location.count; i++) {
+		struct ptk_accesses *accesses =
+			costs->by_location.at[i].accesses;
 
 		if (accesses)
 			ptk_tally_clear(&accesses->sources);
 		free(accesses);
 	}
-	free(costs->by_site.at);
+	free(costs->by_location.at);
 	ptk_table_clear(&costs->edges);
 	ptk_table_clear(&costs->chains);
 }
 
-/* The scan judged by the places' text, and the sites know more names. */
+/* The scan judged by the places' text, and the locations know more names. */
 static void recount_unnamed(struct ptk_series *series)
 {
 	const struct ptk_costs *costs = series->state;
 
 	ptk_tally_clear(&series->unnamed);
 	series->unnamed = (struct ptk_tally){ 0 };
-	for (size_t i = 0; i < costs->by_site.count; i++) {
-		const struct ptk_cost *cost = &costs->by_site.at[i];
+	for (size_t i = 0; i < costs->by_location.count; i++) {
+		const struct ptk_cost *cost = &costs->by_location.at[i];
 		struct ptk_amount amount = cost->amount;
 
-		if (!cost->site)
+		if (!cost->location)
 			continue;
 		if (series->kind == PTK_KIND_SPAN)
 			amount.weight = amount.count;
-		if (cost->site->function->name.len)
+		if (cost->location->function->name.len)
 			series->named.count += amount.count;
 		else
 			ptk_tally_add(&series->unnamed,
-				      &cost->site->function->module->name, 1,
-				      amount);
+				      &cost->location->function->module->name,
+				      1, amount);
 	}
 }
 
@@ -243,14 +247,14 @@ static int check_module(const struct ptk_profile *p)
 	const char *name = p->job->options->module;
 	struct ptk_buf all = { 0 };
 
-	for (size_t i = 0; i < p->sites.modules.count; i++)
-		if (ptk_profile_wants(p, p->sites.modules.at[i]))
+	for (size_t i = 0; i < p->locations.modules.count; i++)
+		if (ptk_profile_wants(p, p->locations.modules.at[i]))
 			return 0;
 	if (!name)
 		return 0;
-	for (size_t i = 0; i < p->sites.modules.count; i++)
+	for (size_t i = 0; i < p->locations.modules.count; i++)
 		ptk_buf_printf(&all, "%s%s", i ? ", " : "",
-			       p->sites.modules.at[i]->name.at);
+			       p->locations.modules.at[i]->name.at);
 	ptk_error_set(p->job->scan.err, "%s has no module %s; it has %s",
 		      p->job->scan.name, name, ptk_buf_cstr(&all));
 	ptk_buf_free(&all);
@@ -272,9 +276,10 @@ int ptk_profile_read(struct ptk_profile *p, const enum ptk_kind *kinds,
 
 	p->kinds = kinds;
 	p->kind_count = count;
-	p->sites.search = (struct ptk_search){ .sysroot = options->sysroot,
-					       .debug_dir = options->debug_dir,
-					       .warn = options->warn };
+	p->locations.search =
+		(struct ptk_search){ .sysroot = options->sysroot,
+				     .debug_dir = options->debug_dir,
+				     .warn = options->warn };
 	scan->report = &report;
 	scan->context = p;
 	if (ptk_scan_read(scan, options->path) < 0)
@@ -297,7 +302,7 @@ int ptk_profile_read(struct ptk_profile *p, const enum ptk_kind *kinds,
 
 void ptk_profile_clear(struct ptk_profile *p)
 {
-	ptk_sites_clear(&p->sites);
+	ptk_locations_clear(&p->locations);
 	free(p->chain.at);
 	for (size_t i = 0; i < p->traced.count; i++)
 		free(p->traced.at[i].module);
@@ -305,18 +310,19 @@ void ptk_profile_clear(struct ptk_profile *p)
 }
 
 const struct ptk_cost *ptk_profile_cost(const struct ptk_profile *p,
-					const struct ptk_site *site)
+					const struct ptk_location *location)
 {
 	static const struct ptk_cost none;
 
-	return site && site->id < p->costs->by_site.count ?
-		       &p->costs->by_site.at[site->id] :
+	return location && location->id < p->costs->by_location.count ?
+		       &p->costs->by_location.at[location->id] :
 		       &none;
 }
 
-int ptk_site_compare(const struct ptk_site *a, const struct ptk_site *b)
+int ptk_location_compare(const struct ptk_location *a,
+			 const struct ptk_location *b)
 {
-	const struct ptk_site_function *f = a->function, *g = b->function;
+	const struct ptk_profile_function *f = a->function, *g = b->function;
 
 	if (f == g)
 		return PTK_ORDER(a->offset, b->offset);
@@ -331,25 +337,25 @@ static int compare_costs(const void *left, const void *right)
 	const struct ptk_cost *a = *(const struct ptk_cost *const *)left;
 	const struct ptk_cost *b = *(const struct ptk_cost *const *)right;
 
-	return ptk_site_compare(a->site, b->site);
+	return ptk_location_compare(a->location, b->location);
 }
 
 const struct ptk_cost **ptk_profile_sorted(const struct ptk_profile *p,
 					   size_t *count)
 {
 	const struct ptk_cost **list =
-		ptk_alloc(p->costs->by_site.count + 1, sizeof(void *));
+		ptk_alloc(p->costs->by_location.count + 1, sizeof(void *));
 
 	*count = 0;
-	for (size_t i = 0; i < p->costs->by_site.count; i++)
-		if (p->costs->by_site.at[i].site)
-			list[(*count)++] = &p->costs->by_site.at[i];
+	for (size_t i = 0; i < p->costs->by_location.count; i++)
+		if (p->costs->by_location.at[i].location)
+			list[(*count)++] = &p->costs->by_location.at[i];
 	qsort(list, *count, sizeof(void *), compare_costs);
 	return list;
 }
 
 bool ptk_profile_wants(const struct ptk_profile *p,
-		       const struct ptk_site_module *module)
+		       const struct ptk_profile_module *module)
 {
 	const char *name = p->job->options->module;
 
@@ -357,7 +363,8 @@ bool ptk_profile_wants(const struct ptk_profile *p,
 }
 
 bool ptk_profile_traced(const struct ptk_profile *p,
-			const struct ptk_site_module *module, uint64_t offset)
+			const struct ptk_profile_module *module,
+			uint64_t offset)
 {
 	for (size_t i = 0; i < p->traced.count; i++) {
 		const struct ptk_traced_range *range = &p->traced.at[i];

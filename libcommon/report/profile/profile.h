@@ -1,8 +1,8 @@
-/* profile.h - the costs in a stream of lines, added up by site. */
+/* profile.h - the costs in a stream of lines, added up by location. */
 #ifndef PTK_REPORT_PROFILE_PROFILE_H
 #define PTK_REPORT_PROFILE_PROFILE_H
 
-#include "report/profile/sites.h"
+#include "report/profile/locations.h"
 #include "report/render/formats.h"
 
 /* What samples say of memory accesses. */
@@ -11,10 +11,10 @@ struct ptk_accesses {
 	struct ptk_tally sources; /* by src= */
 };
 
-/* Of the instructions or the samples at a site; or, from spans, the own
+/* Of the instructions or the samples at a location; or, from spans, the own
  * instructions of the function that starts there. */
 struct ptk_cost {
-	struct ptk_site *site;
+	struct ptk_location *location;
 	struct ptk_amount amount;
 	uint64_t taken;
 	bool conditional; /* taken is known */
@@ -22,20 +22,21 @@ struct ptk_cost {
 };
 
 /* From branches, or from spans: their number, and their instructions. */
-struct ptk_site_edge {
-	struct ptk_site *from, *to; /* NULL if unknown */
+struct ptk_profile_edge {
+	struct ptk_location *from, *to; /* NULL if unknown */
 	struct ptk_amount amount;
 	bool returns;
 };
 
-/* The samples with one chain. Its key is the sites, innermost first. */
-struct ptk_site_chain {
+/* The samples with one chain. Its key is the locations, innermost first. */
+struct ptk_profile_chain {
 	struct ptk_amount amount;
 };
 
 /* A series' state. */
 struct ptk_costs {
-	PTK_VEC(struct ptk_cost) by_site; /* by id; site is NULL where none */
+	PTK_VEC(struct ptk_cost)
+		by_location; /* by id; location is NULL where none */
 	struct ptk_table edges, chains;
 };
 
@@ -50,14 +51,14 @@ struct ptk_profile {
 	struct ptk_render_job *job;
 	bool wants_chains;
 
-	struct ptk_sites sites;
+	struct ptk_location_set locations;
 	struct ptk_series *series; /* the one to show */
 	struct ptk_costs *costs; /* its state */
 
 	/* Private. */
 	const enum ptk_kind *kinds;
 	size_t kind_count;
-	PTK_VEC(struct ptk_site *) chain;
+	PTK_VEC(struct ptk_location *) chain;
 	PTK_VEC(struct ptk_traced_range) traced;
 };
 
@@ -68,27 +69,29 @@ int ptk_profile_read(struct ptk_profile *p, const enum ptk_kind *kinds,
 		     size_t count, const char *wanted, const char *remedy);
 void ptk_profile_clear(struct ptk_profile *p);
 
-/* The cost at a site, which may be NULL; all zero if there is none. */
+/* The cost at a location, which may be NULL; all zero if there is none. */
 const struct ptk_cost *ptk_profile_cost(const struct ptk_profile *p,
-					const struct ptk_site *site);
+					const struct ptk_location *location);
 /* Every cost, by module, function and offset. The caller frees the list. */
 const struct ptk_cost **ptk_profile_sorted(const struct ptk_profile *p,
 					   size_t *count);
-int ptk_site_compare(const struct ptk_site *a, const struct ptk_site *b);
+int ptk_location_compare(const struct ptk_location *a,
+			 const struct ptk_location *b);
 
 /* Finds the edge, or adds it with no amount. */
-struct ptk_site_edge *ptk_costs_edge(struct ptk_costs *costs,
-				     struct ptk_site *from, struct ptk_site *to,
-				     bool returns);
-/* A chain's sites; returns how many. The caller frees them. */
-size_t ptk_chain_sites(const struct ptk_site_chain *chain,
-		       struct ptk_site ***sites);
+struct ptk_profile_edge *ptk_costs_edge(struct ptk_costs *costs,
+					struct ptk_location *from,
+					struct ptk_location *to, bool returns);
+/* A chain's locations; returns how many. The caller frees them. */
+size_t ptk_chain_locations(const struct ptk_profile_chain *chain,
+			   struct ptk_location ***locations);
 
 /* Whether --module leaves it in. */
 bool ptk_profile_wants(const struct ptk_profile *p,
-		       const struct ptk_site_module *module);
+		       const struct ptk_profile_module *module);
 /* Whether the trace would show it if the code at an offset had run. */
 bool ptk_profile_traced(const struct ptk_profile *p,
-			const struct ptk_site_module *module, uint64_t offset);
+			const struct ptk_profile_module *module,
+			uint64_t offset);
 
 #endif

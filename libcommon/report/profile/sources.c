@@ -57,7 +57,8 @@ static void split_lines(struct ptk_source_text *text)
 
 /* Who names a directory vouches for the files in it, whatever their dates. */
 static void load(struct ptk_source_text *text, const char *dir,
-		 const struct ptk_site_module *module, struct ptk_str escaped)
+		 const struct ptk_profile_module *module,
+		 struct ptk_str escaped)
 {
 	struct ptk_buf path = { 0 };
 	bool vouched;
@@ -80,7 +81,7 @@ static void load(struct ptk_source_text *text, const char *dir,
 }
 
 const struct ptk_source_text *ptk_sources_get(
-	struct ptk_sources *sources, const struct ptk_site_module *module,
+	struct ptk_sources *sources, const struct ptk_profile_module *module,
 	struct ptk_source_line line)
 {
 	bool added;

@@ -3,7 +3,7 @@
 #ifndef PTK_REPORT_PROFILE_SOURCES_H
 #define PTK_REPORT_PROFILE_SOURCES_H
 
-#include "report/profile/sites.h"
+#include "report/profile/locations.h"
 
 enum ptk_source_state {
 	PTK_SOURCE_GOOD,
@@ -30,7 +30,7 @@ struct ptk_sources {
 /* The file of a line that has code in the module. Its state may get worse as
  * further lines are asked for. */
 const struct ptk_source_text *ptk_sources_get(
-	struct ptk_sources *sources, const struct ptk_site_module *module,
+	struct ptk_sources *sources, const struct ptk_profile_module *module,
 	struct ptk_source_line line);
 /* A line of a GOOD file, from 1, without its end. */
 struct ptk_str ptk_source_text_line(const struct ptk_source_text *text,

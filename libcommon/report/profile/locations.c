@@ -1,5 +1,5 @@
-/* sites.c - from the places in lines back to the code. */
-#include "report/profile/sites.h"
+/* locations.c - from the places in lines back to the code. */
+#include "report/profile/locations.h"
 
 #include "base/escape.h"
 #include "module/tables.h"
@@ -7,13 +7,13 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-void ptk_sites_clear(struct ptk_sites *set)
+void ptk_locations_clear(struct ptk_location_set *set)
 {
 	for (size_t i = 0; i < set->modules.count; i++) {
-		struct ptk_site_module *m = set->modules.at[i];
+		struct ptk_profile_module *m = set->modules.at[i];
 
 		ptk_dwarf_close(m->dwarf);
-		ptk_map_clear(&m->sites, NULL);
+		ptk_map_clear(&m->locations, NULL);
 		ptk_table_clear(&m->functions);
 	}
 	free(set->modules.at);
@@ -21,25 +21,26 @@ void ptk_sites_clear(struct ptk_sites *set)
 	free(set->all.at);
 	ptk_table_clear(&set->files);
 	ptk_table_clear(&set->modules_by_key);
-	ptk_table_clear(&set->sites_by_text);
+	ptk_table_clear(&set->locations_by_text);
 	ptk_insn_decoder_free(set->decoder);
 	ptk_modules_free(set->mods);
 	ptk_arena_clear(&set->arena);
 	ptk_buf_free(&set->text);
 }
 
-static struct ptk_modules *modules_of(struct ptk_sites *set)
+static struct ptk_modules *modules_of(struct ptk_location_set *set)
 {
 	return set->mods ?: (set->mods = ptk_modules_new(&set->search));
 }
 
-void ptk_sites_take_note(struct ptk_sites *set, const struct ptk_line *line)
+void ptk_locations_take_note(struct ptk_location_set *set,
+			     const struct ptk_line *line)
 {
 	ptk_modules_take_note(modules_of(set), line);
 	set->latest = NULL;
 }
 
-static void open_module(struct ptk_site_module *m)
+static void open_module(struct ptk_profile_module *m)
 {
 	GElf_Ehdr header;
 	Elf *elf;
@@ -57,10 +58,10 @@ static void open_module(struct ptk_site_module *m)
 
 /* Streams that were joined may give one name to several files, and each stream
  * has its own copy of a file that they share. */
-static struct ptk_site_module *module_of(struct ptk_sites *set,
-					 struct ptk_str name)
+static struct ptk_profile_module *module_of(struct ptk_location_set *set,
+					    struct ptk_str name)
 {
-	struct ptk_site_module *m;
+	struct ptk_profile_module *m;
 	struct ptk_module *mod;
 	bool added;
 
@@ -85,18 +86,17 @@ static struct ptk_site_module *module_of(struct ptk_sites *set,
 	return m;
 }
 
-static struct ptk_site_function *function_of(struct ptk_sites *set,
-					     struct ptk_site_module *module,
-					     struct ptk_str name,
-					     const struct ptk_symbol *symbol)
+static struct ptk_profile_function *function_of(
+	struct ptk_location_set *set, struct ptk_profile_module *module,
+	struct ptk_str name, const struct ptk_symbol *symbol)
 {
 	bool added;
-	struct ptk_site_function *f = ptk_table_put(
+	struct ptk_profile_function *f = ptk_table_put(
 		&module->functions, name.at, name.len, sizeof(*f), &added);
 
 	if (added) {
 		*PTK_PUSH(set->functions) = f;
-		*f = (struct ptk_site_function){
+		*f = (struct ptk_profile_function){
 			module,
 			{ ptk_table_key(f, NULL), name.len },
 			symbol,
@@ -106,9 +106,9 @@ static struct ptk_site_function *function_of(struct ptk_sites *set,
 	return f;
 }
 
-struct ptk_site_function *ptk_sites_function(struct ptk_sites *set,
-					     struct ptk_site_module *module,
-					     uint64_t offset)
+struct ptk_profile_function *ptk_locations_function(
+	struct ptk_location_set *set, struct ptk_profile_module *module,
+	uint64_t offset)
 {
 	const struct ptk_symbol *symbol = ptk_symtab_at(module->tab, offset);
 
@@ -123,7 +123,7 @@ struct ptk_site_function *ptk_sites_function(struct ptk_sites *set,
 }
 
 /* The name may be demangled or not. */
-static const struct ptk_symbol *find_symbol(const struct ptk_site_module *m,
+static const struct ptk_symbol *find_symbol(const struct ptk_profile_module *m,
 					    struct ptk_str name)
 {
 	if (!m->tab)
@@ -133,37 +133,42 @@ static const struct ptk_symbol *find_symbol(const struct ptk_site_module *m,
 				      name);
 }
 
-static struct ptk_site *new_site(struct ptk_sites *set,
-				 struct ptk_site_function *function,
-				 uint64_t offset)
+static struct ptk_location *new_location(struct ptk_location_set *set,
+					 struct ptk_profile_function *function,
+					 uint64_t offset)
 {
-	struct ptk_site *site = ptk_arena_alloc(&set->arena, sizeof(*site));
+	struct ptk_location *location =
+		ptk_arena_alloc(&set->arena, sizeof(*location));
 
-	*PTK_PUSH(set->all) = site;
-	*site = (struct ptk_site){ function, offset, (uint32_t)set->all.count };
-	return site;
+	*PTK_PUSH(set->all) = location;
+	*location = (struct ptk_location){ function, offset,
+					   (uint32_t)set->all.count };
+	return location;
 }
 
 /* For a name that the module's own symbols do not have. */
-static struct ptk_site *named_site(struct ptk_sites *set,
-				   struct ptk_site_module *module,
-				   const struct ptk_place_text *place)
+static struct ptk_location *named_location(struct ptk_location_set *set,
+					   struct ptk_profile_module *module,
+					   const struct ptk_place_text *place)
 {
-	struct ptk_site_function *function =
+	struct ptk_profile_function *function =
 		function_of(set, module, place->symbol, NULL);
 	const uint64_t key[] = { function->id, place->offset };
-	struct ptk_site **site = ptk_table_put(
-		&set->sites_by_text, key, sizeof(key), sizeof(void *), NULL);
+	struct ptk_location **location =
+		ptk_table_put(&set->locations_by_text, key, sizeof(key),
+			      sizeof(void *), NULL);
 
-	return *site ?: (*site = new_site(set, function, place->offset));
+	return *location ?:
+		       (*location = new_location(set, function, place->offset));
 }
 
-struct ptk_site *ptk_sites_find(struct ptk_sites *set, struct ptk_str text,
-				bool return_address)
+struct ptk_location *ptk_locations_find(struct ptk_location_set *set,
+					struct ptk_str text,
+					bool return_address)
 {
 	struct ptk_place_text place = { .module = { "?", 1 } };
-	struct ptk_site_module *module;
-	struct ptk_site *site;
+	struct ptk_profile_module *module;
+	struct ptk_location *location;
 
 	ptk_place_parse(text, &place);
 	module = module_of(set, place.module);
@@ -173,28 +178,28 @@ struct ptk_site *ptk_sites_find(struct ptk_sites *set, struct ptk_str text,
 			find_symbol(module, place.symbol);
 
 		if (!symbol)
-			return named_site(set, module, &place);
+			return named_location(set, module, &place);
 		place.offset += symbol->start;
 	}
-	site = ptk_site_at(module, place.offset);
-	if (!site) {
-		site = new_site(set,
-				ptk_sites_function(set, module, place.offset),
-				place.offset);
-		ptk_map_put(&module->sites, place.offset, site);
+	location = ptk_location_at(module, place.offset);
+	if (!location) {
+		location = new_location(
+			set, ptk_locations_function(set, module, place.offset),
+			place.offset);
+		ptk_map_put(&module->locations, place.offset, location);
 	}
-	set->latest = site->function;
-	return site;
+	set->latest = location->function;
+	return location;
 }
 
-static bool has_code(const struct ptk_site_function *function)
+static bool has_code(const struct ptk_profile_function *function)
 {
 	return function->module->tab &&
 	       (function->symbol || !function->name.len);
 }
 
-uint64_t ptk_site_address(const struct ptk_site_function *function,
-			  uint64_t offset)
+uint64_t ptk_location_address(const struct ptk_profile_function *function,
+			      uint64_t offset)
 {
 	uint64_t address;
 
@@ -205,8 +210,8 @@ uint64_t ptk_site_address(const struct ptk_site_function *function,
 		       offset;
 }
 
-void ptk_site_put_function(struct ptk_buf *out,
-			   const struct ptk_site_function *function)
+void ptk_location_put_function(struct ptk_buf *out,
+			       const struct ptk_profile_function *function)
 {
 	ptk_buf_str(out, function->module->name);
 	if (function->name.len) {
@@ -215,8 +220,8 @@ void ptk_site_put_function(struct ptk_buf *out,
 	}
 }
 
-static struct ptk_dwarf *dwarf_of(struct ptk_sites *set,
-				  struct ptk_site_module *m)
+static struct ptk_dwarf *dwarf_of(struct ptk_location_set *set,
+				  struct ptk_profile_module *m)
 {
 	if (!m->dwarf_tried)
 		m->dwarf = ptk_dwarf_open(m->mod, &set->search);
@@ -225,7 +230,7 @@ static struct ptk_dwarf *dwarf_of(struct ptk_sites *set,
 }
 
 /* From the FILE:N in set->text. */
-static struct ptk_source_line parse_line(struct ptk_sites *set)
+static struct ptk_source_line parse_line(struct ptk_location_set *set)
 {
 	const char *text = ptk_buf_cstr(&set->text),
 		   *colon = strrchr(text, ':');
@@ -246,18 +251,18 @@ static struct ptk_source_line parse_line(struct ptk_sites *set)
 	return line;
 }
 
-struct ptk_source_line ptk_sites_line(struct ptk_sites *set,
-				      const struct ptk_site_function *function,
-				      uint64_t offset)
+struct ptk_source_line ptk_locations_line(
+	struct ptk_location_set *set,
+	const struct ptk_profile_function *function, uint64_t offset)
 {
-	struct ptk_site_module *m = function->module;
+	struct ptk_profile_module *m = function->module;
 	const char *file;
 	uint64_t number;
 
 	set->text.len = 0;
 	if (has_code(function) &&
 	    !ptk_dwarf_put_line(dwarf_of(set, m), offset, &set->text) &&
-	    ptk_symtab_go_line(m->tab, ptk_site_address(function, offset),
+	    ptk_symtab_go_line(m->tab, ptk_location_address(function, offset),
 			       &file, &number)) {
 		ptk_escape(&set->text, ptk_str_of(file), "");
 		ptk_buf_char(&set->text, ':');
@@ -266,46 +271,50 @@ struct ptk_source_line ptk_sites_line(struct ptk_sites *set,
 	return parse_line(set);
 }
 
-struct ptk_source_line ptk_sites_first_line(
-	struct ptk_sites *set, const struct ptk_site_function *function)
+struct ptk_source_line ptk_locations_first_line(
+	struct ptk_location_set *set,
+	const struct ptk_profile_function *function)
 {
 	struct ptk_inlined_call calls[PTK_INLINED_MAX];
-	struct ptk_site entry = { (struct ptk_site_function *)function, 0, 0 };
+	struct ptk_location entry = { (struct ptk_profile_function *)function,
+				      0, 0 };
 	size_t count;
 
 	if (!function->symbol)
 		return (struct ptk_source_line){ 0 };
 	entry.offset = function->symbol->start;
-	count = ptk_sites_inlined(set, &entry, calls);
+	count = ptk_locations_inlined(set, &entry, calls);
 	return count ? calls[count - 1].from :
-		       ptk_sites_line(set, function, entry.offset);
+		       ptk_locations_line(set, function, entry.offset);
 }
 
-size_t ptk_sites_inlined(struct ptk_sites *set, const struct ptk_site *site,
-			 struct ptk_inlined_call calls[PTK_INLINED_MAX])
+size_t ptk_locations_inlined(struct ptk_location_set *set,
+			     const struct ptk_location *location,
+			     struct ptk_inlined_call calls[PTK_INLINED_MAX])
 {
 	const char *names[PTK_INLINED_MAX];
 	struct ptk_dwarf *dwarf;
 	size_t count;
 
-	if (!has_code(site->function))
+	if (!has_code(location->function))
 		return 0;
-	dwarf = dwarf_of(set, site->function->module);
-	count = ptk_dwarf_inlined(dwarf, site->offset, names);
+	dwarf = dwarf_of(set, location->function->module);
+	count = ptk_dwarf_inlined(dwarf, location->offset, names);
 	for (size_t i = 0; i < count; i++) {
 		set->text.len = 0;
-		ptk_dwarf_put_call_line(dwarf, site->offset, i, &set->text);
+		ptk_dwarf_put_call_line(dwarf, location->offset, i, &set->text);
 		calls[i] =
 			(struct ptk_inlined_call){ names[i], parse_line(set) };
 	}
 	return count;
 }
 
-bool ptk_sites_insn(struct ptk_sites *set,
-		    const struct ptk_site_function *function, uint64_t offset,
-		    struct ptk_insn *insn, struct ptk_listing *listing)
+bool ptk_locations_insn(struct ptk_location_set *set,
+			const struct ptk_profile_function *function,
+			uint64_t offset, struct ptk_insn *insn,
+			struct ptk_listing *listing)
 {
-	const struct ptk_site_module *m = function->module;
+	const struct ptk_profile_module *m = function->module;
 	uint8_t bytes[PTK_INSN_MAX];
 	uint64_t address;
 	size_t size;
@@ -314,7 +323,7 @@ bool ptk_sites_insn(struct ptk_sites *set,
 		return false;
 	if (!set->decoder)
 		set->decoder = ptk_insn_decoder_new();
-	address = ptk_site_address(function, offset);
+	address = ptk_location_address(function, offset);
 	size = ptk_module_read(m->mod, offset, bytes, sizeof(bytes));
 	return ptk_insn_decode(set->decoder, m->mode, bytes, size, address,
 			       insn) > 0 &&
@@ -322,12 +331,12 @@ bool ptk_sites_insn(struct ptk_sites *set,
 					  address, listing));
 }
 
-uint64_t ptk_site_next(const struct ptk_site_module *module, uint64_t offset,
-		       unsigned len)
+uint64_t ptk_location_next(const struct ptk_profile_module *module,
+			   uint64_t offset, unsigned len)
 {
 	unsigned distance = 1;
 
-	while (distance < len && !ptk_site_at(module, offset + distance))
+	while (distance < len && !ptk_location_at(module, offset + distance))
 		distance++;
 	return offset + distance;
 }
