@@ -80,9 +80,10 @@ depths() {
 	{
 		row branch 1 - 7 7 call 0x10 'app!main+0x10' 0x100 'one!init+0x0' len=5
 		row branch 2 - 7 7 jmp 0x110 'one!init+0x10' 0x200 'two!init+0x0'
-		row branch 3 - 7 7 ret 0x201 'two!init+0x1' 0x15 'app!main+0x15'
+		# It runs on into the next function.
+		row branch 3 - 7 7 ret 0x301 'two!next+0x1' 0x15 'app!main+0x15'
 	} | ptk-render --to timeline >timeline.json
-	printf '%s\n' '0 main' '1 init' '1 init' >expected
+	printf '%s\n' '0 main' '1 init' '1 init' '1 next' >expected
 	nests_as expected
 }
 

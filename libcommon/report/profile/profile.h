@@ -35,8 +35,8 @@ struct ptk_profile_chain {
 
 /* A series' state. */
 struct ptk_costs {
-	PTK_VEC(struct ptk_cost)
-		by_location; /* by id; location is NULL where none */
+	/* By id; location is NULL where there is none. */
+	PTK_VEC(struct ptk_cost) by_location;
 	struct ptk_table edges, chains;
 };
 

@@ -114,6 +114,8 @@ static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
 	if (top->state != PTK_CALL_NAMED || !t->from_function ||
 	    ptk_map_get(&c->parts, t->from_function))
 		return;
+	/* speedscope cannot nest a call that takes no time. */
+	th->stack.stamp.time = ++((struct ptk_drawn_thread *)th)->now;
 	if (th->stack.calls.count > 1 && top[-1].function == t->from_function) {
 		c->tracker.breaks++;
 		ptk_thread_lose_track(th, PTK_END_OPEN);
