@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Names of code that a runtime or the kernel generates: jitdump and eBPF.
-# shellcheck disable=SC2154 # bats sets stderr
+# shellcheck disable=SC2034 # capture.bash reads capturer
 
 load capture
 load perf

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Code that a program copies over its own file's mapping keeps its names, if
 # and only if its bytes are the file's.
+# shellcheck disable=SC2034 # capture.bash reads capturer and to
 
 load capture
 

@@ -27,8 +27,9 @@ go_program() {
 			diff <(offsets full <starts | names full | sed 's/\[go.shape.*\]/[...]/') -
 		objdump -d --no-show-raw-insn full | awk '/^[0-9a-f]* </ { ours = /<main\./ }
 			ours && /^ / && !/int3/ { sub(/:/, "", $1); print $1 }' >addresses
+		sed 's/^/0x/' addresses | llvm-addr2line -e full | sed 's/^/line=/' >expected
 		offsets full <addresses | samples app | ptk-symbolize --lines | records sample 12 |
-			diff <(sed 's/^/0x/' addresses | llvm-addr2line -e full | sed 's/^/line=/') -
+			diff expected -
 	done
 }
 

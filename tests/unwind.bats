@@ -68,7 +68,7 @@ most() {
 	compile app unwind.c -fno-asynchronous-unwind-tables
 	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
-	objcopy --only-keep-debug --compress-debug-sections app app.debug
+	objcopy --only-keep-debug --compress-debug-sections=zstd app app.debug
 	objcopy --strip-all --add-gnu-debuglink=app.debug app
 	sample ./app aligned 80
 	most '^- burn;in_aligned;main;' ' burn'
