@@ -46,13 +46,13 @@ static void announce_file(struct ptk_module *mod, struct ptk_buf *lines)
 	if (mod->class != PTK_CLASS_FILE || !image)
 		return;
 	*PTK_PUSH(list.images) = image;
-	image = ptk_set_content(mod->set, PTK_MODULE_DEBUG,
-				&mod->desc.build_id);
+	image = ptk_modules_content(mod->owner, PTK_MODULE_DEBUG,
+				    &mod->desc.build_id);
 	if (image)
 		*PTK_PUSH(list.images) = image;
 	for (image = ptk_module_linked_images(mod); image; image = image->older)
 		*PTK_PUSH(list.images) = image;
-	announce_images(mod->set, list.images.at, list.images.count, lines);
+	announce_images(mod->owner, list.images.at, list.images.count, lines);
 	free(list.images.at);
 }
 
@@ -61,12 +61,12 @@ static void announce_new_lists(struct ptk_module *mod, struct ptk_buf *lines)
 {
 	struct ptk_image_list lists = { 0 };
 	size_t *done = mod->class == PTK_CLASS_JIT ?
-			       &mod->set->jit_lists_announced :
+			       &mod->owner->jit_lists_announced :
 			       &mod->lists_announced;
 
 	ptk_module_lists(mod, &lists);
 	if (lists.images.count > *done)
-		announce_images(mod->set, lists.images.at + *done,
+		announce_images(mod->owner, lists.images.at + *done,
 				lists.images.count - *done, lines);
 	*done = lists.images.count;
 	free(lists.images.at);
@@ -111,7 +111,7 @@ static void announce_identity(const struct ptk_module *mod,
 
 bool ptk_module_announce(struct ptk_module *mod, struct ptk_buf *lines)
 {
-	struct ptk_modules *mods = mod->set;
+	struct ptk_modules *mods = mod->owner;
 	size_t start = lines->len;
 	bool dumps =
 		mod->class == PTK_CLASS_JIT && mods->unannounced_dumps.count;

@@ -10,8 +10,8 @@ static bool shows(const struct ptk_module *mod,
 	const struct ptk_module_desc *desc = &mod->desc;
 
 	if (mod->class == PTK_CLASS_KERNEL)
-		return !ptk_set_ids_conflict(&desc->build_id,
-					     &mapped->build_id);
+		return !ptk_build_ids_conflict(&desc->build_id,
+					       &mapped->build_id);
 	if (mod->class != PTK_CLASS_FILE)
 		return true;
 	if (mapped->build_id.size)
@@ -49,7 +49,7 @@ static void check_inode(struct ptk_module *mod,
 		mod->mapped_inode = mapped->inode;
 	mod->doubted = mod->mapped_inode != mapped->inode;
 	if (mod->doubted)
-		PTK_WARN(mod->set,
+		PTK_WARN(mod->owner,
 			 "%s: different files were mapped from this path, and "
 			 "the recording identifies only one; its names are "
 			 "unverified",
@@ -82,9 +82,8 @@ static struct ptk_module *overflow_module(struct ptk_modules *mods)
 
 	if (mods->overflow)
 		return mods->overflow;
-	mods->overflow =
-		ptk_set_add_module(mods, PTK_CLASS_MEMORY, &nothing, "?");
-	ptk_set_give_name(mods->overflow);
+	mods->overflow = ptk_modules_add(mods, PTK_CLASS_MEMORY, &nothing, "?");
+	ptk_module_give_name(mods->overflow);
 	ptk_damage_log_add(&mods->damage,
 			   ptk_format("more than %zu modules, which is the "
 				      "limit; the places of the rest are ?",
@@ -107,7 +106,7 @@ static const char *effective_path(struct ptk_modules *mods,
 		return "[vdso32]";
 	/* Runtimes that map their code twice keep it in a memfd. */
 	if (map->executable && strstr(map->path, "/memfd:") == map->path &&
-	    !*ptk_set_latest(mods, PTK_CLASS_FILE, map->path, NULL))
+	    !*ptk_modules_latest(mods, PTK_CLASS_FILE, map->path, NULL))
 		return "[jit]";
 	return map->path;
 }
@@ -120,17 +119,17 @@ static struct ptk_module *for_mapping(struct ptk_modules *mods,
 		.inode = map->inode,
 	};
 	struct ptk_image *jit =
-		ptk_set_content(mods, PTK_MODULE_JIT, &desc.build_id);
+		ptk_modules_content(mods, PTK_MODULE_JIT, &desc.build_id);
 	struct ptk_module **latest, *mod;
 	enum ptk_module_class class;
 	const char *plain;
 
-	if (ptk_set_is_full(mods) || strlen(map->path) > PTK_PATH_MAX)
+	if (ptk_modules_is_full(mods) || strlen(map->path) > PTK_PATH_MAX)
 		return overflow_module(mods);
 	if (jit)
-		return ptk_set_jit_module(mods, jit, map);
+		return ptk_modules_jit_module(mods, jit, map);
 	if (map->executable && ptk_path_is_jitdump(map->path))
-		*PTK_PUSH(mods->unannounced_dumps) = ptk_set_add_dump(
+		*PTK_PUSH(mods->unannounced_dumps) = ptk_modules_add_dump(
 			mods, (struct ptk_dump_file){ map->pid, map->path,
 						      map->monotonic });
 	mods->wide |= map->start + map->size - 1 > UINT32_MAX &&
@@ -140,17 +139,17 @@ static struct ptk_module *for_mapping(struct ptk_modules *mods,
 	class = ptk_path_name(desc.path, map->kernel, map->executable,
 			      &mods->scratch);
 	plain = ptk_buf_cstr(&mods->scratch);
-	latest = ptk_set_latest(mods, class, desc.path, plain);
+	latest = ptk_modules_latest(mods, class, desc.path, plain);
 	mod = best_match(*latest, &desc);
 	if (!mod)
-		mod = ptk_set_add_named(mods, latest, class, &desc, plain);
+		mod = ptk_modules_add_named(mods, latest, class, &desc, plain);
 	check_inode(mod, &desc);
 	keep_extent(mod, map);
 	if (class == PTK_CLASS_KERNEL) {
 		/* The mapping's path says what the offsets count from. */
 		if (strcmp(mod->desc.path, desc.path) != 0 &&
 		    ptk_path_kernel_anchor(desc.path))
-			mod->desc.path = ptk_set_keep_text(mods, desc.path);
+			mod->desc.path = ptk_modules_keep_text(mods, desc.path);
 		if (desc.build_id.size > mod->desc.build_id.size)
 			mod->desc.build_id = desc.build_id;
 	}

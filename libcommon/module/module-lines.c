@@ -146,7 +146,7 @@ static struct ptk_trace *open_trace(struct ptk_modules *mods, const char *path,
 
 	if (!src)
 		return NULL;
-	trace = ptk_set_add_trace(mods, src);
+	trace = ptk_modules_new_trace(mods, src);
 	trace->owned = true;
 	if (stat(path, &st) == 0)
 		trace->stamp = stamp_of(&st);
@@ -234,7 +234,7 @@ static bool parse_build_id(struct ptk_str text, struct ptk_build_id *id)
  * module, so that its file is searched for, and warned of, only once. */
 static struct ptk_module *intern(struct ptk_module *wanted, struct ptk_str line)
 {
-	struct ptk_modules *mods = wanted->set;
+	struct ptk_modules *mods = wanted->owner;
 	uintptr_t image = (uintptr_t)ptk_module_embedded(wanted);
 	struct ptk_module **mod;
 	bool added;
@@ -245,8 +245,8 @@ static struct ptk_module *intern(struct ptk_module *wanted, struct ptk_str line)
 	mod = ptk_table_put(&mods->described, mods->scratch.data,
 			    mods->scratch.len, sizeof(void *), &added);
 	if (added) {
-		*mod = ptk_set_add_module(mods, wanted->class, &wanted->desc,
-					  wanted->plain);
+		*mod = ptk_modules_add(mods, wanted->class, &wanted->desc,
+				       wanted->plain);
 		(*mod)->name = wanted->name;
 		(*mod)->name.at = ptk_arena_dup(&mods->arena, wanted->name.at,
 						wanted->name.len);
@@ -257,7 +257,7 @@ static struct ptk_module *intern(struct ptk_module *wanted, struct ptk_str line)
 static struct ptk_module *module_of_line(struct ptk_modules *mods,
 					 const struct ptk_line *line)
 {
-	struct ptk_module wanted = { .set = mods, .name = line->col[1] };
+	struct ptk_module wanted = { .owner = mods, .name = line->col[1] };
 	struct ptk_buf path = { 0 }, plain = { 0 };
 	size_t prefix = strlen("[kernel");
 	struct ptk_module *mod = NULL;
@@ -351,9 +351,10 @@ static bool take_dump(struct ptk_modules *mods, const struct ptk_line *line)
 	if (!ptk_parse_number(line->col[1], &pid) || pid > INT32_MAX)
 		return false;
 	ptk_unescape(&path, line->col[2]);
-	ptk_set_add_dump(mods, (struct ptk_dump_file){
-				       (int32_t)pid, ptk_buf_cstr(&path),
-				       ptk_str_is(line->col[3], "monotonic") });
+	ptk_modules_add_dump(mods,
+			     (struct ptk_dump_file){
+				     (int32_t)pid, ptk_buf_cstr(&path),
+				     ptk_str_is(line->col[3], "monotonic") });
 	ptk_buf_free(&path);
 	return true;
 }

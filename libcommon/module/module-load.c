@@ -12,8 +12,8 @@ bool ptk_image_applies(const struct ptk_image *image,
 		       const struct ptk_module *mod)
 {
 	return (image->trace->names_modules || image->trace->current) &&
-	       !ptk_set_ids_conflict(&image->desc.build_id,
-				     &mod->desc.build_id);
+	       !ptk_build_ids_conflict(&image->desc.build_id,
+				       &mod->desc.build_id);
 }
 
 /* Scores how likely an image is to be the module's own copy. Stripping or
@@ -44,15 +44,16 @@ struct ptk_image *ptk_module_embedded(struct ptk_module *mod)
 	if (mod->embedded)
 		return mod->embedded;
 	if (mod->class == PTK_CLASS_KERNEL) {
-		image = ptk_set_named_content(mod->set, PTK_MODULE_KERNEL,
-					      mod->plain);
+		image = ptk_modules_named_content(mod->owner, PTK_MODULE_KERNEL,
+						  mod->plain);
 		while (image && !ptk_image_applies(image, mod))
 			image = image->older;
 		return image;
 	}
 	if (mod->class != PTK_CLASS_FILE)
 		return NULL;
-	image = ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
+	image = ptk_modules_content(mod->owner, PTK_MODULE_FILE,
+				    &mod->desc.build_id);
 	for (int i = 0; image && i < PTK_VERSIONS_MAX;
 	     i++, image = image->older)
 		if (!mod->embedded ||
@@ -77,12 +78,12 @@ static void warn_about_file(const struct ptk_module *mod,
 	ptk_buf_hex_bytes(&id, mod->desc.build_id.bytes,
 			  mod->desc.build_id.size);
 	if (mod->disk && !id.len)
-		PTK_WARN(mod->set,
+		PTK_WARN(mod->owner,
 			 "%s: the recording has no build-id for this file, so "
 			 "its names and code are unverified",
 			 found->path);
 	else if (mod->refused && !id.len)
-		PTK_WARN(mod->set,
+		PTK_WARN(mod->owner,
 			 "%s: not used, since its code does not fit the "
 			 "recorded mapping of %s (0x%" PRIx64
 			 " bytes from offset 0x%" PRIx64 "); "
@@ -90,7 +91,7 @@ static void warn_about_file(const struct ptk_module *mod,
 			 found->path, mod->desc.path, mod->mapped.size,
 			 mod->mapped.offset);
 	else if (mod->refused)
-		PTK_WARN(mod->set,
+		PTK_WARN(mod->owner,
 			 "%s: not used, since it differs from the recorded "
 			 "file (build-id %s); give that with --sysroot DIR",
 			 found->path, ptk_buf_cstr(&id));
@@ -107,15 +108,15 @@ static struct ptk_image *on_disk(struct ptk_module *mod)
 		return mod->disk;
 	mod->sought = true;
 	found = mod->desc.build_id.size ?
-			ptk_find_file(&mod->set->search, &mod->desc) :
-			ptk_find_unidentified(&mod->set->search, mod->desc.path,
-					      &mod->mapped);
+			ptk_find_file(&mod->owner->search, &mod->desc) :
+			ptk_find_unidentified(&mod->owner->search,
+					      mod->desc.path, &mod->mapped);
 	if (found.fd >= 0)
 		mod->disk = ptk_image_of_file(found.fd, found.path);
 	else if ((vdso = ptk_find_own_vdso(&mod->desc.build_id, &size)))
 		mod->disk = ptk_image_of_memory(vdso, size, "[vdso]");
 	mod->refused = !mod->disk && found.path;
-	adopt(mod->set, mod->disk);
+	adopt(mod->owner, mod->disk);
 	warn_about_file(mod, &found);
 	ptk_found_close(&found);
 	return mod->disk;
@@ -126,9 +127,9 @@ static struct ptk_image *locked(struct ptk_image *(*get)(struct ptk_module *),
 {
 	struct ptk_image *image;
 
-	pthread_mutex_lock(&mod->set->lock);
+	pthread_mutex_lock(&mod->owner->lock);
 	image = get(mod);
-	pthread_mutex_unlock(&mod->set->lock);
+	pthread_mutex_unlock(&mod->owner->lock);
 	return image;
 }
 
@@ -166,8 +167,8 @@ static struct ptk_image *embedded_debug(const struct ptk_module *mod)
 {
 	return mod->class != PTK_CLASS_FILE ?
 		       NULL :
-		       ptk_set_content(mod->set, PTK_MODULE_DEBUG,
-				       &mod->desc.build_id);
+		       ptk_modules_content(mod->owner, PTK_MODULE_DEBUG,
+					   &mod->desc.build_id);
 }
 
 static struct ptk_image *debug_on_disk(struct ptk_module *mod)
@@ -181,17 +182,17 @@ static struct ptk_image *debug_on_disk(struct ptk_module *mod)
 	mod->sought_debug = true;
 	if (!want.build_id.size)
 		ptk_build_id_of_elf(elf, &want.build_id);
-	found = ptk_find_debug(&mod->set->search, &want, elf);
-	pthread_mutex_lock(&mod->set->lock);
+	found = ptk_find_debug(&mod->owner->search, &want, elf);
+	pthread_mutex_lock(&mod->owner->lock);
 	if (found.fd >= 0)
 		mod->disk_debug = adopt(
-			mod->set, ptk_image_of_file(found.fd, found.path));
+			mod->owner, ptk_image_of_file(found.fd, found.path));
 	else if (found.path)
-		PTK_WARN(mod->set,
+		PTK_WARN(mod->owner,
 			 "%s: not used, since it is not the debug file of the "
 			 "recorded %s",
 			 found.path, mod->plain);
-	pthread_mutex_unlock(&mod->set->lock);
+	pthread_mutex_unlock(&mod->owner->lock);
 	ptk_found_close(&found);
 	return mod->disk_debug;
 }
@@ -212,7 +213,7 @@ Elf *ptk_module_debug_elf(struct ptk_module *mod)
  * no cause for a warning or a download. */
 static struct ptk_image *quietly_on_disk(struct ptk_module *mod)
 {
-	struct ptk_search *search = &mod->set->search, usual = *search;
+	struct ptk_search *search = &mod->owner->search, usual = *search;
 	struct ptk_image *image;
 
 	if (ptk_module_embedded(mod)) {
@@ -245,14 +246,14 @@ struct ptk_image *ptk_module_linked_images(const struct ptk_module *mod)
 	struct ptk_build_id id = ptk_link_build_id(&mod->desc.build_id);
 
 	id = ptk_build_id_trim(&id);
-	return ptk_set_content(mod->set, PTK_MODULE_DEBUG, &id);
+	return ptk_modules_content(mod->owner, PTK_MODULE_DEBUG, &id);
 }
 
 static struct ptk_image *linked_on_disk(struct ptk_module *mod,
 					const struct ptk_link *link,
 					const char *path)
 {
-	struct ptk_modules *mods = mod->set;
+	struct ptk_modules *mods = mod->owner;
 	struct ptk_image **image;
 	struct ptk_found found;
 	bool added;

@@ -25,7 +25,7 @@ struct ptk_trace {
 };
 
 struct ptk_module {
-	struct ptk_modules *set;
+	struct ptk_modules *owner;
 	enum ptk_module_class class;
 	struct ptk_module_desc desc; /* as recorded; the build-id is trimmed */
 	struct ptk_str name;
@@ -110,53 +110,53 @@ struct ptk_modules {
 
 /* modules.c */
 
-struct ptk_trace *ptk_set_add_trace(struct ptk_modules *mods,
-				    struct ptk_source *src);
+struct ptk_trace *ptk_modules_new_trace(struct ptk_modules *mods,
+					struct ptk_source *src);
 /* A module with no name yet. desc and plain are copied. */
-struct ptk_module *ptk_set_add_module(struct ptk_modules *mods,
-				      enum ptk_module_class class,
-				      const struct ptk_module_desc *desc,
-				      const char *plain);
-/* Gives it the plain name if that is free, else one with "#" and digits. */
-void ptk_set_give_name(struct ptk_module *mod);
-/* Where the latest module with this path is kept; it may be NULL. */
-struct ptk_module **ptk_set_latest(struct ptk_modules *mods,
+struct ptk_module *ptk_modules_add(struct ptk_modules *mods,
 				   enum ptk_module_class class,
-				   const char *path, const char *plain);
+				   const struct ptk_module_desc *desc,
+				   const char *plain);
+/* Gives it the plain name if that is free, else one with "#" and digits. */
+void ptk_module_give_name(struct ptk_module *mod);
+/* Where the latest module with this path is kept; it may be NULL. */
+struct ptk_module **ptk_modules_latest(struct ptk_modules *mods,
+				       enum ptk_module_class class,
+				       const char *path, const char *plain);
 /* A new module with a name, which becomes *latest. */
-struct ptk_module *ptk_set_add_named(struct ptk_modules *mods,
-				     struct ptk_module **latest,
-				     enum ptk_module_class class,
-				     const struct ptk_module_desc *desc,
-				     const char *plain);
-bool ptk_set_is_full(const struct ptk_modules *mods);
+struct ptk_module *ptk_modules_add_named(struct ptk_modules *mods,
+					 struct ptk_module **latest,
+					 enum ptk_module_class class,
+					 const struct ptk_module_desc *desc,
+					 const char *plain);
+bool ptk_modules_is_full(const struct ptk_modules *mods);
 /* A copy that lives as long as mods. */
-const char *ptk_set_keep_text(struct ptk_modules *mods, const char *text);
+const char *ptk_modules_keep_text(struct ptk_modules *mods, const char *text);
 /* Gives it the plain name, or if versioned, that with "#" and digits. */
-void ptk_set_name_jit(struct ptk_module *mod, bool versioned);
+void ptk_module_name_jit(struct ptk_module *mod, bool versioned);
 /* The latest image with data of this kind and build-id; see ->older. */
-struct ptk_image *ptk_set_content(const struct ptk_modules *mods,
-				  enum ptk_module_kind kind,
-				  const struct ptk_build_id *id);
+struct ptk_image *ptk_modules_content(const struct ptk_modules *mods,
+				      enum ptk_module_kind kind,
+				      const struct ptk_build_id *id);
 /* The same, for the kinds that go by their plain name. */
-struct ptk_image *ptk_set_named_content(const struct ptk_modules *mods,
-					enum ptk_module_kind kind,
-					const char *plain);
+struct ptk_image *ptk_modules_named_content(const struct ptk_modules *mods,
+					    enum ptk_module_kind kind,
+					    const char *plain);
 /* Whether two ids show that they are of different builds. A content hash
  * says nothing against a kernel's build-id. */
-bool ptk_set_ids_conflict(const struct ptk_build_id *a,
-			  const struct ptk_build_id *b);
+bool ptk_build_ids_conflict(const struct ptk_build_id *a,
+			    const struct ptk_build_id *b);
 
 /* jit.c */
 
-struct ptk_module *ptk_set_jit_module(struct ptk_modules *mods,
-				      struct ptk_image *image,
-				      const struct ptk_mmap *map);
-void ptk_set_clear_jit(struct ptk_modules *mods);
+struct ptk_module *ptk_modules_jit_module(struct ptk_modules *mods,
+					  struct ptk_image *image,
+					  const struct ptk_mmap *map);
+void ptk_modules_clear_jit(struct ptk_modules *mods);
 
 /* Says where a process's jitdump is. dump and its path are copied. */
-struct ptk_dump_file *ptk_set_add_dump(struct ptk_modules *mods,
-				       struct ptk_dump_file dump);
+struct ptk_dump_file *ptk_modules_add_dump(struct ptk_modules *mods,
+					   struct ptk_dump_file dump);
 
 /* module-load.c */
 

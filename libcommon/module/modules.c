@@ -1,4 +1,4 @@
-/* modules.c - a set of modules: what its chunks hold, and their names. */
+/* modules.c - take in MODULE chunks, and give each module its name. */
 #include "module/modules-private.h"
 
 #include "base/lock.h"
@@ -47,7 +47,7 @@ void ptk_modules_free(struct ptk_modules *mods)
 	for (size_t i = 0; i < mods->damage.sentences.count; i++)
 		free(mods->damage.sentences.at[i]);
 	free_traces(mods);
-	ptk_set_clear_jit(mods);
+	ptk_modules_clear_jit(mods);
 	ptk_cache_free(mods->cache);
 	ptk_kernel_names_free(mods->kernel_names);
 	free(mods->images.at);
@@ -67,8 +67,8 @@ void ptk_modules_free(struct ptk_modules *mods)
 	free(mods);
 }
 
-struct ptk_trace *ptk_set_add_trace(struct ptk_modules *mods,
-				    struct ptk_source *src)
+struct ptk_trace *ptk_modules_new_trace(struct ptk_modules *mods,
+					struct ptk_source *src)
 {
 	struct ptk_trace *trace = ptk_arena_alloc(&mods->arena, sizeof(*trace));
 
@@ -84,26 +84,26 @@ static struct ptk_trace *trace_of(struct ptk_modules *mods,
 	for (size_t i = mods->traces.count; i--;)
 		if (mods->traces.at[i]->source == src)
 			return mods->traces.at[i];
-	return ptk_set_add_trace(mods, src);
+	return ptk_modules_new_trace(mods, src);
 }
 
-const char *ptk_set_keep_text(struct ptk_modules *mods, const char *text)
+const char *ptk_modules_keep_text(struct ptk_modules *mods, const char *text)
 {
 	return ptk_arena_dup(&mods->arena, text, strlen(text));
 }
 
-struct ptk_module *ptk_set_add_module(struct ptk_modules *mods,
-				      enum ptk_module_class class,
-				      const struct ptk_module_desc *desc,
-				      const char *plain)
+struct ptk_module *ptk_modules_add(struct ptk_modules *mods,
+				   enum ptk_module_class class,
+				   const struct ptk_module_desc *desc,
+				   const char *plain)
 {
 	struct ptk_module *mod = ptk_arena_alloc(&mods->arena, sizeof(*mod));
 
-	mod->set = mods;
+	mod->owner = mods;
 	mod->class = class;
 	mod->desc = *desc;
-	mod->desc.path = ptk_set_keep_text(mods, desc->path);
-	mod->plain = ptk_set_keep_text(mods, plain);
+	mod->desc.path = ptk_modules_keep_text(mods, desc->path);
+	mod->plain = ptk_modules_keep_text(mods, plain);
 	*PTK_PUSH(mods->modules) = mod;
 	return mod;
 }
@@ -124,9 +124,9 @@ static struct ptk_build_id id_of_name(const char *plain)
 	return ptk_build_id_of_hash(ptk_hash(plain, strlen(plain)));
 }
 
-struct ptk_image *ptk_set_content(const struct ptk_modules *mods,
-				  enum ptk_module_kind kind,
-				  const struct ptk_build_id *id)
+struct ptk_image *ptk_modules_content(const struct ptk_modules *mods,
+				      enum ptk_module_kind kind,
+				      const struct ptk_build_id *id)
 {
 	uint8_t key[CONTENT_KEY];
 	struct ptk_image **latest;
@@ -136,13 +136,13 @@ struct ptk_image *ptk_set_content(const struct ptk_modules *mods,
 	return latest && id->size ? *latest : NULL;
 }
 
-struct ptk_image *ptk_set_named_content(const struct ptk_modules *mods,
-					enum ptk_module_kind kind,
-					const char *plain)
+struct ptk_image *ptk_modules_named_content(const struct ptk_modules *mods,
+					    enum ptk_module_kind kind,
+					    const char *plain)
 {
 	struct ptk_build_id id = id_of_name(plain);
 
-	return ptk_set_content(mods, kind, &id);
+	return ptk_modules_content(mods, kind, &id);
 }
 
 static void add_content(struct ptk_modules *mods, struct ptk_image *image,
@@ -162,8 +162,8 @@ static void add_content(struct ptk_modules *mods, struct ptk_image *image,
 	*latest = image;
 }
 
-bool ptk_set_ids_conflict(const struct ptk_build_id *a,
-			  const struct ptk_build_id *b)
+bool ptk_build_ids_conflict(const struct ptk_build_id *a,
+			    const struct ptk_build_id *b)
 {
 	return a->size > sizeof(uint64_t) && b->size > sizeof(uint64_t) &&
 	       !ptk_build_id_equal(a, b);
@@ -199,7 +199,7 @@ static bool try_name(struct ptk_module *mod, const uint32_t *digits)
 	ptk_put_module_name(&text, mod->plain);
 	if (digits)
 		ptk_buf_printf(&text, "#%08x", *digits);
-	name = ptk_table_put(&mod->set->names, text.data, text.len,
+	name = ptk_table_put(&mod->owner->names, text.data, text.len,
 			     sizeof(*name), &added);
 	ptk_buf_free(&text);
 	mod->name.at = ptk_table_key(name, &mod->name.len);
@@ -213,8 +213,8 @@ static bool try_name(struct ptk_module *mod, const uint32_t *digits)
 /* Whether other content has its build-id, which then tells nothing apart. */
 static bool shares_build_id(const struct ptk_module *mod)
 {
-	const struct ptk_image *image =
-		ptk_set_content(mod->set, PTK_MODULE_FILE, &mod->desc.build_id);
+	const struct ptk_image *image = ptk_modules_content(
+		mod->owner, PTK_MODULE_FILE, &mod->desc.build_id);
 
 	for (int i = 0; image && i < PTK_VERSIONS_MAX;
 	     i++, image = image->older)
@@ -223,12 +223,12 @@ static bool shares_build_id(const struct ptk_module *mod)
 	return false;
 }
 
-void ptk_set_give_name(struct ptk_module *mod)
+void ptk_module_give_name(struct ptk_module *mod)
 {
 	uint32_t digits = shares_build_id(mod) ?
 				  (uint32_t)(mod->desc.hash >> 32) :
 				  version_digits(&mod->desc);
-	uint64_t seed[] = { digits, mod->set->modules.count };
+	uint64_t seed[] = { digits, mod->owner->modules.count };
 
 	if (try_name(mod, NULL))
 		return;
@@ -236,7 +236,7 @@ void ptk_set_give_name(struct ptk_module *mod)
 		seed[0] = digits = (uint32_t)ptk_hash(seed, sizeof(seed));
 }
 
-void ptk_set_name_jit(struct ptk_module *mod, bool versioned)
+void ptk_module_name_jit(struct ptk_module *mod, bool versioned)
 {
 	uint32_t digits = version_digits(&mod->desc);
 
@@ -244,9 +244,9 @@ void ptk_set_name_jit(struct ptk_module *mod, bool versioned)
 }
 
 /* Only a file goes by its path: the rest have many spellings. */
-struct ptk_module **ptk_set_latest(struct ptk_modules *mods,
-				   enum ptk_module_class class,
-				   const char *path, const char *plain)
+struct ptk_module **ptk_modules_latest(struct ptk_modules *mods,
+				       enum ptk_module_class class,
+				       const char *path, const char *plain)
 {
 	struct ptk_buf key = { 0 };
 	struct ptk_module **latest;
@@ -259,17 +259,17 @@ struct ptk_module **ptk_set_latest(struct ptk_modules *mods,
 	return latest;
 }
 
-struct ptk_module *ptk_set_add_named(struct ptk_modules *mods,
-				     struct ptk_module **latest,
-				     enum ptk_module_class class,
-				     const struct ptk_module_desc *desc,
-				     const char *plain)
+struct ptk_module *ptk_modules_add_named(struct ptk_modules *mods,
+					 struct ptk_module **latest,
+					 enum ptk_module_class class,
+					 const struct ptk_module_desc *desc,
+					 const char *plain)
 {
-	struct ptk_module *mod = ptk_set_add_module(mods, class, desc, plain);
+	struct ptk_module *mod = ptk_modules_add(mods, class, desc, plain);
 
 	mod->older = *latest;
 	*latest = mod;
-	ptk_set_give_name(mod);
+	ptk_module_give_name(mod);
 	return mod;
 }
 
@@ -280,12 +280,12 @@ static void list_module(struct ptk_modules *mods, struct ptk_image *image,
 {
 	const struct ptk_module_desc *desc = &image->desc;
 	struct ptk_module **latest =
-		ptk_set_latest(mods, class, desc->path, plain);
+		ptk_modules_latest(mods, class, desc->path, plain);
 	struct ptk_module *mod = *latest;
 
 	/* A kernel's identity, code and names come in separate chunks. */
 	if (class == PTK_CLASS_KERNEL && mod &&
-	    !ptk_set_ids_conflict(&mod->desc.build_id, &desc->build_id)) {
+	    !ptk_build_ids_conflict(&mod->desc.build_id, &desc->build_id)) {
 		if (desc->build_id.size > mod->desc.build_id.size)
 			mod->desc.build_id = desc->build_id;
 	} else if (class == PTK_CLASS_FILE && mod && !mod->listed &&
@@ -296,7 +296,7 @@ static void list_module(struct ptk_modules *mods, struct ptk_image *image,
 		mod->desc.inode = desc->inode;
 	} else if (class == PTK_CLASS_KERNEL || class == PTK_CLASS_FILE ||
 		   !mod) {
-		mod = ptk_set_add_named(mods, latest, class, desc, plain);
+		mod = ptk_modules_add_named(mods, latest, class, desc, plain);
 	}
 	mod->listed = true;
 	mod->number = image->stream;
@@ -309,11 +309,12 @@ static void list_unnamed(struct ptk_modules *mods, struct ptk_image *image,
 			 const char *plain)
 {
 	struct ptk_module *mod =
-		ptk_set_add_module(mods, PTK_CLASS_FILE, &image->desc, plain);
+		ptk_modules_add(mods, PTK_CLASS_FILE, &image->desc, plain);
 	struct ptk_buf name = { 0 };
 
 	ptk_put_module_name(&name, plain);
-	mod->name = ptk_str_of(ptk_set_keep_text(mods, ptk_buf_cstr(&name)));
+	mod->name =
+		ptk_str_of(ptk_modules_keep_text(mods, ptk_buf_cstr(&name)));
 	mod->embedded = image;
 	ptk_buf_free(&name);
 }
@@ -354,7 +355,7 @@ static void turn_into_damage(struct ptk_modules *mods, struct ptk_source *src,
 			      mods->scratch.len);
 }
 
-bool ptk_set_is_full(const struct ptk_modules *mods)
+bool ptk_modules_is_full(const struct ptk_modules *mods)
 {
 	return mods->modules.count >= PTK_MODULES_MAX ||
 	       mods->taken >= PTK_MODULES_MAX;

@@ -15,8 +15,8 @@ void ptk_module_lists(struct ptk_module *mod, struct ptk_image_list *list)
 {
 	size_t first = list->images.count, last;
 
-	for (struct ptk_image *image = ptk_set_named_content(
-		     mod->set, PTK_MODULE_SYMBOLS, mod->plain);
+	for (struct ptk_image *image = ptk_modules_named_content(
+		     mod->owner, PTK_MODULE_SYMBOLS, mod->plain);
 	     image; image = image->older)
 		if (ptk_image_applies(image, mod) &&
 		    (mod->class != PTK_CLASS_FILE ||
@@ -147,7 +147,7 @@ static void append_jit_map(struct ptk_modules *mods, int32_t pid,
  * are then used if it has the recorded release, as from uname -r. */
 static void append_kernel_names(struct ptk_module *mod, struct ptk_buf *list)
 {
-	struct ptk_modules *mods = mod->set;
+	struct ptk_modules *mods = mod->owner;
 
 	if (!mods->kernel_names)
 		mods->kernel_names = ptk_kernel_names_new(&mods->search);
@@ -167,7 +167,7 @@ static bool is_kernel_function(const struct ptk_module *mod)
 bool ptk_module_symbol_list(struct ptk_module *mod, int32_t pid,
 			    struct ptk_buf *list)
 {
-	struct ptk_modules *mods = mod->set;
+	struct ptk_modules *mods = mod->owner;
 	size_t start = list->len;
 
 	if (is_kernel_function(mod)) {

@@ -36,7 +36,7 @@ static void free_tables(void *value)
 
 static struct tables *tables_of(struct ptk_module *mod, int32_t pid)
 {
-	struct ptk_map *jit = &mod->set->jit_tables;
+	struct ptk_map *jit = &mod->owner->jit_tables;
 	struct tables *t = mod->class == PTK_CLASS_JIT ?
 				   ptk_map_get(jit, (uint32_t)pid) :
 				   mod->tables;
@@ -44,7 +44,7 @@ static struct tables *tables_of(struct ptk_module *mod, int32_t pid)
 	if (t)
 		return t;
 	t = PTK_NEW(struct tables);
-	mod->set->free_tables = free_tables;
+	mod->owner->free_tables = free_tables;
 	if (mod->class == PTK_CLASS_JIT)
 		ptk_map_put(jit, (uint32_t)pid, t);
 	else
@@ -56,7 +56,7 @@ void ptk_module_drop_tables(struct ptk_module *mod, int32_t pid)
 {
 	free_tables(
 		mod->class == PTK_CLASS_JIT ?
-			ptk_map_remove(&mod->set->jit_tables, (uint32_t)pid) :
+			ptk_map_remove(&mod->owner->jit_tables, (uint32_t)pid) :
 			mod->tables);
 	mod->tables = NULL;
 }
