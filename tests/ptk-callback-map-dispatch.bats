@@ -77,6 +77,18 @@ ranked() {
 	done
 }
 
+@test "a shared callback is described by what it called under each mark" {
+	local name
+	for name in save print; do
+		row mark 1.0 - - - mark - - - - "text=$name"
+		row branch 1.0 - 1 1 enter - - 0x10 'app!sub_10+0x0'
+		row branch 1.0 - 1 1 call 0x10 'app!sub_10+0x0' 0x900 "lib!$name+0x0" len=5 trace=off
+		row branch 1.0 - 1 1 enter - - 0x15 'app!sub_10+0x5'
+		row branch 1.0 - 1 1 ret 0x15 'app!sub_10+0x5' - - trace=off
+	done | ptk-callback-map --module app --tsv >table 2>/dev/null
+	equal "$(sed 1d table | cut -f 1,9 | xargs)" 'save save print print'
+}
+
 @test "the label of a snapshot names what ran in it" {
 	# snapshot CALLBACK LABEL
 	snapshot() {

@@ -19,8 +19,11 @@ static void clear_counts(struct ptk_callback_ranking *r)
 		struct ptk_callback *callback = r->callbacks.values.at[i];
 
 		free(callback->actions.at);
-		free(callback->calls.at);
+		free(callback->calls.list.at);
 	}
+	for (size_t i = 0; i < r->shares.values.count; i++)
+		free(((struct ptk_share *)r->shares.values.at[i])
+			     ->calls.list.at);
 	ptk_table_clear(&r->actions);
 	ptk_table_clear(&r->callbacks);
 	ptk_table_clear(&r->shares);
@@ -146,15 +149,19 @@ void ptk_tally_withdraw(struct ptk_callback_count *tally, bool uncertain)
 	tally->share->callback->count--;
 }
 
+static void add_call(struct ptk_outside_calls *calls, const char *callee)
+{
+	for (size_t i = 0; i < calls->list.count; i++)
+		if (calls->list.at[i] == callee)
+			return;
+	if (calls->list.count < CALLS_MAX)
+		*PTK_PUSH(calls->list) = callee;
+}
+
 void ptk_tally_call(struct ptk_callback_count *tally, const char *callee)
 {
-	struct ptk_callback *callback = tally->share->callback;
-
-	for (size_t i = 0; i < callback->calls.count; i++)
-		if (callback->calls.at[i] == callee)
-			return;
-	if (callback->calls.count < CALLS_MAX)
-		*PTK_PUSH(callback->calls) = callee;
+	add_call(&tally->share->calls, callee);
+	add_call(&tally->share->callback->calls, callee);
 }
 
 void ptk_tally_end(struct ptk_callback_count *tally, uint64_t since,
@@ -198,6 +205,9 @@ static void move_tallies(struct ptk_callback_ranking *r,
 			tally_of(r, to, old->share->callback->place, old->via);
 
 		drop_action(old->share->callback, from);
+		for (size_t j = 0; j < old->share->calls.list.count; j++)
+			add_call(&sum->share->calls,
+				 old->share->calls.list.at[j]);
 		sum->share->rounds += sum->share->last_round != to->rounds;
 		sum->share->last_round = to->rounds;
 		sum->count += old->count;

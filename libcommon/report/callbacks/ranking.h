@@ -16,12 +16,17 @@ struct ptk_action {
 	PTK_VEC(struct ptk_callback_count *) tallies;
 };
 
+/* The first outside functions that a callback called. */
+struct ptk_outside_calls {
+	PTK_VEC(const char *) list;
+};
+
 struct ptk_callback {
 	const char *place;
 	bool hidden; /* it ran under a baseline */
 	uint64_t count;
 	PTK_VEC(struct ptk_action *) actions; /* under which it ran */
-	PTK_VEC(const char *) calls; /* the first outside functions it called */
+	struct ptk_outside_calls calls;
 };
 
 /* A callback under one action. */
@@ -29,6 +34,7 @@ struct ptk_share {
 	struct ptk_callback *callback;
 	uint64_t count;
 	uint64_t rounds, last_round; /* of the action's, those that it ran in */
+	struct ptk_outside_calls calls;
 	size_t rank; /* from 1 */
 };
 

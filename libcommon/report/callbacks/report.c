@@ -62,8 +62,8 @@ static struct report start_report(const struct ptk_callback_ranking *ranking,
 	for (size_t i = 0; i < ranking->callbacks.values.count; i++) {
 		const struct ptk_callback *c = ranking->callbacks.values.at[i];
 
-		for (size_t j = 0; j < c->calls.count; j++)
-			++*callers_of(&r, c->calls.at[j]);
+		for (size_t j = 0; j < c->calls.list.count; j++)
+			++*callers_of(&r, c->calls.list.at[j]);
 	}
 	for (size_t i = 0; i < ranking->actions.values.count; i++) {
 		const struct ptk_action *action = ranking->actions.values.at[i];
@@ -82,26 +82,27 @@ static size_t dullness(struct report *r, const char *callee)
 	return *callers_of(r, callee);
 }
 
-static bool is_telling(struct report *r, const struct ptk_callback *c, size_t i)
+static bool is_telling(struct report *r, const struct ptk_share *share,
+		       size_t i)
 {
-	size_t own = dullness(r, c->calls.at[i]), better = 0;
+	size_t own = dullness(r, share->calls.list.at[i]), better = 0;
 
-	for (size_t j = 0; j < c->calls.count; j++) {
-		size_t other = dullness(r, c->calls.at[j]);
+	for (size_t j = 0; j < share->calls.list.count; j++) {
+		size_t other = dullness(r, share->calls.list.at[j]);
 
 		better += other < own || (other == own && j < i);
 	}
 	return better < CALLS_SHOWN;
 }
 
-static void put_calls(struct report *r, const struct ptk_callback *c)
+static void put_calls(struct report *r, const struct ptk_share *share)
 {
 	const char *before = "";
 
-	for (size_t i = 0; i < c->calls.count; i++) {
-		const char *place = c->calls.at[i];
+	for (size_t i = 0; i < share->calls.list.count; i++) {
+		const char *place = share->calls.list.at[i];
 
-		if (!is_telling(r, c, i))
+		if (!is_telling(r, share, i))
 			continue;
 		ptk_buf_text(r->buf, before);
 		if (is_nameless(place))
@@ -110,7 +111,7 @@ static void put_calls(struct report *r, const struct ptk_callback *c)
 			ptk_buf_str(r->buf, parts_of(place).symbol);
 		before = ", ";
 	}
-	if (c->calls.count > CALLS_SHOWN)
+	if (share->calls.list.count > CALLS_SHOWN)
 		ptk_buf_text(r->buf, ", ...");
 }
 
@@ -189,9 +190,9 @@ static void put_callback(struct report *r, const struct ptk_action *action,
 	} else {
 		end_line(r, 2);
 	}
-	if (is_nameless(c->place) && c->calls.count) {
+	if (is_nameless(c->place) && tally->share->calls.list.count) {
 		ptk_buf_text(r->buf, "calls ");
-		put_calls(r, c);
+		put_calls(r, tally->share);
 		end_line(r, 3);
 	}
 }
@@ -289,8 +290,8 @@ static void put_row(struct report *r, const struct ptk_action *action,
 		ptk_buf_char(r->buf, '-');
 	ptk_buf_printf(r->buf, "\t%zu\t%" PRIu64 "\t", c->actions.count,
 		       tally->uncertain);
-	put_calls(r, c);
-	ptk_buf_text(r->buf, c->calls.count ? "" : "-");
+	put_calls(r, tally->share);
+	ptk_buf_text(r->buf, tally->share->calls.list.count ? "" : "-");
 }
 
 void ptk_report_tsv(const struct ptk_callback_ranking *ranking,
