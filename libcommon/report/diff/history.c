@@ -30,6 +30,7 @@ struct line_state {
 struct reader {
 	struct ptk_histories *h;
 	enum ptk_diff_run run;
+	const char *name;
 	struct ptk_calls calls;
 	struct ptk_tree functions;
 	PTK_VEC(uint8_t) uses; /* by the id of a function */
@@ -289,6 +290,12 @@ static int take_branch(struct reader *r, struct ptk_scan *scan,
 
 	if (!thread)
 		return -1;
+	if (item->stamp.tid < 0 && item->stamp.cpu >= 0)
+		return ptk_error_set(
+			scan->err,
+			"%s: its branches have a CPU and no thread, so they "
+			"cannot be matched; record with context switches",
+			r->name);
 	if (!m->branch)
 		study(r, item);
 	stack = &thread->tracked.stack;
@@ -330,7 +337,7 @@ static int read_run(struct ptk_histories *h, struct ptk_diff_input *in,
 		.take = take,
 		.note = ptk_diff_input_note,
 	};
-	struct reader r = { .h = h, .run = run };
+	struct reader r = { .h = h, .run = run, .name = in->name };
 	int rc;
 
 	ptk_calls_init(&r.calls, NULL, NULL);

@@ -115,7 +115,7 @@ enum ptk_code_use ptk_own_code_use(struct ptk_own_code *own,
 				   struct ptk_str function)
 {
 	const struct ptk_diff_options *opt = own->options;
-	struct ptk_str rest = function, module;
+	struct ptk_str rest = function, module = function;
 	bool added, compared, by_name = !opt->all && !opt->modules.count;
 	enum ptk_code_use *use =
 		ptk_table_put(&own->uses[run], function.at, function.len,
