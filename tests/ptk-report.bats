@@ -130,6 +130,22 @@ as_gdb() {
 		"signal=SIGSEGV $(ptk-decode cut.ptk | grep -o 'asm=.*' | xargs) signal=SIGABRT fatal=1 signal=SIGABRT"
 }
 
+@test "a snapshot has the stack of the whole trace, and --time changes no stack or span" {
+	local time
+	stack() { ptk-decode --stacks "$@" t.ptk | ptk-symbolize | records sample 11-; }
+	ulimit -c 0
+	exits 139 capture --snapshot --buffer 256K -- deaths moved
+	stack >saved
+	contains "$(<saved)" 'deaths!call_on+0x5;deaths!move_frame+'
+	exits 139 capture -- deaths moved
+	stack | diff saved -
+	time=$(ptk-decode --stacks t.ptk | records sample 2)
+	stack --time "$time," | diff saved -
+	ptk-decode --spans --function '!main$' t.ptk | records span >main
+	equal "$(wc -l <main)" 1
+	ptk-decode --spans --function '!main$' --time "$(cut -f 2 main)," t.ptk | records span | diff main -
+}
+
 @test "two deadlocked threads keep their stacks while a third spins" {
 	local stacks take
 	start --snapshot --buffer 256K -- deaths deadlock

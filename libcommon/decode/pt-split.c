@@ -88,7 +88,7 @@ static void close_job(struct ptk_stream *st, struct ptk_job *job)
 }
 
 /* Whether the time selection needs a period. A view that follows threads
- * needs all that came before, too. */
+ * needs all that came before, too; and a span is open only if it never ends. */
 static bool wanted(const struct ptk_stream *st, const struct ptk_period *p)
 {
 	const struct ptk_session *s = st->s;
@@ -97,9 +97,9 @@ static bool wanted(const struct ptk_stream *st, const struct ptk_period *p)
 
 	if (!p->continued || !begin || end < begin)
 		return true;
-	return begin < s->selection.span.end &&
-	       (end >= s->selection.span.begin ||
-		s->opt->mode == PTK_DECODE_PROFILE);
+	return (begin < s->selection.span.end ||
+		s->opt->mode == PTK_DECODE_SPANS) &&
+	       (end >= s->selection.span.begin || s->follower);
 }
 
 /* Adds the period to *job, which it opens and closes as need be. */

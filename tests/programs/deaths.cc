@@ -82,6 +82,26 @@ APART void *second_thread(void *)
 	return nullptr;
 }
 
+/* As libffi does, it calls from a frame inside its caller's. */
+extern "C" void call_on(char *stack, void (*function)());
+asm(".pushsection .text; .type call_on, @function\n"
+    "call_on: mov %rdi, %rsp; call *%rsi; ud2\n"
+    ".size call_on, . - call_on; .popsection");
+
+APART void work_and_fault()
+{
+	work(200000);
+	store(nowhere);
+}
+
+APART void move_frame()
+{
+	alignas(16) char room[4096];
+
+	call_on(room + sizeof(room) - 16, work_and_fault);
+	sink++;
+}
+
 APART void on_fault(int)
 {
 	abort(); /* handler */
@@ -131,6 +151,8 @@ APART void choose(const char *way)
 		check(41);
 	} else if (!strcmp(way, "throw")) {
 		raise_error();
+	} else if (!strcmp(way, "moved")) {
+		move_frame();
 	} else if (!strcmp(way, "handler")) {
 		signal(SIGSEGV, on_fault);
 		store(nowhere);

@@ -232,7 +232,7 @@ static void end_call(struct block *b)
 	       IRExpr_Get(offsetof(VexGuestAMD64State, guest_##name),          \
 			  Ity_I64))
 
-static void follow_stack(struct block *b)
+static void follow_stack(struct block *b, IRExpr *next)
 {
 	const struct insn *insn = &b->insn;
 
@@ -241,7 +241,7 @@ static void follow_stack(struct block *b)
 		CALL_WITH_TWO(b, stacks_call, GET_REGISTER(b, RSP),
 			      word(insn->after));
 	else if (insn->kind == RETURN)
-		CALL_IF(b, NULL, stacks_return, GET_REGISTER(b, RSP));
+		CALL_WITH_TWO(b, stacks_return, GET_REGISTER(b, RSP), next);
 	else if (insn->kind == INDIRECT_JUMP)
 		CALL_IF(b, NULL, stacks_jump, GET_REGISTER(b, RSP));
 }
@@ -256,7 +256,7 @@ static void end_insn(struct block *b, IRExpr *next)
 	if (!insn->traced)
 		return;
 	if (config.keeps_stacks)
-		follow_stack(b);
+		follow_stack(b, next);
 	switch (insn->kind) {
 	case PLAIN:
 		go_to(b, NULL, known, False);

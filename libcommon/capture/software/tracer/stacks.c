@@ -60,11 +60,30 @@ static inline void pop_below(struct stack *s, Addr sp)
 		s->count--;
 }
 
+static void give_up(struct stack *s)
+{
+	s->count = 0;
+	s->partial = True;
+}
+
+/* The innermost call has not ended, and yet the stack pointer has passed its
+ * return address. libffi moves that into its caller's frame. */
+static void move_top(struct stack *s, Addr sp)
+{
+	Addr above = s->count > 1 ? s->frames[s->count - 2].slot : 0;
+
+	if (above > sp + sizeof(Addr))
+		s->frames[s->count - 1].slot = above - sizeof(Addr);
+	else
+		give_up(s);
+}
+
 static inline void push(struct stack *s, Addr slot, ULong resume)
 {
 	if (!is_home(s, slot))
 		return;
-	pop_below(s, slot + 1);
+	if (UNLIKELY(s->count && s->frames[s->count - 1].slot <= slot))
+		move_top(s, slot);
 	if (UNLIKELY(s->count == s->room)) {
 		s->room = 2 * s->room + 64;
 		s->frames = VG_(realloc)("ptk.stack", s->frames,
@@ -78,19 +97,20 @@ void stacks_call(Addr sp, Addr return_address)
 	push(running, sp, return_address);
 }
 
-void stacks_return(Addr sp)
+void stacks_return(Addr sp, Addr target)
 {
 	struct stack *s = running;
+	const struct frame *top;
 
 	if (!is_home(s, sp) || !s->count)
 		return;
-	if (LIKELY(s->frames[s->count - 1].slot + sizeof(Addr) == sp)) {
+	top = &s->frames[s->count - 1];
+	/* Any other return is a signal handler's, or may have switched to a
+	 * stack inside this one. */
+	if (LIKELY(top->resume == target) || top->slot + sizeof(Addr) == sp)
 		s->count--;
-	} else if (!(s->frames[s->count - 1].resume & PTK_FRAME_INTERRUPTED)) {
-		/* It may have switched to a stack inside this one. */
-		s->count = 0;
-		s->partial = True;
-	}
+	else if (!(top->resume & PTK_FRAME_INTERRUPTED))
+		give_up(s);
 }
 
 void stacks_jump(Addr sp)

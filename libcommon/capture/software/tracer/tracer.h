@@ -201,7 +201,7 @@ void stacks_enter_handler(ThreadId tid);
 void stacks_leave_handler(ThreadId tid, Int number);
 /* Each takes the stack pointer after the instruction. */
 void stacks_call(Addr sp, Addr return_address);
-void stacks_return(Addr sp);
+void stacks_return(Addr sp, Addr target);
 void stacks_jump(Addr sp);
 /* Of the encoder's thread, which goes on at ip. syscall is a number or -1. */
 void stacks_send(Addr ip, Int syscall);
