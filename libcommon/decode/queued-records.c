@@ -201,6 +201,19 @@ static void write_task(struct ptk_session *s, const struct ptk_record *rec)
 	ptk_session_emit(s, &task);
 }
 
+static void write_thread_event(struct ptk_session *s,
+			       const struct ptk_record *rec)
+{
+	struct ptk_stamp stamp = { rec->time, rec->cpu, rec->pid, rec->tid };
+	struct ptk_thread_event event;
+
+	if (s->flow_only || rec->tid < 0 || !ptk_thread_event_get(rec, &event))
+		return;
+	ptk_session_thread_event(s, &stamp, &event.body);
+	if (s->stacks)
+		ptk_stacks_event(s->stacks, &stamp, &event);
+}
+
 static void write_loss(struct ptk_session *s, const struct ptk_record *rec)
 {
 	char detail[96];
@@ -254,7 +267,7 @@ static void write_record(struct ptk_entries *e, struct ptk_cursor entry)
 			ptk_session_forget_thread(s, rec.task.tid);
 		break;
 	case PTK_RECORD_THREAD_EVENT:
-		ptk_session_thread_event(s, &rec);
+		write_thread_event(s, &rec);
 		break;
 	case PERF_RECORD_SWITCH:
 		ptk_session_take_switch(s, &rec);

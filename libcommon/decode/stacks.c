@@ -116,8 +116,8 @@ static struct ptk_call *restore_call(struct ptk_stacks *st,
 	return call;
 }
 
-void ptk_stacks_restore(struct ptk_stacks *st, const struct ptk_stamp *stamp,
-			const struct ptk_thread_event *saved)
+static void restore(struct ptk_stacks *st, const struct ptk_stamp *stamp,
+		    const struct ptk_thread_event *saved)
 {
 	const struct ptk_thread_event_body *body = &saved->body;
 	struct ptk_thread *th = ptk_tracker_thread(&st->s->tracker, stamp, 0);
@@ -299,8 +299,8 @@ void ptk_stacks_at_mark(struct ptk_stacks *st, uint64_t time, const char *at)
 	emit_threads(st, -1, NULL, &(struct occasion){ time, at, NULL });
 }
 
-void ptk_stacks_at_signal(struct ptk_stacks *st, const struct ptk_stamp *stamp,
-			  const char *signal)
+static void emit_at_signal(struct ptk_stacks *st, const struct ptk_stamp *stamp,
+			   const char *signal)
 {
 	const struct ptk_thread *th =
 		ptk_tracker_thread(&st->s->tracker, stamp, 0);
@@ -308,6 +308,18 @@ void ptk_stacks_at_signal(struct ptk_stacks *st, const struct ptk_stamp *stamp,
 	emit_stack(st, th, &(struct occasion){ stamp->time, "signal", signal });
 	emit_threads(st, stamp->pid, th,
 		     &(struct occasion){ stamp->time, "signal", NULL });
+}
+
+void ptk_stacks_event(struct ptk_stacks *st, const struct ptk_stamp *stamp,
+		      const struct ptk_thread_event *event)
+{
+	const struct ptk_thread_event_body *body = &event->body;
+
+	if (body->kind == PTK_THREAD_STACK)
+		restore(st, stamp, event);
+	else if (body->kind == PTK_THREAD_SIGNAL &&
+		 body->flags & PTK_THREAD_FATAL)
+		emit_at_signal(st, stamp, ptk_signal_name(body->number).text);
 }
 
 void ptk_stacks_at_exit(struct ptk_stacks *st, const struct ptk_stamp *stamp)

@@ -2,9 +2,6 @@
  * them. */
 #include "decode/thread-events.h"
 
-#include "decode/stacks.h"
-#include "perf/thread-event.h"
-
 #include <stdlib.h>
 
 struct thread {
@@ -100,38 +97,30 @@ static void emit_signal(struct ptk_session *s, const struct ptk_stamp *stamp,
 		ptk_tag_text(&rec, "asm", listing.text);
 	if (ptk_selection_has(&s->selection, stamp))
 		ptk_session_emit(s, &rec);
-	if (s->stacks && body->flags & PTK_THREAD_FATAL)
-		ptk_stacks_at_signal(s->stacks, stamp, name.text);
 }
 
 void ptk_session_thread_event(struct ptk_session *s,
-			      const struct ptk_record *rec)
+			      const struct ptk_stamp *stamp,
+			      const struct ptk_thread_event_body *body)
 {
-	struct ptk_stamp stamp = { rec->time, rec->cpu, rec->pid, rec->tid };
-	struct ptk_thread_event event;
-	struct thread *t;
+	struct thread *t = thread_of(s, stamp->tid);
 
-	if (s->flow_only || rec->tid < 0 || !ptk_thread_event_get(rec, &event))
-		return;
-	t = thread_of(s, rec->tid);
-	switch (event.body.kind) {
+	switch (body->kind) {
 	case PTK_THREAD_SYSCALL:
 		t->progress = ANNOUNCED;
-		t->announced_at = rec->time;
-		t->syscall = syscall_name(s, event.body.number);
+		t->announced_at = stamp->time;
+		t->syscall = syscall_name(s, body->number);
 		break;
 	case PTK_THREAD_SIGNAL:
-		emit_signal(s, &stamp, &event.body);
+		emit_signal(s, stamp, body);
 		break;
 	case PTK_THREAD_ENDING:
-		t->ending = event.body;
-		t->signal = ptk_signal_name(event.body.number);
+		t->ending = *body;
+		t->signal = ptk_signal_name(body->number);
 		break;
 	case PTK_THREAD_STACK:
-		t->progress = event.body.number < 0 ? NO_SYSCALL : MADE;
-		t->syscall = syscall_name(s, event.body.number);
-		if (s->stacks)
-			ptk_stacks_restore(s->stacks, &stamp, &event);
+		t->progress = body->number < 0 ? NO_SYSCALL : MADE;
+		t->syscall = syscall_name(s, body->number);
 		break;
 	default:
 		break;

@@ -4,10 +4,12 @@
 #define PTK_DECODE_THREAD_EVENTS_H
 
 #include "decode/session.h"
+#include "perf/thread-event.h"
 
-/* Takes any sideband record, at its turn in time. */
+/* Takes an event, at its turn in time. */
 void ptk_session_thread_event(struct ptk_session *s,
-			      const struct ptk_record *rec);
+			      const struct ptk_stamp *stamp,
+			      const struct ptk_thread_event_body *body);
 
 /* To be called for each run of steps, in order. Returns the name of the system
  * call that ends it, or NULL. The name lasts until the thread's next event. */

@@ -32,8 +32,6 @@ bool ptk_thread_event_get(const struct ptk_record *rec,
 	    ptk_le(rec->raw + rec->size - 8, 8) !=
 		    ptk_event_synthetic()->ids[0])
 		return false;
-	if (!event)
-		return true;
 	memcpy(&event->body, rec->raw + PTK_RECORD_HEADER_SIZE,
 	       sizeof(event->body));
 	event->frames.at = rec->raw + frames_at;

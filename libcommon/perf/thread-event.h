@@ -17,7 +17,7 @@ struct ptk_thread_event {
 /* Appends a record with rec's time and ids. body includes the frames. */
 void ptk_thread_event_put(struct ptk_buf *out, const struct ptk_record *rec,
 			  struct ptk_str body);
-/* Returns false if the record is no thread event. event may be NULL. */
+/* Returns false if the record is no thread event. */
 bool ptk_thread_event_get(const struct ptk_record *rec,
 			  struct ptk_thread_event *event);
 

@@ -168,6 +168,7 @@ APART void choose(const char *way)
 	sink++;
 }
 
+/* NOLINTNEXTLINE(bugprone-exception-escape) */
 int main(int argc, char **argv)
 {
 	choose(argc > 1 ? argv[1] : "");
