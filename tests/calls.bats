@@ -50,7 +50,7 @@ judge_go() {
 	nm app | grep -q own_split.cold
 	same_self_as_callgrind '^own_(fib|leaf|tail|compare|sort|arrays|handler|split|rare|thrower)$'
 	equal "$(spans '!own_(tail|split)' | cut -f6,10)" "$(row tail app!own_tail+0x0 && row return app!own_split+0x0)"
-	equal "$(spans '!main$' | cut -f6,15,17-)" "$(row return depth=3)"
+	equal "$(spans '!main$' | grep -v -e stack= -e cut= | tag depth)" 3
 	equal "$(spans '!qsort(@plt)?$' | cut -f10)" 'libc.so.6!qsort+0x0'
 	equal "$(spans '@plt|sub_10[0-9a-f]0$|_dl_runtime_resolve')" ''
 }
@@ -124,7 +124,7 @@ judge_go() {
 	build coroutines.c
 	capture --timing fine ./app ucontext
 	for view in --calls --spans; do
-		ptk-decode "$view" t.ptk | ptk-symbolize | ptk-render --to timeline >timeline
-		equal "$(jq '[.traceEvents[] | select(.name | test("^(main|own_(first|second))$")) | .tid] | unique | length' timeline)" 3
+		ptk-decode "$view" t.ptk | ptk-symbolize | ptk-render --to timeline >out.json
+		equal "$(jq '[.traceEvents[] | select(.name | test("^(main|own_(first|second))$")) | .tid] | unique | length' out.json)" 3
 	done
 }

@@ -44,6 +44,12 @@ setup() {
 	equal "$(spans own_ --within '!qsort(_r)?$' | cut -f10 | sort -u)" app!own_compare+0x0
 }
 
+@test "the calls of --within are drawn with no warning of missing lines" {
+	ptk-decode --calls --within '!(own_leaf|own_handler|own_compare)$' t.ptk | ptk-symbolize | ptk-render --to folded >stacks 2>stderr
+	grep -q 'app!own_handler;app!own_leaf;app!probe ' stacks
+	lacks "$(cat stderr)" missing
+}
+
 @test "every instruction is in one span's self=" {
 	equal "$(ptk-decode --spans t.ptk | tag self | awk '{ n += $1 } END { print n }')" \
 		"$(ptk-decode --insns t.ptk | grep -c ^insn)"
@@ -79,11 +85,11 @@ setup() {
 	ptk-decode --spans t.ptk | ptk-symbolize >lines
 	equal "$(sort lines | ptk-stat --tsv -n 0 | grep -w 'app!own_fib' | table functions 5)" 465
 	contains "$(ptk-render --to dot --top 0 lines)" own_fib
-	ptk-render --to folded lines >folded
-	equal "$(awk '{ n += $NF } END { print n }' folded)" "$(tag self <lines | awk '{ n += $1 } END { print n }')"
-	grep -q 'app!main;app!own_sort;.*qsort.*;app!own_compare ' folded
-	grep -v 'own_sort+0x0' lines | sort -t$'\t' -k10,10 | ptk-render --to folded >folded 2>stderr
-	lacks "$(cat folded)" 'main;libc.so.6!qsort'
+	ptk-render --to folded lines >stacks
+	equal "$(awk '{ n += $NF } END { print n }' stacks)" "$(tag self <lines | awk '{ n += $1 } END { print n }')"
+	grep -q 'app!main;app!own_sort;.*qsort.*;app!own_compare ' stacks
+	grep -v 'own_sort+0x0' lines | sort -t$'\t' -k10,10 | ptk-render --to folded >stacks 2>stderr
+	lacks "$(cat stacks)" 'main;libc.so.6!qsort'
 	contains "$(cat stderr)" 'only their direct caller'
 }
 
@@ -122,14 +128,14 @@ setup() {
 		PID=- TID=- CPU=0 branch call app!a+0x10 app!c+0x0
 		PID=- TID=- CPU=0 branch jcc app!c+0x1 app!c+0x8
 		PID=- TID=- CPU=1 branch jcc app!b+0x1 app!b+0x8
-	} | ptk-render --to folded >folded
-	equal "$(grep -E '![bc] ' folded)" "$(text 'app!a;app!c 1' 'app!other;app!b 1')"
+	} | ptk-render --to folded >stacks
+	equal "$(grep -E '![bc] ' stacks)" "$(text 'app!a;app!c 1' 'app!other;app!b 1')"
 }
 
 @test "lines without their returns give no false callers, and a warning" {
-	ptk-decode --calls t.ptk | ptk-symbolize | grep -vw ret | ptk-render --to folded >folded 2>stderr
+	ptk-decode --calls t.ptk | ptk-symbolize | grep -vw ret | ptk-render --to folded >stacks 2>stderr
 	contains "$(cat stderr)" 'returns are missing'
-	lacks "$(cat folded)" 'own_tail;app!main'
+	lacks "$(cat stacks)" 'own_tail;app!main'
 }
 
 # random_branches SEED: any branches among a few places, with any tags.

@@ -17,7 +17,7 @@ static void leave_stub(struct ptk_stack *s, const struct ptk_transfer *t)
 {
 	struct ptk_call *top = ptk_stack_top(s);
 
-	if (t->into == PTK_INTO_BINDER || !t->to.ip)
+	if (!t->to.ip)
 		return;
 	top->entry = t->to;
 	top->function = t->to_function;
@@ -38,6 +38,8 @@ static void follow_jump(struct ptk_thread *th, const struct ptk_transfer *t)
 {
 	struct ptk_stack *s = &th->stack;
 	const struct ptk_call *top = ptk_stack_top(s);
+	bool on_its_way = top->state == PTK_CALL_IN_STUB ||
+			  (top->state == PTK_CALL_HIDDEN && !top->interrupts);
 	size_t found;
 
 	if (t->off && !top->resume.ip) {
@@ -46,15 +48,14 @@ static void follow_jump(struct ptk_thread *th, const struct ptk_transfer *t)
 				   top->state ? PTK_END_OPEN : PTK_END_TAIL);
 		if (!s->calls.count)
 			ptk_thread_stop_search(th);
-	} else if (t->into == PTK_INTO_PART) {
 		return;
-	} else if (top->state == PTK_CALL_IN_STUB ||
-		   (top->state == PTK_CALL_HIDDEN && !top->interrupts)) {
+	}
+	if (t->into == PTK_INTO_PART || t->into == PTK_INTO_BINDER ||
+	    (!on_its_way && t->into == PTK_INTO_BODY &&
+	     t->to_function == top->function))
+		return;
+	if (on_its_way) {
 		leave_stub(s, t);
-	} else if (t->into == PTK_INTO_BINDER ||
-		   (t->into == PTK_INTO_BODY &&
-		    t->to_function == top->function)) {
-		return;
 	} else if (t->into == PTK_INTO_BODY && !t->off &&
 		   ((t->other_module && s->partial) ||
 		    ptk_stack_count_calls(s, t, !t->other_module, PTK_REACH,
@@ -81,8 +82,10 @@ static void follow_return(struct ptk_thread *th, const struct ptk_transfer *t)
 
 	if (t->switches && !top->left_its_stack) {
 		ptk_thread_jump_away(th, t);
-	} else if (ptk_call_resumes_at(top, t->to.ip) ||
-		   (!top->resume.ip && (t->off || s->calls.count == 1))) {
+		return;
+	}
+	if (ptk_call_resumes_at(top, t->to.ip) ||
+	    (!top->resume.ip && (t->off || s->calls.count == 1))) {
 		ptk_thread_return_from(th, top, t);
 	} else if (top->interrupts && top->state != PTK_CALL_HIDDEN) {
 		/* A signal handler returns to the code that calls sigreturn. */

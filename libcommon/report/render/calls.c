@@ -97,6 +97,14 @@ static bool can_reach(const struct ptk_call *call, const struct ptk_transfer *t)
 	       ptk_str_equal(module, module_of(call->entry.owner));
 }
 
+/* ptk-decode --within goes from the end of one call to the start of another.
+ * No caller is known there, so none can be wrong. */
+static bool may_start_selection(const struct ptk_stack *s,
+				const struct ptk_transfer *t)
+{
+	return s->calls.count == 1 && t->kind != PTK_BRANCH_RET;
+}
+
 /* The branch comes from another function than the one that was running. Code
  * may run on into the next function; but if it is the caller, a line is gone.
  */
@@ -121,7 +129,8 @@ static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
 		ptk_thread_lose_track(th, PTK_END_OPEN);
 		ptk_thread_prepare(th, t);
 	} else {
-		c->tracker.breaks += !can_reach(top, t);
+		c->tracker.breaks += !may_start_selection(&th->stack, t) &&
+				     !can_reach(top, t);
 		ptk_thread_follow(th, &jump);
 	}
 }
@@ -142,8 +151,8 @@ struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 	b->ready = true;
 	ptk_thread_check_order(th, &item->stamp);
 	/* Tracing starts only after it has stopped, and the reverse. */
-	c->tracker.breaks +=
-		s->calls.count && th->outside != (t->kind == PTK_BRANCH_ENTER);
+	c->tracker.breaks += s->calls.count && !may_start_selection(s, t) &&
+			     th->outside != (t->kind == PTK_BRANCH_ENTER);
 	if (!s->since && !s->calls.count) {
 		/* What was open already began before the first branch. */
 		if (thread->now)
