@@ -214,6 +214,18 @@ as_gdb() {
 	contains "$output" ', as it ended'
 }
 
+@test "with Intel PT, through the kernel double, the wait status leads to the last stacks" {
+	ulimit -c 0
+	exits 139 capture -- deaths null
+	load double/machine
+	machine skylake
+	# shellcheck disable=SC2016 # the inner shell's pid
+	DOUBLE_PLAY=$PWD/t.ptk exits 139 "$DOUBLE/ptk-capture" -o pt.ptk -- sh -c 'kill -SEGV $$'
+	run -0 ptk-report pt.ptk
+	contains "$output" 'SIGSEGV killed the command. Only its wait status was recorded'
+	equal "$(frames . | cut -d' ' -f1 | xargs)" 'call_null choose main'
+}
+
 @test "bad input" {
 	run -1 ptk-report absent.ptk
 	contains "$output" 'absent.ptk: cannot open: No such file'

@@ -21,6 +21,26 @@ static bool is_library(struct ptk_str module)
 	       memmem(module.at, module.len, ".so", 3);
 }
 
+/* The linker adds these to every program. */
+static bool is_startup(struct ptk_str symbol)
+{
+	static const char *const names[] = {
+		"_start",
+		"_init",
+		"_fini",
+		"frame_dummy",
+		"register_tm_clones",
+		"deregister_tm_clones",
+		"__do_global_dtors_aux",
+		"[lazy-binder]",
+	};
+
+	for (size_t i = 0; i < PTK_COUNT(names); i++)
+		if (ptk_str_is(symbol, names[i]))
+			return true;
+	return false;
+}
+
 static void count_edge(struct calls *c, const struct ptk_line *line,
 		       uint64_t count)
 {
@@ -33,7 +53,7 @@ static void count_edge(struct calls *c, const struct ptk_line *line,
 	    memmem(to.symbol.at, to.symbol.len, "@plt", 4))
 		return;
 	c->all += count;
-	if (!to.symbol.len || is_library(to.module))
+	if (!to.symbol.len || is_library(to.module) || is_startup(to.symbol))
 		return;
 	c->own += count;
 	ptk_tally_add(&c->functions, &to.function, 1, amount);
