@@ -381,8 +381,8 @@ static bool is_running_release(struct ptk_str release)
 	return uname(&self) == 0 && ptk_str_is(release, self.release);
 }
 
-bool ptk_modules_take_note(struct ptk_modules *mods,
-			   const struct ptk_line *line)
+bool ptk_modules_take_header(struct ptk_modules *mods,
+			     const struct ptk_line *line)
 {
 	struct ptk_str key = line->col[0];
 

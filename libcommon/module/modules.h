@@ -56,8 +56,8 @@ int ptk_modules_add_trace(struct ptk_modules *mods, const char *path,
  * that cannot be read is a warning. Returns true if a name, or a module's
  * symbol list, may now mean something else, as when another stream is joined
  * on: the caller then drops what it cached by name. */
-bool ptk_modules_take_note(struct ptk_modules *mods,
-			   const struct ptk_line *line);
+bool ptk_modules_take_header(struct ptk_modules *mods,
+			     const struct ptk_line *line);
 
 /* The module that a place's MODULE, still escaped, means now; or NULL. A
  * module lives as long as mods. */

@@ -206,7 +206,7 @@ static int take_note(struct map *m, const struct ptk_line *line)
 {
 	struct ptk_str key = line->col[0];
 
-	if (ptk_modules_take_note(m->mods, line))
+	if (ptk_modules_take_header(m->mods, line))
 		forget_places(m);
 	if (ptk_str_is(key, "#ptk")) {
 		ptk_tracker_clear(m->tracker);

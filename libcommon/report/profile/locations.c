@@ -36,7 +36,7 @@ static struct ptk_modules *modules_of(struct ptk_location_set *set)
 void ptk_locations_take_note(struct ptk_location_set *set,
 			     const struct ptk_line *line)
 {
-	ptk_modules_take_note(modules_of(set), line);
+	ptk_modules_take_header(modules_of(set), line);
 	set->latest = NULL;
 }
 

@@ -87,7 +87,7 @@ bool ptk_symbol_cache_take_header(struct ptk_symbol_cache *cache,
 	bool any = cache->provisional.count;
 
 	cache->saw_trace |= trace;
-	if (!ptk_modules_take_note(cache->mods, line))
+	if (!ptk_modules_take_header(cache->mods, line))
 		return false;
 	if (adds_names && !cache->dropped) {
 		while (cache->provisional.count) {
