@@ -99,6 +99,19 @@ span() {
 	ptk-stat --merge part2 part3 part1 | ptk-stat --latency --tsv | cmp - whole
 }
 
+@test "--latency shows a sleep of 50 ms as a wait, in its call and its system call" {
+	local wait
+	need_way timer
+	traced
+	ptk-capture --backend software --switches -o t.ptk -- ./app 2>/dev/null
+	ptk-decode --spans t.ptk | ptk-symbolize | ptk-stat --latency --tsv >tables
+	wait=$(table slowest wait 6,9,10 <tables | grep $'\t7000\tapp!handle$' | cut -f 1)
+	# The timer starts a moment before the thread leaves the CPU.
+	((wait > 40000000))
+	(($(table waits wait 4,6 <tables | grep $'\tclock_nanosleep$' | cut -f 1) <= wait))
+	equal "$(table slowest instructions 9,10 <tables | head -n 1)" "$(row 513 'app!handle')"
+}
+
 @test "--latency leads with time from hardware, and tells a wait from work" {
 	local i
 	for ((i = 1; i <= 30; i++)); do

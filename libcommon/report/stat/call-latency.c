@@ -16,6 +16,7 @@ struct latency {
 	struct ptk_stat_job *job;
 	struct ptk_page *page;
 	struct ptk_call_costs costs;
+	struct ptk_tally waits; /* nanoseconds, by what the thread waited in */
 	bool software; /* the tracer has slowed the program */
 	struct ptk_buf trace; /* the recording's path */
 	bool several_traces;
@@ -45,10 +46,28 @@ static void note(struct ptk_scan *scan, const struct ptk_line *line)
 	l->trace = path;
 }
 
+static int take_wait(struct ptk_scan *scan, const struct ptk_item *item)
+{
+	struct latency *l = scan->context;
+	struct ptk_str cause = ptk_item_tag(item, "syscall");
+	struct ptk_amount amount = { 1, 0 };
+
+	if (ptk_str_is(ptk_item_tag(item, "preempted"), "1"))
+		cause = ptk_str_of("(preempted)");
+	if (ptk_scan_number(scan, item->line, "off", 0, &amount.weight) < 0)
+		return -1;
+	if (amount.weight)
+		ptk_tally_add(&l->waits, &cause, 1, amount);
+	return 0;
+}
+
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
 {
 	struct latency *l = scan->context;
 
+	if (item->series->kind == PTK_KIND_TASK &&
+	    ptk_str_is(item->line->col[PTK_COL_WHAT], "switch-in"))
+		return take_wait(scan, item);
 	return item->series->kind == PTK_KIND_SPAN ?
 		       ptk_call_costs_add(&l->costs, scan, item) :
 		       0;
@@ -223,6 +242,19 @@ static void print_histogram(struct ptk_page *page, enum ptk_cost_kind kind,
 	ptk_grid_print(&grid, page);
 }
 
+static void print_waits(struct latency *l)
+{
+	struct ptk_ranking ranking = { "waits", "wait", "waits", "syscall",
+				       l->waits.total };
+
+	if (!ranking.whole.count)
+		return;
+	ptk_page_title(
+		l->page, "Shares of the %s off the CPU, by system call",
+		ptk_figure_cost(PTK_COST_WAIT, ranking.whole.weight).text);
+	ptk_tally_print(&l->waits, &ranking, l->page);
+}
+
 /* The report */
 
 static const struct ptk_function_costs *print_slowest(struct latency *l,
@@ -281,6 +313,7 @@ static int print(struct latency *l)
 	print_functions(l, by_time ? PTK_COST_INSNS : PTK_COST_TIME);
 	if (print_functions(l, PTK_COST_WAIT))
 		print_slowest(l, PTK_COST_WAIT);
+	print_waits(l);
 	print_remarks(l);
 	return 0;
 }
@@ -298,6 +331,7 @@ int ptk_stat_latency(struct ptk_stat_job *job)
 	if (!rc)
 		rc = print(&l);
 	ptk_call_costs_clear(&l.costs);
+	ptk_tally_clear(&l.waits);
 	ptk_buf_free(&l.trace);
 	return rc;
 }

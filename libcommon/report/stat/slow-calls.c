@@ -79,15 +79,32 @@ static int by_excess(const void *left, const void *right)
 	return order ? order : PTK_ORDER(a->call, b->call);
 }
 
-static bool waited_itself(const struct ptk_slow_call *call)
+/* The part of a call's wait that was in none of its known callees. */
+static uint64_t own_wait(const struct ptk_slow_call *call)
 {
 	size_t count = call->callees.count;
 
-	return !count || call->callees.at[count - 1].costs[PTK_COST_WAIT];
+	return count ? call->callees.at[count - 1].costs[PTK_COST_WAIT] :
+		       call->costs[PTK_COST_WAIT];
 }
 
-/* main() is long without being slow. So a call is measured against its
- * function's median; but any wait is of interest in the call that it was in. */
+/* main() is long without being slow, so a call is measured against its
+ * function's median. A wait is also of interest in the call that it was in. */
+static struct outlier measure(const struct ptk_slow_call *call,
+			      enum ptk_cost_kind kind, uint64_t median)
+{
+	struct outlier o = { call, call->costs[kind], median, call->costs[kind],
+			     call->function->calls < MANY_CALLS };
+
+	if (median != PTK_COST_UNKNOWN)
+		o.excess -= PTK_MIN(o.cost, median);
+	if (kind == PTK_COST_WAIT) {
+		o.excess = PTK_MAX(o.rare ? 0 : o.excess, own_wait(call));
+		o.rare = false;
+	}
+	return o;
+}
+
 static outliers find_outliers(const struct ptk_call_costs *c,
 			      enum ptk_cost_kind kind)
 {
@@ -96,30 +113,18 @@ static outliers find_outliers(const struct ptk_call_costs *c,
 	for (size_t i = 0; i < c->functions.values.count; i++) {
 		const struct ptk_function_costs *f = c->functions.values.at[i];
 		const struct ptk_distribution *d = &f->costs[kind];
-		uint64_t median = ptk_distribution_percentiles(d).median;
-		/* Calls that are too short to be timed are the typical ones. */
-		uint64_t usual = d->count > f->calls / 2 ? median : 0;
+		/* If most calls are too short to be timed, so is the median. */
+		uint64_t median =
+			d->count > f->calls / 2 ?
+				ptk_distribution_percentiles(d).median :
+				PTK_COST_UNKNOWN;
 
 		for (size_t j = 0; j < f->slowest[kind].count; j++) {
-			const struct ptk_slow_call *call =
-				&f->slowest[kind].at[j];
-			uint64_t cost = call->costs[kind];
-			uint64_t excess = cost - PTK_MIN(cost, usual);
+			struct outlier o =
+				measure(&f->slowest[kind].at[j], kind, median);
 
-			if (kind == PTK_COST_WAIT && waited_itself(call))
-				excess = cost;
-			else if (kind == PTK_COST_WAIT && f->calls < MANY_CALLS)
-				excess = 0;
-			if (excess)
-				*PTK_PUSH(found) = (struct outlier){
-					call, cost,
-					d->count > f->calls / 2 ?
-						median :
-						PTK_COST_UNKNOWN,
-					excess,
-					kind != PTK_COST_WAIT &&
-						f->calls < MANY_CALLS
-				};
+			if (o.excess)
+				*PTK_PUSH(found) = o;
 		}
 	}
 	PTK_SORT(found, by_excess);
@@ -306,6 +311,9 @@ static void print_call(const struct printer *p, const struct outlier *o,
 	if (p->kind == PTK_COST_TIME && wait && wait != PTK_COST_UNKNOWN)
 		ptk_buf_printf(&text, ", waiting for %s",
 			       ptk_figure_cost(p->kind, wait).text);
+	if (p->kind == PTK_COST_WAIT && own_wait(call) && own_wait(call) < wait)
+		ptk_buf_printf(&text, ", %s of it its own",
+			       ptk_figure_cost(p->kind, own_wait(call)).text);
 	if (o->median != PTK_COST_UNKNOWN && call->function->calls > 1)
 		ptk_buf_printf(&text, " (median %s%s)",
 			       call->function->costs[p->kind].rounded ? "~" :
