@@ -39,7 +39,7 @@ static const struct ptk_option option_list[] = {
 	  "pprof       a profile for pprof\n"
 	  "bolt        a profile for llvm-bolt\n"
 	  "tree        the calls in order, as indented text\n"
-	  "backtrace   signals and stacks, as a debugger shows them" },
+	  "backtrace   signals and stacks, as in a debugger" },
 	{ OPT_EVENT, "event", "NAME",
 	  "draw this event's samples, or 'branch' or 'entry'" },
 	{ OPT_TITLE, "title", "TEXT", "flamegraph, dot: the heading" },

@@ -175,12 +175,19 @@ as_gdb() {
 	run -0 --separate-stderr ptk-report "it's.ptk"
 	contains "$output" 'The command exited with status 7.'
 	contains "$output" 'Hottest functions'
-	contains "$output" '== The slowest calls, and waits =='
+	contains "$output" '== The slowest calls =='
 	lacks "$output" 'stacks'
 	equal "$(grep -c '^\$ ' <<<"$output")" 3
 	while read -r pipeline; do
 		contains "$output" "$pipeline"$'\n'"$(sh -c "${pipeline#$ }" 2>/dev/null)"
 	done < <(grep '^\$ ' <<<"$output")
+}
+
+@test "with switches, a sleep shows among the waits" {
+	need_way timer
+	capture --switches -- sleep 0.2
+	run -0 ptk-report t.ptk
+	contains "${output#*== The slowest calls, and waits ==}" clock_nanosleep
 }
 
 @test "of a long run, the slowest calls are those of functions that are called less" {

@@ -212,7 +212,6 @@ static const char *add_hot_code(struct page *p)
 /* A span for every call would cost many times what all the rest does. */
 static void add_slowest_calls(struct page *p, const char *edges)
 {
-	static const char title[] = "The slowest calls, and waits";
 	static const char *const remarks[] = {
 		[PTK_CHOSE_NONE] =
 			"Not run, since the calls are too many to time "
@@ -224,6 +223,9 @@ static void add_slowest_calls(struct page *p, const char *edges)
 			"so those of libraries are left out.\n",
 		[PTK_CHOSE_ALL] = "",
 	};
+	const char *title = p->outline.switches ?
+				    "The slowest calls, and waits" :
+				    "The slowest calls";
 	struct ptk_buf functions = { 0 };
 	enum ptk_choice_of_calls choice =
 		ptk_choose_few_calls(edges, &functions);
