@@ -29,6 +29,11 @@ calls_in_their_thread() {
 	equal "$(grep -E 'WARNING|BUG:|Oops|unchecked MSR' "$RESULTS/messages")" ''
 }
 
+@test "ptk-probe's self-test of PT passes" {
+	ended selftest
+	contains "$(said selftest)" 'branches, in order'
+}
+
 @test "every call comes out, and perf finds the same" {
 	for name in plain fine user; do
 		decode $name

@@ -85,6 +85,11 @@ same_callbacks() {
 	equal "$(calls leaf) $(gaps)" '1000 '
 }
 
+@test "the command goes on when the recorder is killed" {
+	ended killed 137
+	[ -e "$RESULTS/survived" ]
+}
+
 @test "other modules are embedded without their code, and still have names" {
 	decode command
 	grep -q $'\tlibc.so.6!qsort' lines

@@ -28,7 +28,8 @@ static bool resume_at_item(struct ptk_walk *w, int32_t tid)
 	if (!item->has_target || item->off)
 		return false;
 	ptk_walk_locate(w, item->target,
-			item->type == PTK_ITEM_ON ? PTK_BY_ENTER : PTK_BY_PSB);
+			item->type == PTK_ITEM_ON ? PTK_BY_ENTER :
+						    PTK_BY_SKIPPING);
 	/* Another thread needs a gap of its own. */
 	if (w->stamp.tid == tid && !has_code(w, item))
 		return false;

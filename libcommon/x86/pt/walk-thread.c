@@ -70,6 +70,9 @@ static int32_t find_thread(struct ptk_walk *w, uint64_t ip,
 					   w->stream->cpu, w->stamp.time);
 	if (!is_kernel(ip))
 		return thread_in_user_mode(w, s);
+	if (how == PTK_BY_SKIPPING &&
+	    (w->stamp.tid == s.from || w->stamp.tid == s.to))
+		return w->stamp.tid;
 	return how == PTK_BY_ENTER ? s.to : thread_at_psb(w, s);
 }
 

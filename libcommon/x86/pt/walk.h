@@ -21,7 +21,8 @@ enum ptk_walk_state {
 
 /* How a walk has come to an address. */
 enum ptk_arrival {
-	PTK_BY_PSB, /* or otherwise with no flow before it */
+	PTK_BY_PSB,
+	PTK_BY_SKIPPING, /* over code that is not available */
 	PTK_BY_ENTER,
 	PTK_BY_FAR_BRANCH,
 	PTK_BY_SWITCH, /* it is the kernel's context switch */

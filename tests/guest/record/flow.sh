@@ -3,6 +3,7 @@
 . /common.sh
 
 keep probe ptk-probe --tsv
+keep selftest ptk-probe --selftest --require pt
 capture plain -- calls 20000
 capture fine --timing fine -- calls 20000
 perf_record perf --buildid-mmap -e intel_pt/cyc/u -- calls 20000

@@ -39,6 +39,11 @@ capture signals --only calls -- sh -c 'trap "echo caught" USR1; kill -USR1 $$
 	while kill -CONT $! 2>/dev/null; do sleep 0.1; done
 	kill -TERM $$'
 
+# The command outlives a recorder that is killed while it holds every system call.
+# shellcheck disable=SC2016 # the command's shell expands it
+capture killed --only libnever -- sh -c 'kill -KILL $PPID; calls 1 && touch survived'
+eventually test -e survived
+
 # attach NAME MODULE FILE COMMAND...: starts the command, and records it once it
 # has mapped FILE.
 attach() {
