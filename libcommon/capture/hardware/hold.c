@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +16,10 @@
 	(PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |       \
 	 PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-/* The numbers of mprotect and mmap2 in a 32-bit x86 process. */
+/* System calls of the processes that PT can trace, whatever we are built for.
+ */
+#define X86_64_MMAP 9
+#define X86_64_MPROTECT 10
 #define I386_MPROTECT 125
 #define I386_MMAP2 192
 
@@ -74,7 +76,7 @@ static bool has_mapped_code(struct thread *thread, pid_t tid)
 	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
 	number = call.entry.nr;
 	thread->mapping = call.op == PTRACE_SYSCALL_INFO_ENTRY &&
-			  (number == SYS_mmap || number == SYS_mprotect ||
+			  (number == X86_64_MMAP || number == X86_64_MPROTECT ||
 			   number == I386_MMAP2 || number == I386_MPROTECT) &&
 			  call.entry.args[2] & PROT_EXEC;
 	return was_mapping;

@@ -1,6 +1,6 @@
 /* session.h - the state of a hardware capture. record.c starts it, loop.c
- * runs it, drain.c moves what the kernel has written into the file, and
- * follow.c keeps the address filters right.
+ * runs it, drain.c moves what the kernel has written into the file, tasks.c
+ * acts on threads and mappings, and follow.c keeps the address filters right.
  *
  * Every function that returns an int returns 0, or -1 with s->err filled.
  */
@@ -64,6 +64,13 @@ int ptk_session_describe(struct ptk_capture_session *s, uint64_t time);
 
 /* The same, from now on, after sideband was lost. */
 int ptk_session_redescribe(struct ptk_capture_session *s);
+
+/* Writes an MMAP2 record, and shows it to the filter and the trigger. */
+int ptk_session_take_mapping(struct ptk_capture_session *s,
+			     const struct ptk_record *rec);
+/* Acts on a FORK, COMM or EXIT record, and ignores any other. */
+int ptk_session_take_task(struct ptk_capture_session *s,
+			  const struct ptk_record *rec);
 
 /* Empties every ring once. */
 int ptk_session_drain(struct ptk_capture_session *s);
