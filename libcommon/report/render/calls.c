@@ -102,7 +102,8 @@ static bool can_reach(const struct ptk_call *call, const struct ptk_transfer *t)
 static bool may_start_selection(const struct ptk_stack *s,
 				const struct ptk_transfer *t)
 {
-	return s->calls.count == 1 && t->kind != PTK_BRANCH_RET;
+	return s->calls.count == 1 && s->calls.at->unseen &&
+	       t->into != PTK_INTO_BODY;
 }
 
 /* The branch comes from another function than the one that was running. Code
@@ -118,6 +119,7 @@ static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
 				     .kind = PTK_BRANCH_JMP,
 				     .into = PTK_INTO_ENTRY,
 				     .other_module = true };
+	bool unseen = top->unseen;
 
 	if (top->state != PTK_CALL_NAMED || !t->from_function ||
 	    ptk_map_get(&c->parts, t->from_function))
@@ -132,6 +134,7 @@ static void catch_up(struct ptk_calls *c, struct ptk_thread *th,
 		c->tracker.breaks += !may_start_selection(&th->stack, t) &&
 				     !can_reach(top, t);
 		ptk_thread_follow(th, &jump);
+		ptk_stack_top(&th->stack)->unseen = unseen;
 	}
 }
 
