@@ -105,6 +105,11 @@ static void follow_return(struct ptk_thread *th, const struct ptk_transfer *t)
 		while (top > s->calls.at && top->resume.ip)
 			top--;
 		ptk_thread_return_from(th, top, t);
+	} else if (!top->resume.ip) {
+		/* The call was not seen, so its caller is none of those below.
+		 */
+		ptk_thread_end_top(th, PTK_END_RETURN);
+		ptk_thread_start_again(th, t, PTK_END_OPEN);
 	} else {
 		ptk_thread_jump_away(th, t);
 	}
