@@ -7,41 +7,17 @@
 
 #include "calls/follow.h"
 #include "calls/line.h"
+#include "report/callbacks/dispatched.h"
 
 #include <stdlib.h>
 
-/* Why via= and depth= may be wrong. */
-static const char doubt_tail_jump[] = "tail-jump", doubt_unwind[] = "unwind",
-		  doubt_context[] = "context", doubt_gap[] = "gap";
-
-static const char *const doubts[] = { NULL, doubt_tail_jump, doubt_unwind,
-				      doubt_context, doubt_gap };
-
-/* What is kept in each call's user words. */
-struct __attribute__((may_alias)) frame {
-	struct ptk_callback_count *tally; /* of the innermost callback */
-	const struct ptk_callee *callee; /* if out; may be NULL */
-	uint32_t depth; /* how many of the calls below it are out */
-	/* Of a signal handler: the branch at which the signal came. */
-	uint8_t cause, cause_len;
-	bool out : 1; /* control has left the scope in this call */
-	bool in_cold : 1; /* it has jumped to its cold part, which is outside */
-	bool after_unwind : 1; /* outside code has caught a longjmp or a throw
-				*/
-	bool after_tail_jump : 1; /* the function jumped to may still run */
-	bool withdrawn : 1; /* it is a dispatcher that has run a callback */
-	uint8_t dispatch : 2; /* enum ptk_dispatch, if it is a dispatcher */
-	uint8_t doubt; /* of the innermost callback, as an index into doubts */
-};
-
-_Static_assert(sizeof(struct frame) <= sizeof((struct ptk_call){ 0 }.user),
-	       "a frame fits into a call");
-
 struct thread {
 	struct ptk_thread tracked;
-	struct frame base; /* stands for the calls from before the trace */
-	struct frame other_base; /* and for those below a coroutine */
-	const char *base_doubt;
+	struct ptk_callback_frame
+		base; /* stands for the calls from before the trace */
+	struct ptk_callback_frame
+		other_base; /* and for those below a coroutine */
+	enum ptk_doubt base_doubt;
 	bool inside, traced;
 	bool unbroken; /* the next entry follows from the branches before */
 	const char *stub; /* the PLT stub that was last reached */
@@ -57,22 +33,17 @@ struct ptk_classifier {
 	struct ptk_callback_ranking *ranking;
 };
 
-static struct frame *frame_of(const struct ptk_call *call)
-{
-	return (struct frame *)call->user;
-}
-
 /* The frame of the innermost of the first count calls. */
-static struct frame *frame_below(struct thread *t, size_t count)
+static struct ptk_callback_frame *frame_below(struct thread *t, size_t count)
 {
 	const struct ptk_call *calls = t->tracked.stack.calls.at;
 
 	if (count)
-		return frame_of(&calls[count - 1]);
+		return ptk_frame_of(&calls[count - 1]);
 	return t->tracked.stack.number ? &t->other_base : &t->base;
 }
 
-static struct frame *top_frame(struct thread *t)
+static struct ptk_callback_frame *top_frame(struct thread *t)
 {
 	return frame_below(t, t->tracked.stack.calls.count);
 }
@@ -82,16 +53,17 @@ static void begun(void *user, struct ptk_stack *stack)
 {
 	const struct ptk_call *call = ptk_stack_top(stack);
 	size_t below = stack->calls.count - 1;
-	const struct frame *outer;
+	const struct ptk_callback_frame *outer;
 
 	(void)user;
 	while (below && stack->calls.at[below - 1].state == PTK_CALL_HIDDEN)
 		below--;
 	outer = frame_below((struct thread *)stack, below);
-	*frame_of(call) = (struct frame){ .tally = outer->tally,
-					  .doubt = outer->doubt,
-					  .depth = outer->depth + outer->out +
-						   call->interrupts };
+	*ptk_frame_of(call) = (struct ptk_callback_frame){
+		.tally = outer->tally,
+		.doubt = outer->doubt,
+		.depth = outer->depth + outer->out + call->interrupts
+	};
 }
 
 /* Only callbacks are watched. */
@@ -100,8 +72,8 @@ static void ended(void *user, const struct ptk_stack *stack,
 {
 	(void)user;
 	(void)how;
-	if (!frame_of(call)->withdrawn)
-		ptk_tally_end(frame_of(call)->tally, call->start,
+	if (!ptk_frame_of(call)->withdrawn)
+		ptk_tally_end(ptk_frame_of(call)->tally, call->start,
 			      stack->stamp.time);
 }
 
@@ -160,7 +132,7 @@ static void leave(struct ptk_classifier *c, struct thread *t,
 		ptk_sites_callee(c->sites, step->from, step->to, t->stub);
 	struct ptk_stack *stack = &t->tracked.stack;
 	size_t before = stack->calls.count;
-	struct frame old = *top_frame(t);
+	struct ptk_callback_frame old = *top_frame(t);
 
 	if (only_binds(c, step, callee)) {
 		t->binding = callee;
@@ -170,7 +142,8 @@ static void leave(struct ptk_classifier *c, struct thread *t,
 		ptk_tally_call(top_frame(t)->tally, callee->place);
 	transfer->switches = role_of(callee) == PTK_CALLEE_SWITCHES;
 	if (transfer->switches)
-		t->other_base = (struct frame){ .callee = callee, .out = true };
+		t->other_base = (struct ptk_callback_frame){ .callee = callee,
+							     .out = true };
 	ptk_thread_follow(&t->tracked, transfer);
 	if (stack->calls.count >= before) {
 		top_frame(t)->cause = old.cause;
@@ -219,75 +192,20 @@ static void follow(struct ptk_classifier *c, struct thread *t,
 		ptk_thread_follow(&t->tracked, transfer);
 }
 
-/* Dispatchers */
-
-/* The top call, which a dispatcher has reached, counts in its stead. */
-static void begin_dispatched(struct ptk_classifier *c, struct thread *t,
-			     const char *name, struct ptk_entry *entry)
-{
-	struct ptk_stack *stack = &t->tracked.stack;
-	struct ptk_call *top = ptk_stack_top(stack), *first = top;
-	struct frame *frame = frame_of(top);
-
-	while (!first->watched && first > stack->calls.at &&
-	       frame_of(first - 1)->dispatch)
-		first--;
-	if (first->watched &&
-	    frame_of(first)->dispatch == PTK_DISPATCH_ADAPTER &&
-	    !frame_of(first)->withdrawn) {
-		ptk_tally_withdraw(frame_of(first)->tally,
-				   doubts[frame->doubt]);
-		frame_of(first)->withdrawn = true;
-	}
-	*entry = (struct ptk_entry){ PTK_ENTRY_CALLBACK, "dispatch",
-				     .via = frame->tally ? frame->tally->via :
-							   NULL,
-				     .depth = frame->depth,
-				     .uncertain = doubts[frame->doubt] };
-	frame->tally = entry->tally = ptk_ranking_count(
-		c->ranking, name, entry->via, entry->uncertain);
-	frame->dispatch = PTK_DISPATCH_NONE;
-	frame->withdrawn = false;
-	top->watched = true;
-}
-
-static bool reaches_inlined(struct ptk_classifier *c, struct thread *t,
-			    struct ptk_site *site, struct ptk_entry *entry)
-{
-	const char *name = top_frame(t)->dispatch == PTK_DISPATCH_ADAPTER ?
-				   ptk_inlined_callback(c->dispatchers, site) :
-				   NULL;
-
-	if (!name)
-		return false;
-	begin_dispatched(c, t, name, entry);
-	entry->inlined = name;
-	return true;
-}
-
-/* Follows a branch that starts inside. Returns true, with *entry filled, if it
- * shows which callback a dispatcher runs. */
+/* Returns true, with *entry filled, if the branch shows which callback a
+ * dispatcher runs. */
 static bool follow_dispatch(struct ptk_classifier *c, struct thread *t,
 			    const struct ptk_callback_step *step,
 			    struct ptk_transfer *transfer,
 			    struct ptk_entry *entry)
 {
-	bool found = reaches_inlined(c, t, step->from, entry);
-	enum ptk_dispatch from = top_frame(t)->dispatch, to;
+	struct ptk_dispatch_step d = { c->sites, c->dispatchers, c->ranking,
+				       &t->tracked.stack, .entry = entry };
 
+	ptk_dispatched_before(&d, step->from);
 	follow(c, t, step, transfer);
-	if (transfer->off || transfer->kind > PTK_BRANCH_CALL)
-		return found;
-	if (transfer->to_function != transfer->to.ip ||
-	    ptk_site_is_cold(c->sites, step->to))
-		return found || (transfer->kind != PTK_BRANCH_CALL &&
-				 reaches_inlined(c, t, step->to, entry));
-	to = ptk_dispatch_to(c->dispatchers, from, step->from, step->to);
-	if (from && !to)
-		begin_dispatched(c, t, ptk_site_name(c->sites, step->to),
-				 entry);
-	top_frame(t)->dispatch = to & 3;
-	return found || (from && !to);
+	ptk_dispatched_after(&d, step->from, step->to, transfer);
+	return d.found;
 }
 
 /* Entries */
@@ -301,7 +219,7 @@ struct arrival {
 	/* From before the tracker has followed it. */
 	struct ptk_transfer paused;
 	struct ptk_call expected; /* the call that returns here, if any */
-	struct frame top;
+	struct ptk_callback_frame top;
 	bool had_calls, after_handler;
 };
 
@@ -340,8 +258,9 @@ static bool is_unknown(const struct ptk_stack *stack)
 
 /* What a tail jump reached most likely calls one function back, or none. So
  * the doubt ends with the first callback of another. */
-static const char *doubt_of(const struct arrival *a, struct frame *caller,
-			    const char *name)
+static enum ptk_doubt doubt_of(const struct arrival *a,
+			       struct ptk_callback_frame *caller,
+			       const char *name)
 {
 	struct thread *t = a->t;
 
@@ -350,19 +269,19 @@ static const char *doubt_of(const struct arrival *a, struct frame *caller,
 		caller->after_tail_jump = t->after_jump == name;
 	}
 	if (is_unknown(&t->tracked.stack))
-		return doubt_context;
+		return PTK_DOUBT_CONTEXT;
 	if (caller->after_unwind)
-		return doubt_unwind;
+		return PTK_DOUBT_UNWIND;
 	if (caller == &t->base && t->base_doubt)
 		return t->base_doubt;
-	return caller->after_tail_jump ? doubt_tail_jump : NULL;
+	return caller->after_tail_jump ? PTK_DOUBT_TAIL_JUMP : PTK_DOUBT_NONE;
 }
 
 static void begin_callback(const struct arrival *a, bool signal)
 {
 	struct ptk_stack *stack = &a->t->tracked.stack;
 	const char *name = ptk_site_name(a->c->sites, a->site);
-	struct frame *frame = top_frame(a->t), none = { 0 };
+	struct ptk_callback_frame *frame = top_frame(a->t), none = { 0 };
 	struct ptk_entry *entry = a->entry;
 
 	if (signal) {
@@ -371,14 +290,13 @@ static void begin_callback(const struct arrival *a, bool signal)
 			a->paused.kind ? a->paused.len : a->top.cause_len;
 		entry->via = NULL;
 	}
-	entry->uncertain = doubt_of(
+	frame->doubt = (uint8_t)doubt_of(
 		a, signal ? &none : frame_below(a->t, stack->calls.count - 1),
 		name);
+	entry->uncertain = ptk_doubt_name(frame->doubt);
 	frame->tally = entry->tally = ptk_ranking_count(
 		a->c->ranking, name, entry->via, entry->uncertain);
 	frame->dispatch = ptk_dispatch_of(a->c->dispatchers, a->site) & 3;
-	for (frame->doubt = 0; doubts[frame->doubt] != entry->uncertain;)
-		frame->doubt++;
 	ptk_stack_top(stack)->watched = true;
 	decide(a, PTK_ENTRY_CALLBACK, signal ? "signal" : "function-start");
 }
@@ -386,7 +304,7 @@ static void begin_callback(const struct arrival *a, bool signal)
 /* The tracker allows for a few bytes either way. Here the lengths are known. */
 static void resume(const struct arrival *a, uint64_t address)
 {
-	const struct frame *handler = frame_of(&a->expected);
+	const struct ptk_callback_frame *handler = ptk_frame_of(&a->expected);
 	uint64_t resume = a->expected.resume.ip;
 	uint8_t cause = a->paused.kind;
 
@@ -414,7 +332,7 @@ static void by_code_alone(const struct arrival *a, enum ptk_arrival how)
 		before = ptk_code_insn_before(a->site->code, a->site->offset);
 	role = ptk_callee_role(before.callee);
 	if (how == PTK_ARRIVAL_LOST && a->had_calls)
-		a->t->base_doubt = doubt_context;
+		a->t->base_doubt = PTK_DOUBT_CONTEXT;
 	if (role == PTK_CALLEE_SAVES ||
 	    (how == PTK_ARRIVAL_JUMPED && !a->site->code)) {
 		decide(a, PTK_ENTRY_NONLOCAL, "setjmp");
@@ -440,7 +358,7 @@ static void by_code_alone(const struct arrival *a, enum ptk_arrival how)
 static void name_kind(const struct arrival *a, enum ptk_arrival how,
 		      uint64_t address)
 {
-	const struct ptk_callee *callee = frame_of(&a->expected)->callee;
+	const struct ptk_callee *callee = ptk_frame_of(&a->expected)->callee;
 
 	if (how == PTK_ARRIVAL_RESUMED) {
 		resume(a, address);
@@ -496,12 +414,12 @@ static void arrive(struct ptk_classifier *c, struct thread *t,
 	transfer->catch_count = facts->catch_count;
 	transfer->dead_end =
 		facts->after_dead_end ||
-		cannot_return(role_of(frame_of(&a.expected)->callee));
+		cannot_return(role_of(ptk_frame_of(&a.expected)->callee));
 	name_kind(&a, ptk_thread_follow(&t->tracked, transfer),
 		  transfer->to.ip);
 	entry->depth = top_frame(t)->depth;
 	if (is_unknown(stack))
-		entry->uncertain = doubt_context;
+		entry->uncertain = ptk_doubt_name(PTK_DOUBT_CONTEXT);
 }
 
 /* The branch as a trace of the scope alone would show it. */
@@ -551,13 +469,13 @@ bool ptk_classify(struct ptk_classifier *c,
 		ptk_tracker_gap(&c->tracker, &step->stamp);
 	if (t->tracked.fresh) {
 		t->traced = false;
-		t->base_doubt = NULL;
+		t->base_doubt = PTK_DOUBT_NONE;
 	} else if (t->tracked.after_gap) {
 		t->unbroken = false;
-		t->base_doubt = doubt_gap;
+		t->base_doubt = PTK_DOUBT_GAP;
 	}
 	if (t->tracked.fresh || t->tracked.after_gap)
-		t->base = (struct frame){ 0 };
+		t->base = (struct ptk_callback_frame){ 0 };
 	t->tracked.after_gap = false;
 	t->tracked.stack.stamp = step->stamp;
 	t->inside = to_inside;

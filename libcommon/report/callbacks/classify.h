@@ -10,31 +10,12 @@
 
 #include "calls/tracker.h"
 #include "report/callbacks/dispatch.h"
-#include "report/callbacks/ranking.h"
+#include "report/callbacks/frame.h"
 
 struct ptk_callback_step {
 	struct ptk_transfer transfer; /* as ptk_transfer_read() gives it */
 	struct ptk_stamp stamp;
 	struct ptk_site *from, *to; /* NULL: unknown */
-};
-
-enum ptk_entry_kind {
-	PTK_ENTRY_CALLBACK,
-	PTK_ENTRY_RETURN,
-	PTK_ENTRY_RESUME,
-	PTK_ENTRY_NONLOCAL,
-	PTK_ENTRY_UNKNOWN,
-};
-
-struct ptk_entry {
-	enum ptk_entry_kind kind;
-	const char *basis;
-	const char
-		*inlined; /* the callback, if it is not the target; or NULL */
-	const char *via; /* a place, or NULL */
-	uint32_t depth;
-	const char *uncertain; /* why via and depth may be wrong, or NULL */
-	struct ptk_callback_count *tally; /* of a callback, if it is ranked */
 };
 
 struct ptk_classifier;
