@@ -23,9 +23,8 @@ line_of() {
 # program is gone. Sets output.
 crash() {
 	ulimit -c 0
-	ulimit -s 1024
 	cp "$BATS_FILE_TMPDIR/deaths" .
-	exits "$2" capture --snapshot --buffer 256K -- ./deaths "$1" 2>/dev/null
+	(ulimit -s 1024 && exits "$2" capture --snapshot --buffer 256K -- ./deaths "$1" 2>/dev/null)
 	ptk-cut --minimal -o cut.ptk t.ptk
 	rm deaths
 	ptk-decode --edges cut.ptk | ptk-symbolize >edges
@@ -159,7 +158,8 @@ as_gdb() {
 	read -r -u "$from"
 	eventually stuck
 	stuck
-	kill "$capturer"
+	# The signal goes to a thread that has no trace left, if the kernel obliges.
+	kill "$(grep syscall=futex stacks | tail -n 1 | cut -f 5)"
 	finish 143
 	run -0 ptk-report t.ptk
 	stacks=$(sed -n '/^snapshot at/,/^SIGTERM/p' <<<"$output")

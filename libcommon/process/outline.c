@@ -151,6 +151,14 @@ int ptk_outline_read(struct ptk_outline *o, struct ptk_source *src,
 	return rc;
 }
 
+bool ptk_outline_has_flow(const struct ptk_outline *o, int32_t tid)
+{
+	for (size_t i = 0; i < o->chunks.count; i++)
+		if (o->chunks.at[i].tid < 0 || o->chunks.at[i].tid == tid)
+			return true;
+	return false;
+}
+
 uint64_t ptk_outline_tail(const struct ptk_outline *o, int32_t tid,
 			  uint64_t end, uint64_t bytes)
 {

@@ -37,6 +37,8 @@ int ptk_outline_read(struct ptk_outline *o, struct ptk_source *src,
 		     struct ptk_error *err);
 void ptk_outline_clear(struct ptk_outline *o);
 
+/* Whether any PT is the thread's, or may be. */
+bool ptk_outline_has_flow(const struct ptk_outline *o, int32_t tid);
 /* A time from which a thread has at least that many bytes of PT before end, and
  * not many more; or PTK_NO_TIME if it has no more in all. */
 uint64_t ptk_outline_tail(const struct ptk_outline *o, int32_t tid,

@@ -189,7 +189,9 @@ static bool add_stacks(struct page *p)
 		return false;
 	}
 	run(p, title, true, "ptk-render --to backtrace");
-	if (signal != PTK_NO_TIME)
+	/* The thread may have slept since before a snapshot's oldest byte. */
+	if (signal != PTK_NO_TIME &&
+	    ptk_outline_has_flow(o, o->signal_stamp.tid))
 		add_last_calls(p);
 	return true;
 }

@@ -274,7 +274,8 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 		begin_paragraph(b);
 		ptk_buf_printf(b->buf, "%.*s at %.*s", PTK_STR_ARGS(what),
 			       PTK_STR_ARGS(item->line->col[PTK_COL_TIME]));
-		put_tag(b, item, ": ", "text", "");
+		if (!ptk_str_is(ptk_item_tag(item, "text"), "-"))
+			put_tag(b, item, ": ", "text", "");
 		ptk_buf_char(b->buf, '\n');
 	}
 	ptk_out_tick(scan->out);

@@ -411,7 +411,7 @@ int ptk_render_tree(struct ptk_render_job *job)
 	job->scan.context = &t;
 	rc = ptk_scan_read(&job->scan, options->path);
 	ptk_calls_finish(&t.calls, &job->scan);
-	if (rc == 0 && t.source == PTK_KINDS)
+	if (rc == 0 && t.source == PTK_KINDS && !t.lines)
 		rc = ptk_scan_lacks(&job->scan, "spans or branches",
 				    "'ptk-decode --spans' or --calls writes "
 				    "them from a trace of control flow");
