@@ -128,3 +128,29 @@ judge_go() {
 		equal "$(jq '[.traceEvents[] | select(.name | test("^(main|own_(first|second))$")) | .tid] | unique | length' out.json)" 3
 	done
 }
+
+@test "a thread whose start a ring has lost has no whole chain, and one in the ring has" {
+	cat >app.c <<-'END'
+		#include <pthread.h>
+		volatile int sink;
+		void leaf(void) { sink++; }
+		void *work(void *count)
+		{
+			for (long i = 0; i < (long)count; i++)
+				leaf();
+			return (void *)(long)*(volatile int *)0;
+		}
+		int main(int argc, char **argv)
+		{
+			pthread_t thread;
+			pthread_create(&thread, 0, work, (void *)(argc > 1 ? 2000000L : 20L));
+			pthread_join(thread, 0);
+		}
+	END
+	gcc -o app app.c
+	ulimit -c 0
+	exits 139 capture --snapshot --buffer 64K ./app long
+	equal "$(spans '!leaf$' | tail -n 1 | tag cut)" trace
+	exits 139 capture --snapshot ./app
+	equal "$(spans '!leaf$' | grep -vc cut=)" 20
+}

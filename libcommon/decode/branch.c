@@ -4,6 +4,8 @@
 #include "module/function.h"
 #include "module/library-calls.h"
 
+#include <gelf.h>
+
 struct ptk_branch ptk_branch_of(const struct ptk_step *step)
 {
 	return (struct ptk_branch){ ptk_block_place(step->block, step->from),
@@ -79,6 +81,33 @@ bool ptk_step_can_switch(const struct ptk_step *step)
 {
 	return step->kind == PTK_BRANCH_CALL || step->kind == PTK_BRANCH_RET ||
 	       is_indirect_jump(step);
+}
+
+/* A program starts at its file's entry point, and a thread where clone()
+ * compares the result of its system call with zero. */
+bool ptk_step_starts_thread(const struct ptk_step *step)
+{
+	static const struct ptk_str after_clone[] = {
+		{ "\x0f\x05\x85\xc0", 4 }, /* test %eax,%eax */
+		{ "\x0f\x05\x48\x85\xc0", 5 }, /* test %rax,%rax */
+		{ "\x0f\x05\x48\x83\xf8\x00", 6 }, /* cmp $0,%rax */
+	};
+	const struct ptk_block *b = step->next;
+	char code[6] = { 0 };
+	uint64_t entry;
+	GElf_Ehdr file;
+
+	if (step->kind != PTK_BRANCH_ENTER || !b || !b->module ||
+	    ptk_module_class(b->module) != PTK_CLASS_FILE)
+		return false;
+	ptk_module_read(b->module, b->offset - PTK_SYSCALL_LENGTH, code,
+			sizeof(code));
+	for (size_t i = 0; i < PTK_COUNT(after_clone); i++)
+		if (memcmp(code, after_clone[i].at, after_clone[i].len) == 0)
+			return true;
+	return gelf_getehdr(ptk_module_elf(b->module), &file) &&
+	       ptk_module_to_offset(b->module, file.e_entry, &entry) &&
+	       b->offset == entry;
 }
 
 static const struct ptk_symbol *function_at(int32_t pid,

@@ -34,6 +34,9 @@ void ptk_branch_record(const struct ptk_branch *b,
 bool ptk_step_leaves_stack(const struct ptk_step *step);
 bool ptk_step_can_switch(const struct ptk_step *step);
 
+/* Whether tracing begins where a program or a new thread does. */
+bool ptk_step_starts_thread(const struct ptk_step *step);
+
 /* Fills in all but the owners and watched. The catches live in the run's
  * graph. */
 struct ptk_transfer ptk_step_transfer(const struct ptk_run *run,

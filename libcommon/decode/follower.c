@@ -333,6 +333,11 @@ const uint64_t *ptk_follower_steps(struct ptk_follower *f,
 	bool stamped = th->stack.stamp.time != run->stamp.time;
 
 	th->stack.stamp = run->stamp;
+	/* A ring keeps the record of a fork or an exec after the trace that
+	 * followed it is gone. */
+	if (th->fresh && ptk_info_text(&f->s->info, "pt-snapshot"))
+		th->fresh = ptk_flow_type(*event) == PTK_FLOW_STEP &&
+			    ptk_step_starts_thread(ptk_flow_pointer(*event));
 	if (stamped && f->s->opt->mode == PTK_DECODE_SPANS &&
 	    !f->s->stamps_calls)
 		event = take_stamp(&b, event);
