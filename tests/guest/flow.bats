@@ -132,6 +132,11 @@ calls_in_their_thread() {
 	[ "$at" -ge 300 ] && [ "$elsewhere" -le "$psbs" ] || fail "$at, $elsewhere, $psbs PSBs"
 }
 
+@test "counting the edges of several processes' kernel flow uses no freed memory" {
+	valgrind -q --error-exitcode=9 ptk-decode --edges "$RESULTS/kernel.ptk" >edges
+	grep -q '\[kernel\]' edges
+}
+
 @test "a full buffer keeps the unread trace, and says that the rest is lost" {
 	decode small-buffer
 	equal "$(calls early)" 1000

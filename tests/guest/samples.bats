@@ -7,7 +7,8 @@ load common
 # canonical PAGE TAGS: the samples on stdin whose address is in that page, with
 # those of their tags that match the pattern. The kernel gives the eventing IP
 # in place of RIP, and marks that in a reserved bit of RFLAGS. It has one weight,
-# which is a transaction's cycles where there is no latency.
+# which is a transaction's cycles where there is no latency. It leaves out the
+# LBR's entries for a return from the kernel, whose source is hidden.
 canonical() {
 	gawk -F'\t' -v page="$1" -v wanted="^($2)=" '
 		$1 != "sample" || and(strtonum($9), compl(0xfff)) != strtonum(page) { next }
@@ -18,6 +19,10 @@ canonical() {
 					$i = "rflags=" and(strtonum(substr($i, 8)), compl(8))
 				if ($0 !~ /\tlat=/)
 					sub(/^tsx_cycles=/, "lat=", $i)
+				if ($i ~ /^lbr=/) {
+					gsub(/\?\+0xf+;[^;]*;?/, "", $i)
+					sub(/;$/, "", $i)
+				}
 				if ($i ~ wanted)
 					tags[i] = $i
 			}

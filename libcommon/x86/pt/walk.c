@@ -142,6 +142,24 @@ static void follow_direct(struct ptk_walk *w, struct ptk_block *b)
 	go(w, ptk_graph_direct(w->graph, b, b->exit != PTK_EXIT_FALL));
 }
 
+/* Finds the thread and the code after a far branch. Returns the branch's block
+ * in the graph that the walk has then, since a graph may outlive any other. */
+static struct ptk_block *cross(struct ptk_walk *w, struct ptk_block *b,
+			       uint64_t target)
+{
+	struct ptk_block *same;
+
+	ptk_walk_locate(w, target, PTK_BY_FAR_BRANCH);
+	same = ptk_graph_block(w->graph, b->mode, b->ip);
+	if (same->module == b->module && same->offset == b->offset &&
+	    ptk_graph_decode(w->graph, same))
+		return same;
+	same = ptk_arena_dup(&w->graph->arena, b, sizeof(*b));
+	same->steps[0] = same->steps[1] = NULL;
+	same->after = NULL;
+	return same;
+}
+
 static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 {
 	const struct ptk_queued_packet *item = w->item;
@@ -158,7 +176,7 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 	if (b->exit == PTK_EXIT_RETURN && w->depth)
 		w->depth--;
 	if (b->exit == PTK_EXIT_FAR)
-		ptk_walk_locate(w, item->target, PTK_BY_FAR_BRANCH);
+		b = cross(w, b, item->target);
 	go(w, ptk_graph_edge(w->graph, b, target_of(w, item)));
 }
 
