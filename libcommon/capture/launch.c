@@ -310,15 +310,21 @@ int ptk_launch_status(const struct ptk_launch *l)
 	return l->status;
 }
 
+int ptk_launch_ending(const struct ptk_launch *l, bool *killed)
+{
+	*killed = l->killed;
+	return l->pid && l->ended ? l->status - (l->killed ? 128 : 0) : -1;
+}
+
 int ptk_launch_write_ending(const struct ptk_launch *l, struct ptk_writer *w,
 			    struct ptk_error *err)
 {
-	char *number = ptk_format("%d", l->status - (l->killed ? 128 : 0));
-	int rc = 0;
+	bool killed;
+	int ending = ptk_launch_ending(l, &killed), rc = 0;
+	char *number = ptk_format("%d", ending);
 
-	if (l->pid && l->ended)
-		rc = ptk_fact_write(w,
-				    l->killed ? "exit-signal" : "exit-status",
+	if (ending >= 0)
+		rc = ptk_fact_write(w, killed ? "exit-signal" : "exit-status",
 				    number, err);
 	free(number);
 	return rc;

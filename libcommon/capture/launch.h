@@ -63,6 +63,9 @@ void ptk_launch_abandon(struct ptk_launch *l, const struct ptk_error *cause,
 
 /* The status of a command that has ended, as a shell gives it; else 0. */
 int ptk_launch_status(const struct ptk_launch *l);
+/* How the command ended: with a status, or if *killed by the signal of that
+ * number. Returns -1 if it has not. */
+int ptk_launch_ending(const struct ptk_launch *l, bool *killed);
 /* Writes how the command ended as a fact, if it has. Returns 0 or -1. */
 int ptk_launch_write_ending(const struct ptk_launch *l, struct ptk_writer *w,
 			    struct ptk_error *err);

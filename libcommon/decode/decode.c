@@ -3,6 +3,7 @@
 
 #include "decode/counts.h"
 #include "decode/edges.h"
+#include "decode/entered.h"
 #include "decode/follower.h"
 #include "decode/packets.h"
 #include "decode/pt-merge.h"
@@ -309,6 +310,7 @@ static void close_session(struct decoder *d)
 	free(s->gaps.at);
 	ptk_map_clear(&s->thread_states, free);
 	ptk_table_clear(&s->syscall_names);
+	ptk_entered_free(s->entered);
 }
 
 int ptk_decode(struct ptk_source *src, struct ptk_modules *mods,

@@ -206,6 +206,7 @@ static void take_event(struct ptk_session *s, struct lane *lane,
 		       const struct ptk_flow *flow)
 {
 	const uint64_t *event = flow->events.at + lane->event++;
+	const uint64_t *end = flow->events.at + flow->events.count;
 
 	switch (ptk_flow_type(*event)) {
 	case PTK_FLOW_TIME:
@@ -219,10 +220,9 @@ static void take_event(struct ptk_session *s, struct lane *lane,
 		tell_tracker_of_gap(s, lane);
 		break;
 	default:
-		lane->run.syscall =
-			ptk_session_run_syscall(s, &lane->run.stamp);
-		event = take_steps(s, lane, event,
-				   flow->events.at + flow->events.count);
+		lane->run.syscall = ptk_session_run_syscall(s, &lane->run.stamp,
+							    event, &end);
+		event = take_steps(s, lane, event, end);
 		lane->event = (size_t)(event - flow->events.at);
 		break;
 	}

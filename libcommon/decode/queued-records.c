@@ -2,6 +2,7 @@
 #include "decode/queued-records.h"
 
 #include "decode/call-records.h"
+#include "decode/entered.h"
 #include "decode/pebs-sample.h"
 #include "decode/samples.h"
 #include "decode/stacks.h"
@@ -147,6 +148,7 @@ void ptk_entries_apply(struct ptk_entries *e, struct ptk_cursor entry,
 	    (rec.type == PERF_RECORD_MMAP2 && !trusted))
 		return;
 	ptk_machine_apply(e->s->machine, &rec);
+	ptk_entered_expect(e->s, &rec);
 	ptk_pebs_setup_apply(&e->s->pebs_in_pt, &rec);
 	if (rec.type != PERF_RECORD_MMAP2 || !rec.mmap.executable)
 		return;

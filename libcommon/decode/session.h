@@ -45,6 +45,7 @@ struct ptk_session {
 	struct ptk_stacks *stacks; /* NULL but for STACKS */
 	struct ptk_map thread_states; /* these two are thread-events.c's */
 	struct ptk_table syscall_names;
+	struct ptk_entered *entered; /* NULL until the first such event */
 	bool has_switches;
 	struct ptk_map waits; /* by tid; switches.c's */
 

@@ -67,12 +67,13 @@ void ptk_stacks_ran(struct ptk_stacks *st, const struct ptk_thread *th,
 		    uint64_t event)
 {
 	const struct ptk_path *path = ptk_flow_pointer(event);
-	const struct ptk_step *step =
-		ptk_flow_type(event) == PTK_FLOW_PATH ?
-			path->steps[path->step_count - 1] :
-			ptk_flow_pointer(event);
-	struct ptk_branch b = ptk_branch_of(step);
+	bool is_path = ptk_flow_type(event) == PTK_FLOW_PATH;
+	struct ptk_branch b;
 
+	if (is_path && !path->step_count)
+		return;
+	b = ptk_branch_of(is_path ? path->steps[path->step_count - 1] :
+				    ptk_flow_pointer(event));
 	/* A thread in a system call is shown at the call's instruction. */
 	set_place(st, th, th->paused.kind || !b.to.known ? b.from : b.to);
 }

@@ -2,6 +2,8 @@
  * them. */
 #include "decode/thread-events.h"
 
+#include "decode/entered.h"
+
 #include <stdlib.h>
 
 struct thread {
@@ -59,7 +61,7 @@ struct ptk_place ptk_session_place(const struct ptk_session *s,
 				   map.module, true };
 }
 
-/* Only the software tracer reports signals, and it runs 64-bit code. */
+/* Faults have their address only in 64-bit code. */
 static bool list_insn(const struct ptk_place *at, struct ptk_listing *listing)
 {
 	struct ptk_insn_decoder *decoder = ptk_insn_decoder_new();
@@ -111,6 +113,10 @@ void ptk_session_thread_event(struct ptk_session *s,
 		t->announced_at = stamp->time;
 		t->syscall = syscall_name(s, body->number);
 		break;
+	case PTK_THREAD_ENTERED:
+		if (s->entered)
+			ptk_entered_pass(s->entered, stamp);
+		break;
 	case PTK_THREAD_SIGNAL:
 		emit_signal(s, stamp, body);
 		break;
@@ -128,10 +134,20 @@ void ptk_session_thread_event(struct ptk_session *s,
 }
 
 const char *ptk_session_run_syscall(struct ptk_session *s,
-				    const struct ptk_stamp *stamp)
+				    const struct ptk_stamp *stamp,
+				    const uint64_t *event, const uint64_t **end)
 {
 	struct thread *t = find_thread(s, stamp->tid);
+	int32_t entered =
+		s->entered ? ptk_entered_run(s->entered, stamp, event, end) :
+			     -1;
 
+	if (entered >= 0) {
+		t = thread_of(s, stamp->tid);
+		t->progress = MADE;
+		t->syscall = syscall_name(s, entered);
+		return t->syscall;
+	}
 	if (!t || !t->progress || stamp->time < t->announced_at)
 		return NULL;
 	t->progress = t->progress == ANNOUNCED ? MADE : NO_SYSCALL;
@@ -149,7 +165,8 @@ bool ptk_session_exit_is_explained(const struct ptk_session *s, int32_t tid)
 {
 	const struct thread *t = find_thread(s, tid);
 
-	return t && t->ending.flags & (PTK_THREAD_ALONE | PTK_THREAD_FATAL);
+	return t && t->ending.flags & (PTK_THREAD_ALONE | PTK_THREAD_FATAL) &&
+	       !(t->ending.flags & PTK_THREAD_WAITED);
 }
 
 void ptk_session_tag_exit(const struct ptk_session *s,
@@ -166,4 +183,5 @@ void ptk_session_tag_exit(const struct ptk_session *s,
 void ptk_session_forget_thread(struct ptk_session *s, int32_t tid)
 {
 	free(ptk_map_remove(&s->thread_states, (uint32_t)tid));
+	ptk_entered_forget(s->entered, tid);
 }

@@ -11,10 +11,13 @@ void ptk_session_thread_event(struct ptk_session *s,
 			      const struct ptk_stamp *stamp,
 			      const struct ptk_thread_event_body *body);
 
-/* To be called for each run of steps, in order. Returns the name of the system
- * call that ends it, or NULL. The name lasts until the thread's next event. */
+/* To be called for each run of steps, in order; it may move *end back. Returns
+ * the name of the system call that ends the run, or NULL. The name lasts until
+ * the thread's next event. */
 const char *ptk_session_run_syscall(struct ptk_session *s,
-				    const struct ptk_stamp *stamp);
+				    const struct ptk_stamp *stamp,
+				    const uint64_t *event,
+				    const uint64_t **end);
 /* The system call that the thread has made and not returned from, or NULL. */
 const char *ptk_session_syscall(const struct ptk_session *s, int32_t tid);
 

@@ -15,6 +15,9 @@ enum ptk_thread_event_kind {
 		3, /* number is the status, or with FATAL a signal */
 	PTK_THREAD_STACK =
 		4, /* it is at ip; in the call of number, unless -1 */
+	/* It has made the call of number, which returns to ip. No such event is
+	 * missing since the time in value. */
+	PTK_THREAD_ENTERED = 5,
 };
 
 enum ptk_thread_event_flag {
@@ -23,6 +26,7 @@ enum ptk_thread_event_flag {
 	PTK_THREAD_ALONE = 1 << 2, /* ENDING: it ends only this thread */
 	PTK_THREAD_PARTIAL = 1 << 3, /* STACK: outer frames are not known */
 	PTK_THREAD_RUNNING = 1 << 4, /* STACK: tracing is on */
+	PTK_THREAD_WAITED = 1 << 5, /* ENDING: only the wait status tells */
 };
 
 /* On a frame: a signal struck at this address, so it follows no call. */

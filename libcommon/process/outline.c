@@ -29,6 +29,7 @@ static void take_event(struct ptk_outline *o, const struct ptk_record *rec,
 
 	/* The process ends as its last thread does, unless one ends all. */
 	if (body->kind == PTK_THREAD_ENDING && rec->pid == o->command_pid &&
+	    !(body->flags & PTK_THREAD_WAITED) &&
 	    (!o->command_ending.kind ||
 	     o->command_ending.flags & PTK_THREAD_ALONE))
 		o->command_ending = *body;

@@ -220,7 +220,9 @@ int ptk_buffers_add_channel(struct ptk_buffers *b,
 			    const struct ptk_target *target,
 			    struct ptk_finding *found)
 {
-	struct opening o = { .b = b, .found = found };
+	struct opening o = { .b = b,
+			     .at_exec = target->at_exec,
+			     .found = found };
 
 	return open_target(&o, channel, 1, target);
 }

@@ -14,6 +14,7 @@
 #define SAMPLE_TIME 32
 /* A LOST record starts with its header and id. */
 #define LOST_COUNT 16
+#define LONGEST_TRACEPOINT 256 /* of a watch, with a LOST record before it */
 #define LONGEST_SIDEBAND (PATH_MAX + 256)
 /* The kernel turns the event off a little after it says so. */
 #define RESTARTS 2
@@ -180,6 +181,7 @@ static int take_sideband(struct ptk_capture_session *s,
 		s->unmarked_bytes += rec.size;
 		return ptk_session_take_mapping(s, &rec);
 	}
+	ptk_watch_take_task(s->watch, &rec);
 	if (ptk_session_take_task(s, &rec))
 		return -1;
 	return keep(s, header, header->size, rec.time);
@@ -302,6 +304,10 @@ static int take(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		s->triggered |= header->type == PERF_RECORD_SAMPLE;
 		return 0;
 	}
+	if (buffer->kind == PTK_RING_WATCH) {
+		ptk_watch_take(s->watch, header);
+		return 0;
+	}
 	if (header->type == PERF_RECORD_SAMPLE)
 		return take_sample(s, buffer, header);
 	if (header->type == PERF_RECORD_LOST)
@@ -310,6 +316,22 @@ static int take(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 		buffer->first_throttle = buffer->latest;
 	s->cap->losses += header->type == PERF_RECORD_LOST_SAMPLES;
 	return take_sideband(s, buffer, header);
+}
+
+/* No trace is lost with the records of tracepoints, so this is no gap. */
+static int tell_watch_loss(struct ptk_capture_session *s)
+{
+	bool told = s->watch_overflowed;
+
+	ptk_watch_lost(s->watch, ptk_session_now(s));
+	s->watch_overflowed = true;
+	return told ? 0 :
+		      ptk_system_note(
+			      s->cap,
+			      "system calls and page faults came faster than "
+			      "they were read, so some calls have no name, and "
+			      "signals and exit statuses may be missing",
+			      s->err);
 }
 
 static int drain_buffer(struct ptk_capture_session *s,
@@ -321,13 +343,18 @@ static int drain_buffer(struct ptk_capture_session *s,
 	 */
 	uint64_t aux_head = streaming ? ptk_ring_aux_head(&buffer->ring) : 0;
 	size_t room = ptk_ring_begin(&buffer->ring);
+	bool full = room < LONGEST_TRACEPOINT;
 	const struct perf_event_header *header;
 
 	if (room < buffer->ring.size)
 		buffer->crowded = room < buffer->ring.size / 2;
-	while ((header = ptk_ring_next(&buffer->ring)))
+	while ((header = ptk_ring_next(&buffer->ring))) {
+		full |= header->type == PERF_RECORD_LOST;
 		if (take(s, buffer, header))
 			return -1;
+	}
+	if (buffer->kind == PTK_RING_WATCH)
+		return full ? tell_watch_loss(s) : 0;
 	if (tell_throttles(s, buffer))
 		return -1;
 	if (room < LONGEST_SIDEBAND &&
@@ -351,15 +378,33 @@ static int drain_buffer(struct ptk_capture_session *s,
 	return 0;
 }
 
-int ptk_session_drain(struct ptk_capture_session *s)
+static int drain(struct ptk_capture_session *s, bool snapshot)
 {
+	uint64_t start = s->watch ? ptk_session_now(s) : 0;
+	ssize_t written;
+
 	/* Sideband is the first kind: a reader needs it before the rest. */
 	for (enum ptk_ring_kind kind = 0; kind < PTK_RING_KINDS; kind++)
 		for (size_t i = 0; i < s->buffers.all.count; i++)
 			if (s->buffers.all.at[i]->kind == kind &&
 			    drain_buffer(s, s->buffers.all.at[i]))
 				return -1;
+	written = ptk_watch_write(s->watch, start, snapshot, s->cap->writer,
+				  s->err);
+	if (written < 0)
+		return -1;
+	s->unmarked_bytes += (uint64_t)written;
 	return 0;
+}
+
+int ptk_session_drain(struct ptk_capture_session *s)
+{
+	return drain(s, false);
+}
+
+int ptk_session_drain_for_snapshot(struct ptk_capture_session *s)
+{
+	return drain(s, true);
 }
 
 int ptk_session_finish_buffer(struct ptk_capture_session *s,

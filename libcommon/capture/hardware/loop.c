@@ -48,7 +48,7 @@ static int take_snapshot(struct ptk_capture_session *s, struct loop *l,
 	switch_pt(s, false);
 	rc = mark(s, true, text);
 	if (!rc)
-		rc = ptk_session_drain(s);
+		rc = ptk_session_drain_for_snapshot(s);
 	for (size_t i = 0; i < s->buffers.all.count && !rc; i++) {
 		struct ptk_buffer *buffer = s->buffers.all.at[i];
 
@@ -311,6 +311,24 @@ static int one_round(struct ptk_capture_session *s, struct loop *l)
 	return tick(s, l, now);
 }
 
+/* Gives the command's last thread its wait status, unless the tracepoints have
+ * told how it ended. */
+static int write_wait_status(struct ptk_capture_session *s)
+{
+	struct ptk_thread_event_body body = { .kind = PTK_THREAD_ENDING };
+	struct ptk_stamp stamp = s->last_exit;
+	bool killed;
+
+	body.number = ptk_launch_ending(s->cap->launch, &killed);
+	body.flags = PTK_THREAD_WAITED | (killed ? PTK_THREAD_FATAL : 0);
+	if (!s->opt->flow || body.number < 0 || stamp.time <= s->watermark ||
+	    ptk_watch_has_ending(s->watch, s->child))
+		return 0;
+	stamp.time--;
+	return ptk_system_write_event(s->cap->writer, &stamp, &body,
+				      sizeof(body), s->err);
+}
+
 static int stop(struct ptk_capture_session *s, struct loop *l)
 {
 	struct ptk_error missing;
@@ -319,6 +337,7 @@ static int stop(struct ptk_capture_session *s, struct loop *l)
 	ptk_session_switch(s, false, false);
 	ptk_session_switch(s, false, true);
 	if (read_counters(s, l) || ptk_session_drain(s) ||
+	    write_wait_status(s) ||
 	    (s->opt->snapshot && take_snapshot(s, l, "exit")))
 		return -1;
 	for (size_t i = 0; i < s->buffers.all.count; i++)

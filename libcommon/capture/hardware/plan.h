@@ -16,6 +16,7 @@ enum ptk_ring_kind {
 	PTK_RING_SAMPLES,
 	PTK_RING_PT,
 	PTK_RING_TRIGGER,
+	PTK_RING_WATCH,
 	PTK_RING_KINDS
 };
 

@@ -75,6 +75,7 @@ static void close_session(struct ptk_capture_session *s)
 	close_events(s);
 	ptk_mark_close(s->marks);
 	ptk_trigger_free(s->trigger);
+	ptk_watch_free(s->watch);
 	ptk_filter_free(s->filter);
 	ptk_events_free(s->events);
 	ptk_plan_free(&s->plan);
@@ -180,7 +181,20 @@ static int open_target(struct ptk_capture_session *s, pid_t child)
 	return open_events(s);
 }
 
-static int write_facts(struct ptk_capture_session *s)
+/* Returns why flow has to do without it, or NULL. */
+static const char *open_watch(struct ptk_capture_session *s,
+			      struct ptk_error *why)
+{
+	if (!s->opt->flow)
+		return NULL;
+	if (!s->plan.clock.native)
+		return "the kernel's clock does not follow the TSC, so they "
+		       "cannot be placed in the trace";
+	s->watch = ptk_watch_open(&s->buffers, &s->target, why);
+	return s->watch ? NULL : why->text;
+}
+
+static int write_facts(struct ptk_capture_session *s, const char *unwatched)
 {
 	struct ptk_buf info = { 0 };
 	struct ptk_chunk chunk;
@@ -193,6 +207,10 @@ static int write_facts(struct ptk_capture_session *s)
 	for (size_t i = 0; i < s->plan.channels.count; i++)
 		ptk_tracefs_put_format(&info, s->plan.channels.at[i].name,
 				       &s->plan.channels.at[i].attr);
+	if (unwatched)
+		ptk_info_put(&info, "no-thread-events",
+			     "signals and system calls were not recorded: %s",
+			     unwatched);
 	if (s->opt->snapshot)
 		ptk_info_put(&info, "pt-snapshot", "1");
 	chunk = ptk_chunk_of(PTK_CHUNK_INFO, info.data, info.len);
@@ -227,7 +245,7 @@ static int enable(struct ptk_capture_session *s)
 static int start(struct ptk_capture_session *s)
 {
 	struct ptk_capture *cap = s->cap;
-	struct ptk_error unheard;
+	struct ptk_error unheard, unwatched;
 	pid_t child = 0;
 
 	s->marks = ptk_mark_listen(&unheard);
@@ -239,11 +257,13 @@ static int start(struct ptk_capture_session *s)
 					s->opt->stdout_to_stderr, s->err);
 	if (child < 0)
 		return -1;
+	s->child = child;
 	ptk_launch_raise_file_limit();
 	ptk_mark_set_target(s->marks, s->opt->pid ? s->opt->pid : child);
 	s->events = ptk_events_new();
 	s->watermark = ptk_session_now(s);
-	if (open_target(s, child) || write_facts(s) || ptk_session_adopt(s) ||
+	if (open_target(s, child) ||
+	    write_facts(s, open_watch(s, &unwatched)) || ptk_session_adopt(s) ||
 	    !(s->archive = ptk_archive_open(cap, &s->plan.clock, s->err)))
 		return -1;
 	if (s->plan.kernel_code || s->plan.kernel_branches)

@@ -13,7 +13,9 @@
 #include "capture/hardware/filter.h"
 #include "capture/hardware/stream.h"
 #include "capture/hardware/trigger.h"
+#include "capture/hardware/watch.h"
 #include "capture/mark.h"
+#include "text/put.h"
 
 struct ptk_capture_session {
 	struct ptk_capture *cap;
@@ -30,11 +32,14 @@ struct ptk_capture_session {
 	struct ptk_counters *counters;
 	struct ptk_address_filter *filter;
 	struct ptk_trigger *trigger;
+	struct ptk_watch *watch; /* NULL without flow, or without tracepoints */
 	/* For --only. */
 	struct ptk_map followed; /* by pid */
 	int hold; /* from ptk_hold_open, or -1 */
 
 	struct ptk_buf sample; /* room to copy one */
+	pid_t child; /* the command's process, or 0 */
+	struct ptk_stamp last_exit; /* of one of its threads */
 	uint64_t watermark;
 	uint64_t unmarked_bytes; /* written since the last one */
 	uint32_t stream_count;
@@ -42,7 +47,7 @@ struct ptk_capture_session {
 	bool enabled; /* events run, or will from the exec */
 	bool undescribed; /* sideband was lost, and /proc not read since */
 	bool triggered; /* a snapshot is due */
-	bool trigger_failed, thread_failed,
+	bool trigger_failed, thread_failed, watch_overflowed,
 		throttled; /* and the user was told */
 };
 
@@ -74,6 +79,8 @@ int ptk_session_take_task(struct ptk_capture_session *s,
 
 /* Empties every ring once. */
 int ptk_session_drain(struct ptk_capture_session *s);
+/* The same, and writes the thread events that were held for a snapshot. */
+int ptk_session_drain_for_snapshot(struct ptk_capture_session *s);
 /* Writes all that is left of one buffer, whose events have stopped. */
 int ptk_session_finish_buffer(struct ptk_capture_session *s,
 			      struct ptk_buffer *buffer);

@@ -31,6 +31,22 @@ struct part {
 	uint64_t start, size;
 };
 
+int ptk_system_write_event(struct ptk_writer *w, const struct ptk_stamp *stamp,
+			   const void *body, size_t size, struct ptk_error *err)
+{
+	struct ptk_record rec = { .time = stamp->time,
+				  .cpu = stamp->cpu,
+				  .pid = stamp->pid,
+				  .tid = stamp->tid };
+	struct ptk_buf bytes = { 0 };
+	int rc;
+
+	ptk_thread_event_put(&bytes, &rec, (struct ptk_str){ body, size });
+	rc = ptk_writer_record(w, bytes.data, rec.time, err);
+	ptk_buf_free(&bytes);
+	return rc;
+}
+
 int ptk_system_write_record(struct ptk_writer *w, const struct ptk_record *rec,
 			    struct ptk_error *err)
 {

@@ -4,6 +4,8 @@
 #define PTK_CAPTURE_HARDWARE_SYSTEM_H
 
 #include "capture/capture.h"
+#include "perf/thread-event.h"
+#include "text/put.h"
 
 /* Writes the mappings of the kernel and its modules, dated at time, with their
  * symbols, and if asked their code as it is now. What the kernel keeps to
@@ -23,5 +25,10 @@ int ptk_system_write_record(struct ptk_writer *w, const struct ptk_record *rec,
 /* Says a sentence on standard error and in the file. */
 int ptk_system_note(struct ptk_capture *cap, const char *text,
 		    struct ptk_error *err);
+
+/* Writes a thread event; size is that of its body and any frames after it. */
+int ptk_system_write_event(struct ptk_writer *w, const struct ptk_stamp *stamp,
+			   const void *body, size_t size,
+			   struct ptk_error *err);
 
 #endif

@@ -134,6 +134,10 @@ static int follow_thread(struct ptk_capture_session *s,
 static void take_exit(struct ptk_capture_session *s,
 		      const struct ptk_record *rec)
 {
+	if (rec->task.pid == s->child && rec->time > s->last_exit.time)
+		s->last_exit =
+			(struct ptk_stamp){ rec->time, rec->cpu, rec->task.pid,
+					    rec->task.tid };
 	if (rec->task.pid == rec->task.tid)
 		forget_process(s, rec->task.pid);
 	/* A thread's last switch is not recorded. */

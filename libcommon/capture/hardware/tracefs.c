@@ -95,6 +95,21 @@ int ptk_tracefs_find(const char *name, struct perf_event_attr *attr,
 	return 0;
 }
 
+int ptk_tracefs_offset(const char *name, const char *field, size_t *offset,
+		       struct ptk_error *err)
+{
+	const char *root = find_root();
+	char *format = root ? read_file(root, name, "format") : NULL;
+	char *label = ptk_format(" %s;\toffset:", field);
+	const char *at = format ? strstr(format, label) : NULL;
+
+	*offset = at ? strtoul(at + strlen(label), NULL, 10) : 0;
+	free(label);
+	free(format);
+	return *offset ? 0 :
+			 ptk_error_set(err, "%s has no field %s", name, field);
+}
+
 void ptk_tracefs_put_format(struct ptk_buf *facts, const char *name,
 			    const struct perf_event_attr *attr)
 {

@@ -12,6 +12,11 @@ bool ptk_tracefs_is_name(const char *name);
 int ptk_tracefs_find(const char *name, struct perf_event_attr *attr,
 		     struct ptk_error *err);
 
+/* Finds where a field starts in the data of a tracepoint that exists. Returns 0
+ * or -1. */
+int ptk_tracefs_offset(const char *name, const char *field, size_t *offset,
+		       struct ptk_error *err);
+
 /* Appends to an INFO payload the format of the tracepoint that attr is, if it
  * is one. name may end with modifiers. */
 void ptk_tracefs_put_format(struct ptk_buf *facts, const char *name,

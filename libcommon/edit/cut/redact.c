@@ -299,7 +299,8 @@ static bool is_harmless(const char *key)
 		"writer",  "date", "kernel", "arch",
 		"backend", "cpu",  "cpus",   "cut"
 	};
-	static const char *const prefixes[] = { "cpu-", "tsc-", "pt-", "cut-" };
+	static const char *const prefixes[] = { "cpu-", "tsc-", "pt-", "cut-",
+						"exit-" };
 
 	for (size_t i = 0; i < PTK_COUNT(keys); i++)
 		if (!strcmp(key, keys[i]))
@@ -329,7 +330,8 @@ void ptk_redact_fact(struct ptk_redactor *r, const char *key, const char *value,
 {
 	if (!strcmp(key, "only") || !strcmp(key, "stop"))
 		redact_filter(r, key, value, out);
-	else if (!strcmp(key, "note") || !strcmp(key, "kernel"))
+	else if (!strcmp(key, "note") || !strcmp(key, "kernel") ||
+		 !strcmp(key, "no-thread-events"))
 		ptk_info_put(out, key, "%s", ptk_redact_text(r, value));
 	else if (is_harmless(key))
 		ptk_info_put(out, key, "%s", value);

@@ -126,6 +126,7 @@ static void add_ending(struct page *p)
 {
 	const struct ptk_outline *o = &p->outline;
 	const struct ptk_thread_event_body *ending = &o->command_ending;
+	const char *unrecorded = ptk_info_text(&o->info, "no-thread-events");
 	uint64_t status = (uint32_t)ending->number;
 	uint64_t others = o->fatal_signals - (o->fatal_signals &&
 					      ending->flags & PTK_THREAD_FATAL);
@@ -146,6 +147,9 @@ static void add_ending(struct page *p)
 			       ptk_figure_count(status).text);
 	else
 		ptk_buf_text(&p->text, "The recording does not say.\n");
+	if (waited_signal(o) && unrecorded)
+		ptk_buf_printf(&p->text,
+			       "ptk-info says why, under no-thread-events.\n");
 	if (others)
 		ptk_buf_printf(&p->text, "Signals killed %s other process%s.\n",
 			       ptk_figure_count(others).text,

@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# Signals, system calls and exit statuses beside Intel PT, from the kernel's
+# tracepoints. The judge is what programs/dies.c is written to do.
+
+load common
+
+# read_back NAME STATUS [OPTION...]: turns that recording into the file "lines".
+read_back() {
+	ended "$1" "$2"
+	ptk-decode "${@:3}" "$RESULTS/$1.ptk" | ptk-symbolize >lines
+}
+
+# tasks WHAT: the lines of that kind of task record.
+tasks() {
+	awk -F'\t' -v what="$1" '$1 == "task" && $6 == what' lines
+}
+
+# frames HEADING: the program's functions in that stack of the report in output.
+frames() {
+	awk -v heading="$1" '/^thread / { here = $0 ~ heading } /^$/ { here = 0 }
+		here && /^  #.*dies\.c:/ { sub(/.*!/, "", $2); sub(/\+.*/, "", $2); print $2 }' <<<"$output" | xargs
+}
+
+@test "a fault in a second thread has its signal, thread, address and callers" {
+	for name in fault fault-snapshot; do
+		read_back $name 139
+		tid=$(said $name | grep -xE '[0-9]+')
+		fatal=$(tasks signal | grep fatal=1)
+		equal "$(cut -f5 <<<"$fatal")" "$tid"
+		contains "$fatal" 'dies!store+'
+		contains "$fatal" 0x1234
+		contains "$fatal" $'signal=SIGSEGV\tcode=SEGV_MAPERR'
+		equal "$(tasks exit | grep -c signal=SIGSEGV)" 2
+		run -0 ptk-report "$RESULTS/$name.ptk"
+		contains "$output" "SIGSEGV (SEGV_MAPERR) killed thread $tid (dies)"
+		equal "$(frames 'which got')" 'store prepare second'
+		read_back $name 139 --stacks
+		contains "$(grep at=signal lines | grep -v signal=SIGSEGV)" syscall=futex
+	done
+}
+
+@test "system calls have their names, also where one instruction makes several" {
+	for name in fault fault-snapshot; do
+		read_back $name 139
+		equal "$(grep -oE 'syscall=get(ppid|pgrp|egid)' lines | cut -d= -f2 | xargs)" \
+			"$(yes getppid getpgrp getegid | head -n 100 | xargs)"
+		equal "$(awk -F'\t' '$1 == "branch" && $6 == "syscall" && !/syscall=/' lines)" ''
+	done
+}
+
+@test "handled signals, and the endings of threads and children" {
+	read_back children 3
+	equal "$(tasks signal | grep comm=dies | grep -oE 'signal=\w+|fatal' | xargs)" \
+		'signal=SIGUSR1 signal=SIGABRT fatal signal=SIGUSR1 signal=SIGUSR1'
+	# The kernel does not tell of SIGTERM, so one exit has neither tag.
+	equal "$(tasks exit | grep -oE '(signal|status)=\w+' | xargs)" \
+		'status=0 signal=SIGABRT status=0 status=0 status=7 status=3'
+}
+
+@test "the wait status tells of a signal that the kernel does not report" {
+	read_back term 143
+	contains "$(tasks exit | tail -n1)" signal=SIGTERM
+	run -0 ptk-report "$RESULTS/term.ptk"
+	contains "$output" 'SIGTERM killed the command. Only its wait status'
+	equal "$(frames '' | grep -o 'main$')" main
+}
+
+@test "without tracefs or the permission, the file says what is missing" {
+	for name in unmounted forbidden; do
+		read_back $name 139
+		equal "$(tasks signal)" ''
+		contains "$(tasks exit | tail -n1)" signal=SIGSEGV
+		contains "$(ptk-info "$RESULTS/$name.ptk")" 'signals and system calls were not recorded'
+		contains "$(ptk-report "$RESULTS/$name.ptk")" 'SIGSEGV killed the command. Only its wait status'
+	done
+	ptk-cut --redact -o redacted.ptk "$RESULTS/forbidden.ptk"
+	contains "$(ptk-report redacted.ptk)" 'SIGSEGV killed the command'
+	lacks "$(ptk-info "$RESULTS/fault.ptk")" no-thread-events
+}
