@@ -259,7 +259,7 @@ snapshots() {
 	capture --snapshot
 	same_flow all
 	capture --snapshot --buffer 32K
-	ptk-decode t.ptk | flow | sort >decoded
+	ptk-decode t.ptk | grep -v 'detail=this thread moved to a CPU' | flow | sort >decoded
 	[ "$(wc -l <decoded)" -gt 1000 ]
 	equal "$(sort "$KNOWN/all" | comm -13 - decoded)" ''
 }

@@ -15,6 +15,7 @@ struct ptk_search {
 	const char *debug_dir; /* or NULL */
 	ptk_warn_fn *warn; /* or NULL, for silence */
 	struct ptk_debuginfod *servers; /* or NULL; they are asked last */
+	bool offline; /* ptk_modules_new() is to add no servers */
 };
 
 #define PTK_SYSTEM_DEBUG_DIR "/usr/lib/debug"

@@ -16,7 +16,8 @@ struct ptk_modules *ptk_modules_new(const struct ptk_search *search)
 
 	if (search)
 		mods->search = *search;
-	mods->search.servers = ptk_debuginfod_new(mods->search.warn);
+	if (!mods->search.offline)
+		mods->search.servers = ptk_debuginfod_new(mods->search.warn);
 	ptk_brief_lock_init(&mods->lock);
 	pthread_mutex_init(&mods->damage.lock, NULL);
 	return mods;

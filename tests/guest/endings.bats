@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Signals, system calls and exit statuses beside Intel PT, from the kernel's
-# tracepoints. The judge is what programs/dies.c is written to do.
+# tracepoints. Also the stacks of threads that a snapshot's ring has lost. The
+# judge is what programs/dies.c and programs/deadlock.c are written to do.
 
 load common
 
@@ -42,7 +43,7 @@ frames() {
 @test "system calls have their names, also where one instruction makes several" {
 	for name in fault fault-snapshot; do
 		read_back $name 139
-		equal "$(grep -oE 'syscall=get(ppid|pgrp|egid)' lines | cut -d= -f2 | xargs)" \
+		equal "$(grep ^branch lines | grep -oE 'syscall=get(ppid|pgrp|egid)' | cut -d= -f2 | xargs)" \
 			"$(yes getppid getpgrp getegid | head -n 100 | xargs)"
 		equal "$(awk -F'\t' '$1 == "branch" && $6 == "syscall" && !/syscall=/' lines)" ''
 	done
@@ -76,4 +77,38 @@ frames() {
 	ptk-cut --redact -o redacted.ptk "$RESULTS/forbidden.ptk"
 	contains "$(ptk-report redacted.ptk)" 'SIGSEGV killed the command'
 	lacks "$(ptk-info "$RESULTS/fault.ptk")" no-thread-events
+}
+
+# blocked AT: for each thread in "lines" that then waits for a lock, the frames
+# in deadlock.c and any cause that cuts them short.
+blocked() {
+	awk -F'\t' -v at="\tat=$1\t" '$6 == "stack" && index($0, at) && /\tsyscall=futex/ && !seen[$5]++' lines |
+		grep -oP 'pthread_mutex_lock(?=[^\t]*;)|deadlock!\K\w+|cut=\w+' | xargs
+}
+
+@test "deadlocked threads have their stacks after the ring has lost them" {
+	whole='pthread_mutex_lock take_second forward pthread_mutex_lock take_first backward'
+	read_back deadlock 134 --stacks
+	equal "$(blocked snapshot)" "$whole"
+	equal "$(blocked signal)" "$whole"
+	read_back deadlock-abort 134 --stacks
+	equal "$(blocked signal)" "$whole"
+	ptk-cut --minimal -o minimal.ptk "$RESULTS/deadlock-abort.ptk"
+	ptk-decode --stacks minimal.ptk | ptk-symbolize >lines
+	equal "$(blocked signal)" "$whole"
+	read_back deadlock-abort 134 --calls
+	equal "$(calls take_second)" 0
+}
+
+@test "without RBP from a tracepoint, a stack ends at the first frame that needs it" {
+	cut='pthread_mutex_lock take_second cut=trace pthread_mutex_lock take_first backward'
+	read_back deadlock-attach 0 --stacks
+	equal "$(blocked snapshot)" "$cut"
+	read_back deadlock-user 134 --stacks
+	equal "$(blocked exit | xargs -n1 | sort)" "$(xargs -n1 <<<"$cut" | sort)"
+}
+
+@test "a thread that moves to a CPU whose ring is overwritten has a gap there" {
+	read_back deadlock-abort 134
+	equal "$(grep 'this thread moved' lines | cut -f3,5 | sort -u | cut -f1 | xargs)" '1 1 1'
 }

@@ -149,6 +149,9 @@ static int take_from_pt(struct ptk_capture_session *s,
 	}
 	if (switches && s->opt->snapshot) {
 		ptk_snapshot_keep(stream, rec);
+		ptk_sleepers_switch(s->sleepers,
+				    &(struct ptk_stamp){ rec->time, rec->cpu,
+							 rec->pid, rec->tid });
 		return 0;
 	}
 	if (rec->type != PERF_RECORD_AUX)
@@ -249,6 +252,7 @@ static int tell_loss(struct ptk_capture_session *s, struct ptk_buffer *buffer,
 			s, &where, 0, "%" PRIu64 " samples found the ring full",
 			count);
 	s->undescribed = true;
+	ptk_sleepers_forget(s->sleepers);
 	return ptk_session_loss(
 		s, &where, PTK_CHUNK_LOST_SIDEBAND,
 		"%" PRIu64 " records of %s found the ring full", count,

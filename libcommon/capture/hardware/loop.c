@@ -2,6 +2,7 @@
  */
 #include "capture/hardware/session.h"
 
+#include "capture/hardware/overwritten.h"
 #include "capture/hardware/process.h"
 #include "capture/hardware/system.h"
 #include "capture/launch.h"
@@ -33,20 +34,38 @@ static void switch_pt(struct ptk_capture_session *s, bool on)
 			ptk_buffer_switch(s->buffers.all.at[i], on, true);
 }
 
-static int mark(struct ptk_capture_session *s, bool snapshot, const char *text)
+static int mark(struct ptk_capture_session *s, uint64_t time, bool snapshot,
+		const char *text)
 {
 	s->unmarked_bytes++;
-	return ptk_mark_write(s->cap->writer, ptk_session_now(s), snapshot,
-			      text, s->err);
+	return ptk_mark_write(s->cap->writer, time, snapshot, text, s->err);
+}
+
+/* Says what the rings of the snapshot at this time do not show of stacks. */
+static int write_stacks(struct ptk_capture_session *s,
+			struct ptk_snapshot_extent *extent, uint64_t time)
+{
+	if (ptk_overwritten_write(s, extent))
+		return -1;
+	if (!s->sleepers)
+		return 0;
+	ptk_sleepers_save(s->sleepers, time);
+	if (ptk_session_drain(s))
+		return -1;
+	return ptk_sleepers_write(s->sleepers, extent->whole_from, time,
+				  s->cap->writer, s->err);
 }
 
 static int take_snapshot(struct ptk_capture_session *s, struct loop *l,
 			 const char *text)
 {
+	struct ptk_snapshot_extent extent = { .whole_from = s->watermark };
+	uint64_t time;
 	int rc;
 
 	switch_pt(s, false);
-	rc = mark(s, true, text);
+	time = ptk_session_now(s);
+	rc = mark(s, time, true, text);
 	if (!rc)
 		rc = ptk_session_drain_for_snapshot(s);
 	for (size_t i = 0; i < s->buffers.all.count && !rc; i++) {
@@ -54,13 +73,16 @@ static int take_snapshot(struct ptk_capture_session *s, struct loop *l,
 
 		if (buffer->stream)
 			rc = ptk_snapshot_write(buffer->stream, &buffer->ring,
-						s->err);
+						&extent, s->err);
 	}
 	s->triggered = false;
 	s->cap->snapshots++;
 	l->last_snapshot = ptk_session_now(s);
 	if (s->enabled)
 		switch_pt(s, true);
+	if (!rc)
+		rc = write_stacks(s, &extent, time);
+	free(extent.switches.at);
 	return rc;
 }
 
@@ -84,8 +106,9 @@ static int answer_marks(struct ptk_capture_session *s, struct loop *l)
 					"it was not started with --snapshot");
 			continue;
 		}
-		rc = request.snapshot ? take_snapshot(s, l, request.text) :
-					mark(s, false, request.text);
+		rc = request.snapshot ?
+			     take_snapshot(s, l, request.text) :
+			     mark(s, ptk_session_now(s), false, request.text);
 		ptk_mark_answer(s->marks,
 				rc ? "it cannot write its file" : NULL);
 	}
@@ -204,6 +227,7 @@ static int tick(struct ptk_capture_session *s, struct loop *l, uint64_t now)
 	if (collect(s, now, &safe) || advance(s, safe))
 		return -1;
 	ptk_archive_jit_maps(s->archive, now);
+	ptk_sleepers_save(s->sleepers, now - TICK);
 	ptk_follow_forget_ended(s);
 	/* A reader distrusts mappings up to the watermark after a loss. */
 	return s->undescribed ? ptk_session_redescribe(s) : 0;

@@ -75,6 +75,7 @@ static void close_session(struct ptk_capture_session *s)
 	close_events(s);
 	ptk_mark_close(s->marks);
 	ptk_trigger_free(s->trigger);
+	ptk_sleepers_free(s->sleepers);
 	ptk_watch_free(s->watch);
 	ptk_filter_free(s->filter);
 	ptk_events_free(s->events);
@@ -230,6 +231,22 @@ void ptk_session_switch(struct ptk_capture_session *s, bool on, bool sideband)
 			ptk_buffer_switch(s->buffers.all.at[i], on, false);
 }
 
+/* A thread that sleeps throughout leaves no trace and no switch. */
+static int announce_threads(struct ptk_capture_session *s)
+{
+	for (size_t i = 0; i < s->target.threads.count; i++) {
+		struct ptk_stamp stamp = { s->watermark, -1, s->target.pid,
+					   s->target.threads.at[i] };
+
+		if (ptk_system_write_unknown_stack(s->cap->writer, &stamp,
+						   s->err))
+			return -1;
+		stamp.time = ptk_session_now(s);
+		ptk_sleepers_switch(s->sleepers, &stamp);
+	}
+	return 0;
+}
+
 /* Sideband first, so that no mapping falls between /proc and the ring. */
 static int enable(struct ptk_capture_session *s)
 {
@@ -239,7 +256,7 @@ static int enable(struct ptk_capture_session *s)
 	ptk_session_switch(s, true, false);
 	if (s->counters)
 		ptk_counters_enable(s->counters);
-	return 0;
+	return s->opt->flow && s->opt->pid ? announce_threads(s) : 0;
 }
 
 static int start(struct ptk_capture_session *s)
@@ -266,6 +283,11 @@ static int start(struct ptk_capture_session *s)
 	    write_facts(s, open_watch(s, &unwatched)) || ptk_session_adopt(s) ||
 	    !(s->archive = ptk_archive_open(cap, &s->plan.clock, s->err)))
 		return -1;
+	/* A saved stack does not fit a trace of other code than the program's.
+	 */
+	if (s->opt->snapshot && s->plan.clock.native && s->target.pid > 0 &&
+	    !s->filter && !s->opt->kernel)
+		s->sleepers = ptk_sleepers_new(&s->plan.clock, s->watch);
 	if (s->plan.kernel_code || s->plan.kernel_branches)
 		ptk_archive_kernel(s->archive, s->plan.kernel_code,
 				   s->watermark);

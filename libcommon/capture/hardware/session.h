@@ -11,6 +11,7 @@
 #include "capture/hardware/archive.h"
 #include "capture/hardware/counters.h"
 #include "capture/hardware/filter.h"
+#include "capture/hardware/sleepers.h"
 #include "capture/hardware/stream.h"
 #include "capture/hardware/trigger.h"
 #include "capture/hardware/watch.h"
@@ -33,6 +34,7 @@ struct ptk_capture_session {
 	struct ptk_address_filter *filter;
 	struct ptk_trigger *trigger;
 	struct ptk_watch *watch; /* NULL without flow, or without tracepoints */
+	struct ptk_sleepers *sleepers; /* for --snapshot, or NULL */
 	/* For --only. */
 	struct ptk_map followed; /* by pid */
 	int hold; /* from ptk_hold_open, or -1 */

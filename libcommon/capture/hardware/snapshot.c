@@ -3,12 +3,14 @@
 
 #include "chunk/pt-packet.h"
 
+#include <stdlib.h>
+
 /* Enough to hold a PSB, whose TSC no other lap has. */
 #define COMPARED ((size_t)64 << 10)
-#define MOST_SWITCH_BYTES ((size_t)2 << 20)
+#define MOST_SWITCH_BYTES ((size_t)3 << 20)
 
 struct kept_switch {
-	uint64_t time;
+	struct ptk_stamp stamp;
 	struct perf_event_header header;
 };
 
@@ -23,21 +25,53 @@ static struct kept_switch switch_at(const struct ptk_aux_stream *s,
 
 static size_t switch_after(const struct ptk_aux_stream *s, size_t offset)
 {
-	return offset + sizeof(uint64_t) + switch_at(s, offset).header.size;
+	return offset + sizeof(struct ptk_stamp) +
+	       switch_at(s, offset).header.size;
+}
+
+static void drop_switch(struct ptk_aux_stream *s, struct ptk_stamp stamp)
+{
+	struct ptk_stamp *last = ptk_map_get(&s->dropped, (uint32_t)stamp.tid);
+
+	if (last)
+		*last = stamp;
+	else
+		ptk_map_put(&s->dropped, (uint32_t)stamp.tid,
+			    ptk_memdup(&stamp, sizeof(stamp)));
 }
 
 void ptk_snapshot_keep(struct ptk_aux_stream *s, const struct ptk_record *rec)
 {
+	struct ptk_stamp stamp = { rec->time, rec->cpu, rec->pid, rec->tid };
 	size_t half = 0;
 
-	ptk_buf_le(&s->switches, rec->time, sizeof(uint64_t));
+	ptk_buf_add(&s->switches, &stamp, sizeof(stamp));
 	ptk_buf_add(&s->switches, rec->raw, rec->size);
 	if (s->switches.len < MOST_SWITCH_BYTES)
 		return;
-	while (half < MOST_SWITCH_BYTES / 2)
-		half = switch_after(s, half);
-	s->switches_from = switch_at(s, half).time;
+	for (; half < MOST_SWITCH_BYTES / 2; half = switch_after(s, half))
+		drop_switch(s, switch_at(s, half).stamp);
+	s->switches_from = switch_at(s, half).stamp.time;
 	ptk_buf_drop(&s->switches, half);
+}
+
+static void list_switches(const struct ptk_aux_stream *s, uint64_t traced_from,
+			  struct ptk_snapshot_extent *extent)
+{
+	for (size_t i = 0; i < s->dropped.room; i++) {
+		const struct ptk_stamp *stamp = s->dropped.slots[i].value;
+
+		if (stamp)
+			*PTK_PUSH(extent->switches) =
+				(struct ptk_snapshot_switch){ *stamp, false };
+	}
+	for (size_t at = 0; at < s->switches.len; at = switch_after(s, at)) {
+		struct ptk_stamp stamp = switch_at(s, at).stamp;
+
+		*PTK_PUSH(extent->switches) = (struct ptk_snapshot_switch){
+			stamp, stamp.time >= traced_from
+		};
+	}
 }
 
 /* Writes the switches from the one in force at a time, and forgets all. */
@@ -48,14 +82,17 @@ static int write_switches(struct ptk_aux_stream *s, uint64_t from,
 
 	for (size_t at = 0, next; at < s->switches.len && !rc; at = next) {
 		next = switch_after(s, at);
-		if (next == s->switches.len || switch_at(s, next).time >= from)
+		if (next == s->switches.len ||
+		    switch_at(s, next).stamp.time >= from)
 			rc = ptk_writer_record(s->writer,
 					       s->switches.data + at +
-						       sizeof(uint64_t),
-					       switch_at(s, at).time, err);
+						       sizeof(struct ptk_stamp),
+					       switch_at(s, at).stamp.time,
+					       err);
 	}
 	s->switches.len = 0;
 	s->switches_from = 0;
+	ptk_map_clear(&s->dropped, free);
 	return rc;
 }
 
@@ -93,8 +130,11 @@ static void copy_new(struct ptk_aux_stream *s, const struct ptk_ring *ring)
 }
 
 int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
+		       struct ptk_snapshot_extent *extent,
 		       struct ptk_error *err)
 {
+	bool first = !s->old_bytes.len, whole;
+	uint64_t begins;
 	size_t start;
 
 	copy_new(s, ring);
@@ -104,11 +144,16 @@ int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
 	       ptk_stream_psb_time(s, start) < s->switches_from)
 		start = ptk_packet_find_psb(s->bytes.data, s->bytes.len,
 					    start + 1, false);
+	whole = first && !start && s->bytes.len < ring->aux_size;
 	ptk_buf_drop(&s->bytes, start);
-	if (write_switches(s,
-			   s->bytes.len ? ptk_stream_psb_time(s, 0) :
-					  PTK_END_OF_TIME,
-			   err))
+	begins = s->bytes.len ? ptk_stream_psb_time(s, 0) : PTK_END_OF_TIME;
+	if (s->next.cpu >= 0) {
+		list_switches(s, whole ? 0 : begins, extent);
+		if (!whole && s->bytes.len)
+			extent->whole_from =
+				PTK_MAX(extent->whole_from, begins);
+	}
+	if (write_switches(s, begins, err))
 		return -1;
 	return ptk_stream_write(s, PTK_STREAM_LAST, err);
 }

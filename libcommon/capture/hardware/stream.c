@@ -35,6 +35,7 @@ void ptk_stream_free(struct ptk_aux_stream *s)
 	ptk_buf_free(&s->bytes);
 	ptk_buf_free(&s->old_bytes);
 	ptk_buf_free(&s->switches);
+	ptk_map_clear(&s->dropped, free);
 	free(s);
 }
 

@@ -2,7 +2,9 @@
 #ifndef PTK_CAPTURE_HARDWARE_STREAM_H
 #define PTK_CAPTURE_HARDWARE_STREAM_H
 
+#include "base/table.h"
 #include "capture/hardware/buffers.h"
+#include "text/put.h"
 
 struct ptk_aux_stream {
 	struct ptk_writer *writer;
@@ -21,8 +23,9 @@ struct ptk_aux_stream {
 	/* For snapshots. */
 	uint64_t old_head;
 	struct ptk_buf old_bytes; /* those before old_head, at the last one */
-	struct ptk_buf switches; /* the newest: each a time and a record */
+	struct ptk_buf switches; /* the newest: each a stamp and a record */
 	uint64_t switches_from; /* those before this time were dropped */
+	struct ptk_map dropped; /* the stamp of each tid's last such switch */
 };
 
 struct ptk_aux_stream *ptk_stream_new(struct ptk_writer *w,
@@ -43,11 +46,24 @@ int ptk_stream_write(struct ptk_aux_stream *s, enum ptk_stream_write how,
 /* The time of the PSB at an offset in s->bytes, or PTK_NO_TIME. */
 uint64_t ptk_stream_psb_time(const struct ptk_aux_stream *s, size_t offset);
 
+struct ptk_snapshot_switch {
+	struct ptk_stamp stamp;
+	bool traced; /* its CPU's ring reaches back to it */
+};
+
+/* What the CPUs' rings hold at a snapshot; all zero is empty. */
+struct ptk_snapshot_extent {
+	uint64_t whole_from; /* where the last of them begins */
+	/* The context switches since the snapshot before. */
+	PTK_VEC(struct ptk_snapshot_switch) switches;
+};
+
 /* Keeps a context switch for a snapshot that may need it. */
 void ptk_snapshot_keep(struct ptk_aux_stream *s, const struct ptk_record *rec);
 /* Writes what a stopped overwriting buffer has gained since its last
- * snapshot, from the first PSB on. */
+ * snapshot, from the first PSB on, and adds to extent. */
 int ptk_snapshot_write(struct ptk_aux_stream *s, const struct ptk_ring *ring,
+		       struct ptk_snapshot_extent *extent,
 		       struct ptk_error *err);
 
 #endif

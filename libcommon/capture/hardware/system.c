@@ -47,6 +47,16 @@ int ptk_system_write_event(struct ptk_writer *w, const struct ptk_stamp *stamp,
 	return rc;
 }
 
+int ptk_system_write_unknown_stack(struct ptk_writer *w,
+				   const struct ptk_stamp *stamp,
+				   struct ptk_error *err)
+{
+	struct ptk_thread_event_body body = { .kind = PTK_THREAD_STACK,
+					      .number = -1 };
+
+	return ptk_system_write_event(w, stamp, &body, sizeof(body), err);
+}
+
 int ptk_system_write_record(struct ptk_writer *w, const struct ptk_record *rec,
 			    struct ptk_error *err)
 {

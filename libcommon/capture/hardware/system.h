@@ -30,5 +30,9 @@ int ptk_system_note(struct ptk_capture *cap, const char *text,
 int ptk_system_write_event(struct ptk_writer *w, const struct ptk_stamp *stamp,
 			   const void *body, size_t size,
 			   struct ptk_error *err);
+/* Writes the event that says that a thread lives, with an unknown stack. */
+int ptk_system_write_unknown_stack(struct ptk_writer *w,
+				   const struct ptk_stamp *stamp,
+				   struct ptk_error *err);
 
 #endif

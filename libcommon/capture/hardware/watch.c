@@ -17,8 +17,8 @@
 #define SAMPLE_TIME 32
 #define SAMPLE_CPU 40
 #define SAMPLE_RAW 52
-#define REGISTERS (1 << 2 | 1 << 8) /* CX and IP */
-#define REGISTER_BYTES 24 /* with the ABI's number */
+#define REGISTERS (1 << 2 | 1 << 6 | 1 << 7 | 1 << 8) /* CX, BP, SP and IP */
+#define REGISTER_BYTES 40 /* with the ABI's number */
 
 #define X86_64_EXIT 60
 #define X86_64_EXIT_GROUP 231
@@ -55,7 +55,7 @@ struct notice {
 	enum source source;
 	int32_t pid, tid, cpu;
 	bool is_64_bit;
-	uint64_t time, ip, cx, fields[MOST_FIELDS];
+	uint64_t time, cx, bp, sp, ip, fields[MOST_FIELDS];
 };
 
 struct event {
@@ -65,6 +65,7 @@ struct event {
 
 struct thread {
 	uint64_t fault_time, fault_ip, fault_address; /* the latest */
+	uint64_t call_time, call_ip, call_sp, call_bp; /* the latest */
 	struct ptk_thread_event_body ending; /* if it has called exit() */
 };
 
@@ -166,7 +167,9 @@ void ptk_watch_take(struct ptk_watch *w, const struct perf_event_header *header)
 	regs = at + header->size - REGISTER_BYTES;
 	n.is_64_bit = ptk_le(regs, 8) == PERF_SAMPLE_REGS_ABI_64;
 	n.cx = ptk_le(regs + 8, 8);
-	n.ip = ptk_le(regs + 16, 8);
+	n.bp = ptk_le(regs + 16, 8);
+	n.sp = ptk_le(regs + 24, 8);
+	n.ip = ptk_le(regs + 32, 8);
 	n.pid = (int32_t)ptk_le(at + SAMPLE_PID, 4);
 	n.tid = (int32_t)ptk_le(at + SAMPLE_TID, 4);
 	n.time = ptk_le(at + SAMPLE_TIME, 8);
@@ -306,20 +309,39 @@ static void take_syscall(struct ptk_watch *w, const struct notice *n)
 					      .ip = n->ip,
 					      .value = w->whole_from };
 	int32_t status = (int32_t)(n->fields[1] & 0xff);
+	struct thread *t;
 
 	/* SYSCALL leaves its return address in CX. The other ways in have the
 	 * numbers of i386. */
 	if (!n->is_64_bit || n->cx != n->ip)
 		return;
 	add_event(w, n, &body);
+	t = thread_of(w, n->tid);
+	t->call_time = n->time;
+	t->call_ip = n->ip;
+	t->call_sp = n->sp;
+	t->call_bp = n->bp;
 	if (body.number == X86_64_EXIT_GROUP)
 		end_process(w, n->pid, 0, status);
 	else if (body.number == X86_64_EXIT)
-		thread_of(w, n->tid)->ending = (struct ptk_thread_event_body){
+		t->ending = (struct ptk_thread_event_body){
 			.kind = PTK_THREAD_ENDING,
 			.flags = PTK_THREAD_ALONE,
 			.number = status
 		};
+}
+
+bool ptk_watch_frame_pointer(const struct ptk_watch *w, pid_t tid, uint64_t ip,
+			     uint64_t sp, uint64_t *bp)
+{
+	const struct thread *t =
+		w ? ptk_map_get(&w->threads, (uint32_t)tid) : NULL;
+
+	if (!t || t->call_time <= w->whole_from || t->call_ip != ip ||
+	    t->call_sp != sp)
+		return false;
+	*bp = t->call_bp;
+	return true;
 }
 
 static void take_exit(struct ptk_watch *w, const struct notice *n)

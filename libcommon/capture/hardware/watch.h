@@ -29,6 +29,11 @@ void ptk_watch_lost(struct ptk_watch *w, uint64_t time);
 /* Whether the events that were written tell how a process ends. */
 bool ptk_watch_has_ending(const struct ptk_watch *w, pid_t pid);
 
+/* Finds RBP as it was at the thread's latest system call, if that was made at
+ * this ip and sp. */
+bool ptk_watch_frame_pointer(const struct ptk_watch *w, pid_t tid, uint64_t ip,
+			     uint64_t sp, uint64_t *bp);
+
 /* Writes the events from before a time, since which every ring was emptied.
  * Under --snapshot it holds back all but endings, unless snapshot is set.
  * Returns roughly the bytes written, or -1. */

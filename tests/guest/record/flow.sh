@@ -9,7 +9,8 @@ capture fine --timing fine -- calls 20000
 perf_record perf --buildid-mmap -e intel_pt/cyc/u -- calls 20000
 capture overflow -- overflow 3000
 capture unknown-code -- generated 20000
-capture snapshot --snapshot --buffer 32K -- calls 500000
+keep snapshot taskset -c 1 ptk-capture --backend hardware -o snapshot.ptk \
+	--snapshot --buffer 32K -- calls 500000
 capture_as_user user -- calls 20000
 
 # On one CPU, so that the threads share a buffer.
