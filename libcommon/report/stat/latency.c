@@ -15,16 +15,27 @@
 static const unsigned percentiles[] = { 50, 90, 99, 100 };
 
 struct bin {
-	struct group *group;
-	uint64_t latency;
+	struct bin_key {
+		struct ptk_mem_key group;
+		uint64_t latency;
+	} key;
 	struct ptk_amount amount;
 };
 
+/* The bins of one key, once they are sorted. */
 struct group {
+	struct ptk_mem_key key;
 	struct ptk_amount amount;
 	uint64_t timed; /* the weight of the samples that have a latency */
 	double cost; /* the sum of latency times weight */
-	size_t first_bin, bins; /* once the bins are sorted */
+	const struct bin *first, *end; /* those that have a latency */
+};
+
+struct ranked {
+	PTK_VEC(struct group) top; /* the costliest first */
+	size_t count; /* of all the groups */
+	double cost;
+	struct ptk_buf key;
 };
 
 struct spread {
@@ -33,89 +44,104 @@ struct spread {
 	uint64_t fullest; /* the greatest weight of a bucket */
 };
 
-void ptk_latencies_add(struct ptk_latencies *l, struct ptk_str key,
+void ptk_latencies_add(struct ptk_latencies *l, struct ptk_mem_key key,
 		       uint64_t latency, struct ptk_amount amount)
 {
-	struct group *group = ptk_table_put(&l->groups, key.at, key.len,
-					    sizeof(*group), NULL);
-	uint64_t id[] = { (uintptr_t)group, latency };
-	struct bin *bin;
+	struct bin *bin = ptk_packed_table_put(
+		&l->bins, &(struct bin_key){ key, latency }, sizeof(bin->key),
+		sizeof(*bin));
 
-	ptk_amount_add(&group->amount, amount);
-	if (!latency)
-		return;
-	group->timed += amount.weight;
-	bin = ptk_table_put(&l->bins, id, sizeof(id), sizeof(*bin), NULL);
-	bin->group = group;
-	bin->latency = latency;
 	ptk_amount_add(&bin->amount, amount);
+	l->any_measured |= latency != 0;
 }
 
 void ptk_latencies_clear(struct ptk_latencies *l)
 {
-	ptk_table_clear(&l->groups);
-	ptk_table_clear(&l->bins);
+	ptk_packed_table_clear(&l->bins);
 }
 
 static int by_group_and_latency(const void *left, const void *right)
 {
-	const struct bin *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct bin_key *a = left, *b = right;
 
-	return a->group != b->group ?
-		       PTK_ORDER((uintptr_t)a->group, (uintptr_t)b->group) :
+	return ptk_mem_key_compare(a->group, b->group) ?:
 		       PTK_ORDER(a->latency, b->latency);
 }
 
 static int by_cost(const void *left, const void *right)
 {
-	const struct group *a = *(void *const *)left;
-	const struct group *b = *(void *const *)right;
+	const struct group *a = left, *b = right;
 
 	if (a->cost != b->cost)
 		return PTK_ORDER(b->cost, a->cost);
 	if (a->amount.weight != b->amount.weight)
 		return PTK_ORDER(b->amount.weight, a->amount.weight);
-	return ptk_str_compare(ptk_row_key(a), ptk_row_key(b));
+	return ptk_mem_key_compare_text(a->key, b->key);
 }
 
-/* Returns the cost of all the groups. */
-static double rank(struct ptk_latencies *l)
+static struct group group_at(const struct bin *bin, const struct bin *end)
 {
-	double whole = 0;
+	struct group g = { .key = bin->key.group,
+			   .first = bin + !bin->key.latency };
 
-	PTK_SORT(l->bins.values, by_group_and_latency);
-	for (size_t i = 0; i < l->bins.values.count; i++) {
-		const struct bin *bin = l->bins.values.at[i];
-
-		if (!bin->group->bins++)
-			bin->group->first_bin = i;
-		bin->group->cost +=
-			(double)bin->latency * (double)bin->amount.weight;
+	for (; bin < end && !ptk_mem_key_compare(bin->key.group, g.key);
+	     bin++) {
+		ptk_amount_add(&g.amount, bin->amount);
+		g.timed += bin->key.latency ? bin->amount.weight : 0;
+		g.cost += (double)bin->key.latency * (double)bin->amount.weight;
 	}
-	PTK_SORT(l->groups.values, by_cost);
-	for (size_t i = 0; i < l->groups.values.count; i++)
-		whole += ((struct group *)l->groups.values.at[i])->cost;
-	return whole;
+	g.end = bin;
+	return g;
+}
+
+static void keep_top(struct ranked *r, size_t most)
+{
+	PTK_SORT(r->top, by_cost);
+	r->top.count = PTK_MIN(r->top.count, most);
+}
+
+/* l must not be empty. */
+static struct ranked rank(struct ptk_latencies *l, size_t most)
+{
+	const struct bin *bin = l->bins.at, *end = bin + l->bins.count;
+	struct ranked r = { 0 };
+
+	ptk_packed_table_sort(&l->bins, sizeof(*bin), by_group_and_latency);
+	do {
+		struct group group = group_at(bin, end);
+
+		r.count++;
+		r.cost += group.cost;
+		*PTK_PUSH(r.top) = group;
+		if (r.top.count / 2 > most)
+			keep_top(&r, most);
+		bin = group.end;
+	} while (bin < end);
+	keep_top(&r, most);
+	return r;
+}
+
+static void free_ranked(struct ranked *r)
+{
+	free(r->top.at);
+	ptk_buf_free(&r->key);
 }
 
 /* A percentile is the least latency that covers that share of the weight. */
-static struct spread spread_of(const struct ptk_latencies *l,
-			       const struct group *group)
+static struct spread spread_of(const struct group *group)
 {
 	struct spread s = { 0 };
 	size_t next = 0, bucket = 0;
 	__uint128_t covered = 0;
 
-	for (size_t i = 0; i < group->bins; i++) {
-		const struct bin *bin = l->bins.values.at[group->first_bin + i];
-
+	for (const struct bin *bin = group->first; bin < group->end; bin++) {
 		covered += bin->amount.weight;
 		while (next < PTK_COUNT(percentiles) &&
 		       covered * 100 >=
 			       (__uint128_t)group->timed * percentiles[next])
-			s.percentile[next++] = bin->latency;
+			s.percentile[next++] = bin->key.latency;
 		while (bucket + 1 < BUCKETS &&
-		       bin->latency >= FIRST_LIMIT << bucket)
+		       bin->key.latency >= FIRST_LIMIT << bucket)
 			bucket++;
 		ptk_amount_add(&s.bucket[bucket], bin->amount);
 		s.fullest = PTK_MAX(s.fullest, s.bucket[bucket].weight);
@@ -138,18 +164,17 @@ static uint64_t mean_of(const struct group *group)
 			      0x1p63);
 }
 
-static void print_tsv_row(const struct ptk_latencies *l,
-			  const struct group *group, double whole,
+static void print_tsv_row(struct ranked *r, const struct group *group,
 			  const struct ptk_ranking *ranking,
 			  struct ptk_page *page)
 {
 	struct ptk_buf *out = &page->out->buf;
-	struct spread s = spread_of(l, group);
+	struct spread s = spread_of(group);
 
 	ptk_tsv_row(page, ranking, group->amount);
 	if (group->timed) {
 		ptk_buf_printf(out, "\t%.2f\t%" PRIu64,
-			       100 * group->cost / whole, mean_of(group));
+			       100 * group->cost / r->cost, mean_of(group));
 		for (size_t i = 0; i < PTK_COUNT(percentiles); i++)
 			ptk_buf_printf(out, "\t%" PRIu64, s.percentile[i]);
 		for (size_t i = 0; i < BUCKETS; i++)
@@ -158,18 +183,18 @@ static void print_tsv_row(const struct ptk_latencies *l,
 	} else {
 		ptk_buf_text(out, "\t-\t-\t-\t-\t-\t-\t-");
 	}
-	ptk_tsv_end(page, ptk_row_key(group));
+	ptk_tsv_end(page, ptk_mem_key_text(group->key, &r->key));
 }
 
-static void print_tsv(const struct ptk_latencies *l, double whole,
-		      const struct ptk_ranking *ranking, struct ptk_page *page)
+static void print_tsv(struct ranked *r, const struct ptk_ranking *ranking,
+		      struct ptk_page *page)
 {
 	char *keys = ptk_format("wait\tmean\tp50\tp90\tp99\tmax\thistogram\t%s",
 				ranking->keys);
 
 	ptk_tsv_header(page, keys);
-	for (size_t i = 0; i < PTK_MIN(l->groups.values.count, page->top); i++)
-		print_tsv_row(l, l->groups.values.at[i], whole, ranking, page);
+	for (size_t i = 0; i < r->top.count; i++)
+		print_tsv_row(r, &r->top.at[i], ranking, page);
 	free(keys);
 }
 
@@ -197,42 +222,44 @@ static void add_latency_cells(struct ptk_grid *grid, const struct spread *s)
 	ptk_grid_text(grid, s->fullest ? sketch : "-");
 }
 
-static void print_grid(const struct ptk_latencies *l, double whole,
-		       const struct ptk_ranking *ranking, struct ptk_page *page)
+static void print_grid(struct ranked *r, const struct ptk_ranking *ranking,
+		       struct ptk_page *page)
 {
 	struct ptk_grid grid = { 0 };
-	bool timed = whole > 0;
+	bool timed = r->cost > 0;
 
 	ptk_grid_column(&grid, timed ? "wait" : "share", PTK_GRID_NUMBER);
 	ptk_grid_column(&grid, ranking->unit, PTK_GRID_NUMBER);
 	if (timed)
 		add_latency_columns(&grid);
 	ptk_grid_name_columns(&grid, ranking->keys);
-	for (size_t i = 0; i < PTK_MIN(l->groups.values.count, page->top);
-	     i++) {
-		const struct group *group = l->groups.values.at[i];
-		struct spread s = spread_of(l, group);
+	for (size_t i = 0; i < r->top.count; i++) {
+		const struct group *group = &r->top.at[i];
+		struct spread s = spread_of(group);
 
 		if (timed)
 			ptk_grid_share(&grid, group->cost,
-				       group->timed ? whole : 0);
+				       group->timed ? r->cost : 0);
 		else
 			ptk_grid_share(&grid, (double)group->amount.weight,
 				       (double)ranking->whole.weight);
 		ptk_grid_count(&grid, group->amount.count);
 		if (timed)
 			add_latency_cells(&grid, &s);
-		ptk_grid_cells(&grid, ptk_row_key(group));
+		ptk_grid_cells(&grid, ptk_mem_key_text(group->key, &r->key));
 	}
 	ptk_grid_print(&grid, page);
-	ptk_page_more(page, l->groups.values.count);
+	ptk_page_more(page, r->count);
 }
 
 void ptk_latencies_print(struct ptk_latencies *l,
 			 const struct ptk_ranking *ranking,
 			 struct ptk_page *page)
 {
-	(page->tsv ? print_tsv : print_grid)(l, rank(l), ranking, page);
+	struct ranked r = rank(l, page->top);
+
+	(page->tsv ? print_tsv : print_grid)(&r, ranking, page);
+	free_ranked(&r);
 }
 
 static void print_histogram(const struct spread *s, uint64_t whole,
@@ -273,12 +300,12 @@ void ptk_latencies_print_whole(struct ptk_latencies *l,
 			       const struct ptk_ranking *ranking,
 			       struct ptk_page *page)
 {
-	double whole = rank(l);
-	const struct group *group = l->groups.values.at[0];
-	struct spread s = spread_of(l, group);
+	struct ranked r = rank(l, 1);
+	const struct group *group = r.top.at;
+	struct spread s = spread_of(group);
 
 	if (page->tsv) {
-		print_tsv(l, whole, ranking, page);
+		print_tsv(&r, ranking, page);
 	} else if (!group->timed) {
 		ptk_page_remark(page, "These samples have no latency; those of "
 				      "the event mem-loads do.");
@@ -293,4 +320,5 @@ void ptk_latencies_print_whole(struct ptk_latencies *l,
 				ptk_figure_count(s.percentile[3]).text);
 		print_histogram(&s, group->timed, page);
 	}
+	free_ranked(&r);
 }

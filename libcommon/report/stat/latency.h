@@ -2,17 +2,18 @@
 #ifndef PTK_REPORT_STAT_LATENCY_H
 #define PTK_REPORT_STAT_LATENCY_H
 
-#include "report/stat/tally.h"
+#include "base/packed-table.h"
+#include "report/stat/mem-key.h"
 
 /* All zero is empty. Memory follows the distinct latencies of each key, and
  * the percentiles are exact. */
 struct ptk_latencies {
-	struct ptk_table groups;
-	struct ptk_table bins;
+	struct ptk_packed_table bins;
+	bool any_measured;
 };
 
-/* The key is fields joined by TABs. A latency of 0 was not measured. */
-void ptk_latencies_add(struct ptk_latencies *l, struct ptk_str key,
+/* A latency of 0 was not measured. */
+void ptk_latencies_add(struct ptk_latencies *l, struct ptk_mem_key key,
 		       uint64_t latency, struct ptk_amount amount);
 void ptk_latencies_clear(struct ptk_latencies *l);
 

@@ -3,6 +3,8 @@
 #include "report/stat/modes.h"
 #include "report/stat/sharing.h"
 
+#define KERNEL_HALF ((uint64_t)1 << 63)
+
 struct accesses {
 	struct ptk_amount total;
 	bool has_source;
@@ -11,15 +13,41 @@ struct accesses {
 
 struct memory {
 	struct ptk_sharing sharing;
-	struct ptk_buf line;
+	struct ptk_table names; /* of all keys */
+	struct ptk_buf text;
 };
+
+static struct ptk_mem_key cache_line_of(struct memory *m,
+					const struct ptk_line *line,
+					uint64_t address)
+{
+	struct ptk_buf *text = &m->text;
+	struct ptk_place_text place;
+	struct ptk_mem_key key;
+
+	text->len = 0;
+	/* All processes have the kernel's addresses in common. */
+	ptk_buf_str(text, address & KERNEL_HALF ? ptk_str_of("-") :
+						  line->col[PTK_COL_PID]);
+	ptk_buf_char(text, '\t');
+	/* Not the symbol: two variables in one line is the point. */
+	if (ptk_place_parse(line->col[PTK_COL_TARGET_PLACE], &place))
+		ptk_buf_str(text, place.module);
+	else
+		ptk_buf_char(text, '-');
+	key = ptk_mem_key_of(&m->names,
+			     (struct ptk_str){ text->data, text->len });
+	key.line = address - address % PTK_CACHE_LINE;
+	return key;
+}
 
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
 {
 	struct accesses *a = item->series->state;
 	struct memory *m = scan->context;
 	uint64_t latency, address;
-	struct ptk_str source, line;
+	struct ptk_mem_key function, line;
+	struct ptk_str source;
 	bool has_source;
 
 	if (item->series->kind != PTK_KIND_SAMPLE)
@@ -28,20 +56,24 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 		return -1;
 	source = ptk_item_tag(item, "src");
 	has_source = !ptk_str_is(source, "-");
-	m->line.len = 0;
-	if (ptk_cache_line_of(item->line, &address, &m->line)) {
-		line = (struct ptk_str){ m->line.data, m->line.len };
+	function = ptk_mem_key_of(&m->names,
+				  ptk_function_of(ptk_item_place(item)));
+	if (ptk_parse_hex(item->line->col[PTK_COL_TARGET], &address) &&
+	    address) {
+		line = cache_line_of(m, item->line, address);
 		ptk_latencies_add(&a->lines, line, latency, item->amount);
-		ptk_sharing_add(&m->sharing, line, address, item);
+		ptk_sharing_add(&m->sharing, line, address % PTK_CACHE_LINE,
+				function.name, item);
 	} else if (!latency && !has_source) {
 		return 0;
 	}
 	a->has_source |= has_source;
 	ptk_amount_add(&a->total, item->amount);
-	ptk_latencies_add(&a->all, ptk_str_of("all"), latency, item->amount);
-	ptk_latencies_add(&a->sources, source, latency, item->amount);
-	ptk_latencies_add(&a->functions, ptk_function_of(ptk_item_place(item)),
+	ptk_latencies_add(&a->all, ptk_mem_key_of(&m->names, ptk_str_of("all")),
 			  latency, item->amount);
+	ptk_latencies_add(&a->sources, ptk_mem_key_of(&m->names, source),
+			  latency, item->amount);
+	ptk_latencies_add(&a->functions, function, latency, item->amount);
 	return 0;
 }
 
@@ -69,7 +101,7 @@ static void print_series(struct ptk_stat_job *job,
 		{ &a->functions, "mem-functions", "function", "function",
 		  true },
 		{ &a->lines, "mem-lines", "line\tpid\tmapping", "cache line",
-		  a->lines.groups.values.count > 0 },
+		  a->lines.bins.count > 0 },
 	};
 	struct ptk_series shown = *series;
 	struct ptk_ranking ranking;
@@ -78,7 +110,7 @@ static void print_series(struct ptk_stat_job *job,
 	ranking = ptk_stat_ranking(&shown, "mem", "samples");
 	ptk_stat_title(job, "Memory accesses", &shown);
 	ptk_latencies_print_whole(&a->all, &ranking, job->page);
-	if (a->all.bins.values.count)
+	if (a->all.any_measured)
 		ptk_page_remark(job->page,
 				"Below, wait is the share of all latency. A "
 				"histogram doubles with each step, from under "
@@ -124,6 +156,7 @@ int ptk_stat_mem(struct ptk_stat_job *job)
 				    "record with 'ptk-capture --sample "
 				    "mem-loads', if ptk-probe finds PEBS");
 	ptk_sharing_clear(&m.sharing);
-	ptk_buf_free(&m.line);
+	ptk_table_clear(&m.names);
+	ptk_buf_free(&m.text);
 	return rc;
 }
