@@ -5,6 +5,10 @@
  * buffer moves to a huge page that is lent to the pipe with vmsplice(). The
  * reader may hold on to such memory for any length of time, so no byte is ever
  * written twice: a used page is dropped and a new one takes its address.
+ *
+ * Two addresses take turns, so that a page is dropped only once the pipe is
+ * done with it. It is then freed on this CPU, and comes straight back from the
+ * kernel while it is still in the cache.
  */
 #include "base/out.h"
 
@@ -19,14 +23,16 @@
 #include <time.h>
 
 #define SMALL_PAGE ((size_t)4 << 10)
+#define REGION_SIZE (3 * PTK_HUGE_PAGE) /* holds two aligned pages */
 #define BULK ((uint64_t)4 << 20)
 #define PIPE_SIZE (1 << 20)
 /* A fast reader takes about half of such a pipe in this time. */
 #define NAP_NS 100000
 
-static char *page_of(const struct ptk_out *out)
+static char *next_page(struct ptk_out *out)
 {
-	return out->region + (-(uintptr_t)out->region & (PTK_HUGE_PAGE - 1));
+	return out->region + (-(uintptr_t)out->region & (PTK_HUGE_PAGE - 1)) +
+	       out->pages++ % 2 * PTK_HUGE_PAGE;
 }
 
 static void stop_lending(struct ptk_out *out)
@@ -34,14 +40,14 @@ static void stop_lending(struct ptk_out *out)
 	if (out->buf.lent)
 		ptk_buf_free(&out->buf);
 	if (out->region)
-		munmap(out->region, 2 * PTK_HUGE_PAGE);
+		munmap(out->region, REGION_SIZE);
 	out->region = NULL;
 }
 
 /* Moves the empty buffer to a new page. With small pages, write() is faster. */
 static void turn_page(struct ptk_out *out)
 {
-	char *page = page_of(out);
+	char *page = next_page(out);
 	unsigned char resident = 0;
 
 	if (madvise(page, PTK_HUGE_PAGE, MADV_DONTNEED) == 0) {
@@ -65,11 +71,11 @@ static void start_lending(struct ptk_out *out)
 
 	if (fcntl(out->fd, F_GETPIPE_SZ) < 0)
 		return;
-	region = mmap(NULL, 2 * PTK_HUGE_PAGE, PROT_READ | PROT_WRITE,
+	region = mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (region == MAP_FAILED)
 		return;
-	madvise(region, 2 * PTK_HUGE_PAGE, MADV_HUGEPAGE);
+	madvise(region, REGION_SIZE, MADV_HUGEPAGE);
 	out->region = region;
 }
 

@@ -19,6 +19,7 @@ struct ptk_out {
 
 	uint64_t written;
 	char *region; /* that buf may be lent from */
+	size_t pages; /* how many have been lent */
 };
 
 /* Both return false once a write has failed: the caller should stop. */

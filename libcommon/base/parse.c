@@ -41,9 +41,8 @@ static bool cut_suffix(struct ptk_str *text, const char *suffix)
 
 bool ptk_parse_number(struct ptk_str text, uint64_t *value)
 {
-	int base = cut_hex_prefix(&text) ? 16 : 10;
-
-	return parse_digits(text, base, value);
+	return cut_hex_prefix(&text) ? parse_digits(text, 16, value) :
+				       parse_digits(text, 10, value);
 }
 
 bool ptk_parse_hex(struct ptk_str text, uint64_t *value)

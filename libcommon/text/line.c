@@ -263,9 +263,11 @@ static int refuse_column(const struct ptk_line *line, enum ptk_column col,
 		likely_cause(line->col[col]));
 }
 
-static int check_tag(struct ptk_str tag, struct ptk_error *err)
+static int take_tag(struct ptk_line *line, struct ptk_str tag,
+		    struct ptk_error *err)
 {
 	struct ptk_str name = tag, places, place;
+	uint16_t *start;
 	size_t key;
 
 	ptk_scan_field(&(struct ptk_str){ tag.at, tag.len }, '=', &name);
@@ -276,6 +278,11 @@ static int check_tag(struct ptk_str tag, struct ptk_error *err)
 	if (!key || key == tag.len)
 		return ptk_error_set(err, "the tag '%.*s' is not KEY=VALUE",
 				     quoted(tag), tag.at);
+	start = &line->tag_starts[ptk_tag_hash(tag.at, key)];
+	if (!*start)
+		*start = tag.at - line->tags.at < UINT16_MAX ?
+				 (uint16_t)(tag.at - line->tags.at + 1) :
+				 1;
 	if (!ptk_tag_places(tag, &places))
 		return 0;
 	while (ptk_scan_field(&places, ';', &place))
@@ -301,7 +308,7 @@ static int check_record(struct ptk_line *line, struct ptk_error *err)
 			return refuse_column(line, col + 1, err);
 	}
 	while (ptk_scan_field(&rest, '\t', &tag))
-		if (check_tag(tag, err) < 0)
+		if (take_tag(line, tag, err) < 0)
 			return -1;
 	return 0;
 }
@@ -363,27 +370,11 @@ int ptk_line_parse(struct ptk_line *line, char *text, size_t len,
 			     (struct ptk_str){ text + at, len - at } :
 			     (struct ptk_str){ 0 };
 	line->stamp = PTK_NO_STAMP;
+	memset(line->tag_starts, 0, sizeof(line->tag_starts));
 	line->note = text[0] == '#';
 	if (line->note)
 		return 0;
 	if (tabs < PTK_COLUMNS - 1)
 		return refuse_columns(line->text, tabs + 1, err);
 	return check_record(line, err);
-}
-
-bool ptk_line_tag(const struct ptk_line *line, const char *key,
-		  struct ptk_str *value)
-{
-	struct ptk_str rest = line->tags, tag;
-	size_t len = strlen(key);
-
-	while (ptk_scan_field(&rest, '\t', &tag)) {
-		if (tag.len > len && tag.at[len] == '=' &&
-		    memcmp(tag.at, key, len) == 0) {
-			*value = (struct ptk_str){ tag.at + len + 1,
-						   tag.len - len - 1 };
-			return true;
-		}
-	}
-	return false;
 }

@@ -19,6 +19,8 @@ enum ptk_column {
 	PTK_COLUMNS,
 };
 
+#define PTK_TAG_HASHES 32
+
 /* All text is borrowed until the next call, and is still escaped. It has been
  * checked: it holds no control character, each address is "-" or hex, and
  * each place, those in chain=, lbr= and via= too, is "-" or a place. The hex
@@ -32,6 +34,9 @@ struct ptk_line {
 	struct ptk_str col[PTK_COLUMNS];
 	struct ptk_str tags; /* after column 10's TAB; at is NULL if none */
 	struct ptk_stamp stamp;
+	/* Private. By the hash of a key: 1 plus an offset in tags, before which
+	 * no tag has such a key; or 0 if none has. */
+	uint16_t tag_starts[PTK_TAG_HASHES];
 };
 
 /* Splits and checks a line that is not blank and that PTK_SCAN_SLACK readable
@@ -45,9 +50,35 @@ int ptk_line_parse(struct ptk_line *line, char *text, size_t len,
 size_t ptk_line_parse_head(const char *text, struct ptk_str *kind,
 			   struct ptk_stamp *stamp);
 
-/* Finds a tag. */
-bool ptk_line_tag(const struct ptk_line *line, const char *key,
-		  struct ptk_str *value);
+/* Of a key that is not empty. */
+static inline size_t ptk_tag_hash(const char *key, size_t len)
+{
+	return ((uint8_t)key[0] + 2U * (uint8_t)key[len - 1] + 29 * len) %
+	       PTK_TAG_HASHES;
+}
+
+/* Finds a tag of a record. It is inline, since most keys are constants. */
+PTK_INLINE bool ptk_line_tag(const struct ptk_line *line, const char *key,
+			     struct ptk_str *value)
+{
+	size_t len = strlen(key);
+	size_t start = len ? line->tag_starts[ptk_tag_hash(key, len)] : 0;
+	struct ptk_str rest, tag;
+
+	if (!start--)
+		return false;
+	rest = (struct ptk_str){ line->tags.at + start,
+				 line->tags.len - start };
+	while (ptk_scan_field(&rest, '\t', &tag)) {
+		if (tag.len > len && tag.at[len] == '=' &&
+		    memcmp(tag.at, key, len) == 0) {
+			*value = (struct ptk_str){ tag.at + len + 1,
+						   tag.len - len - 1 };
+			return true;
+		}
+	}
+	return false;
+}
 
 /* Whether a tag, given as KEY=VALUE, holds places; if so, sets *places. */
 static inline bool ptk_tag_places(struct ptk_str tag, struct ptk_str *places)

@@ -326,16 +326,9 @@ int ptk_text_filter_end(struct ptk_text_reader *r, int result,
 	return status;
 }
 
-int ptk_line_number(const struct ptk_text_reader *r,
-		    const struct ptk_line *line, const char *key,
-		    uint64_t absent, uint64_t *value, struct ptk_error *err)
+int ptk_text_bad_number(const struct ptk_text_reader *r, const char *key,
+			struct ptk_str text, struct ptk_error *err)
 {
-	struct ptk_str text;
-
-	*value = absent;
-	if (!ptk_line_tag(line, key, &text) || ptk_str_is(text, "-") ||
-	    ptk_parse_number(text, value))
-		return 0;
 	return ptk_text_error(r, err, "%s= is '%.*s', not a number below 2^64",
 			      key, (int)PTK_MIN(text.len, 60), text.at);
 }

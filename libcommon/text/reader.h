@@ -51,10 +51,24 @@ int ptk_text_filter_end(struct ptk_text_reader *r, int result,
 int ptk_text_error(const struct ptk_text_reader *r, struct ptk_error *err,
 		   const char *fmt, ...) PTK_PRINTF(3, 4);
 
+/* For the next function. */
+int ptk_text_bad_number(const struct ptk_text_reader *r, const char *key,
+			struct ptk_str text, struct ptk_error *err);
+
 /* A tag's number, or absent if there is no such tag or it is "-". Returns 0,
  * or -1 (err filled) if it is no number. */
-int ptk_line_number(const struct ptk_text_reader *r,
-		    const struct ptk_line *line, const char *key,
-		    uint64_t absent, uint64_t *value, struct ptk_error *err);
+PTK_INLINE int ptk_line_number(const struct ptk_text_reader *r,
+			       const struct ptk_line *line, const char *key,
+			       uint64_t absent, uint64_t *value,
+			       struct ptk_error *err)
+{
+	struct ptk_str text;
+
+	*value = absent;
+	if (!ptk_line_tag(line, key, &text) || ptk_str_is(text, "-") ||
+	    ptk_parse_number(text, value))
+		return 0;
+	return ptk_text_bad_number(r, key, text, err);
+}
 
 #endif

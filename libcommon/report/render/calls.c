@@ -3,6 +3,7 @@
 
 #include "calls/follow.h"
 #include "calls/line.h"
+#include "calls/shortcuts.h"
 #include "module/function.h"
 
 struct end {
@@ -47,8 +48,9 @@ static struct end parse_end(struct ptk_calls *c, struct ptk_str column)
 }
 
 static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
-			const struct ptk_line *line, struct ptk_transfer *t)
+			const struct ptk_line *line, struct ptk_branch_line *b)
 {
+	struct ptk_transfer *t = &b->transfer;
 	struct end from = parse_end(c, line->col[PTK_COL_PLACE]);
 	struct end to = parse_end(c, line->col[PTK_COL_TARGET_PLACE]);
 
@@ -74,7 +76,9 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 	t->other_module = to.place.module.len &&
 			  !ptk_str_equal(from.place.module, to.place.module) &&
 			  !ptk_str_starts(to.place.module, "[jit]");
-	t->watched = true;
+	b->stays_in_call = ptk_transfer_stays_in_call(t);
+	b->shortcut = ptk_shortcut_for(t);
+	b->ready = t->watched = true;
 	return 0;
 }
 
@@ -149,9 +153,8 @@ struct ptk_drawn_thread *ptk_calls_before(struct ptk_calls *c,
 	const struct ptk_transfer *t = &b->transfer;
 	struct ptk_stack *s = &th->stack;
 
-	if (!b->ready && parse_branch(c, scan, item->line, &b->transfer) < 0)
+	if (!b->ready && parse_branch(c, scan, item->line, b) < 0)
 		return NULL;
-	b->ready = true;
 	ptk_thread_check_order(th, &item->stamp);
 	/* Tracing starts only after it has stopped, and the reverse. */
 	c->tracker.breaks += s->calls.count && !may_start_selection(s, t) &&
@@ -179,7 +182,7 @@ void ptk_calls_follow(struct ptk_calls *c, struct ptk_drawn_thread *thread,
 	const struct ptk_branch_line *b = item->line_state;
 	struct ptk_stamp *stamp = &thread->tracked.stack.stamp;
 
-	if (!ptk_transfer_stays_in_call(&b->transfer)) {
+	if (!b->stays_in_call) {
 		c->steps++;
 		c->moved += item->stamp.time <= thread->now;
 		stamp->time = thread->now =

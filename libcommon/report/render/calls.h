@@ -17,6 +17,8 @@ struct ptk_drawn_thread {
 struct ptk_branch_line {
 	struct ptk_transfer transfer;
 	bool ready;
+	bool stays_in_call;
+	uint8_t shortcut; /* for those who watch no call */
 };
 
 struct ptk_calls {

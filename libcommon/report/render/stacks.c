@@ -1,6 +1,7 @@
 /* stacks.c - samples' chains, spans or branches, as folded stacks or a flame.
  */
 #include "calls/line.h"
+#include "calls/shortcuts.h"
 #include "report/render/calls.h"
 #include "report/render/formats.h"
 #include "report/render/span-tree.h"
@@ -19,6 +20,7 @@ struct stacks {
 struct gathering {
 	struct ptk_render_job *job;
 	struct ptk_calls calls;
+	struct ptk_thread *thread; /* of the last item, if that was a branch */
 	bool too_deep;
 };
 
@@ -80,7 +82,53 @@ static int take_branch(struct gathering *g, struct ptk_scan *scan,
 	ptk_calls_follow(&g->calls, thread, item);
 	if (b->transfer.kind == PTK_BRANCH_ENTER)
 		weigh(g, &thread->tracked.stack, item->amount);
+	g->thread = &thread->tracked;
 	return 0;
+}
+
+/* The top call's node, if it or its caller's is known. */
+static inline struct ptk_node *top_node(struct ptk_tree *tree,
+					struct ptk_call *top)
+{
+	if (!top->user[0] && top[-1].user[0] && top->state != PTK_CALL_HIDDEN)
+		top->user[0] = (uintptr_t)ptk_tree_child(
+			tree, (struct ptk_node *)(uintptr_t)top[-1].user[0],
+			ptk_call_function(top));
+	return (struct ptk_node *)(uintptr_t)top->user[0];
+}
+
+/* Does what take_branch() would for the plain branches, which are nearly all.
+ * It leaves the times alone, since stacks do not show them. */
+static size_t take_plain_branches(struct ptk_scan *scan, void *const *repeats,
+				  size_t count)
+{
+	struct gathering *g = scan->context;
+	struct ptk_thread *th = g->thread;
+	size_t i = 0;
+
+	if (!th || th->outside || th->switching || th->fresh)
+		return 0;
+	for (; i < count; i++) {
+		const struct ptk_repeat *r = repeats[i];
+		const struct ptk_branch_line *b = (const void *)r->line_state;
+		const struct ptk_transfer *t = &b->transfer;
+		struct ptk_stack *s = &th->stack;
+		struct ptk_call *top = ptk_stack_top(s);
+		struct ptk_node *node;
+
+		if ((!b->stays_in_call && !b->shortcut) || s->calls.count < 2 ||
+		    s->calls.count >= DEEPEST ||
+		    top->function != t->from_function ||
+		    !(node = top_node(g->calls.tree, top)))
+			break;
+		if (!b->stays_in_call &&
+		    !ptk_shortcut(s, b->shortcut, t->to.ip, t))
+			break;
+		if (b->shortcut == PTK_SHORTCUT_JUMP)
+			top->user[0] = 0;
+		ptk_amount_add(&node->self, (struct ptk_amount){ 1, 1 });
+	}
+	return i;
 }
 
 static int take(struct ptk_scan *scan, const struct ptk_item *item)
@@ -88,6 +136,7 @@ static int take(struct ptk_scan *scan, const struct ptk_item *item)
 	struct stacks *stacks = item->series->state;
 	struct gathering *g = scan->context;
 
+	g->thread = NULL;
 	if (item->series->kind > PTK_KIND_SPAN)
 		ptk_tracker_take_line(&g->calls.tracker, item->line);
 	else if (!ptk_render_wants(g->job, item->series))
@@ -179,6 +228,7 @@ int ptk_render_stacks(struct ptk_render_job *job)
 		.state_size = sizeof(struct stacks),
 		.line_state_size = sizeof(struct ptk_branch_line),
 		.take = take,
+		.take_more = take_plain_branches,
 		.clear = clear,
 	};
 	struct gathering g = { .job = job };

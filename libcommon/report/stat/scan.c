@@ -29,14 +29,6 @@ static const struct {
 
 static const struct ptk_str unknown = { "-", 1 };
 
-/* A line that the report has taken once, and how often it has come since. */
-struct ptk_repeat {
-	uint64_t times;
-	struct ptk_series *series;
-	const struct ptk_line *line;
-	uint64_t line_state[];
-};
-
 const char *ptk_series_noun(const struct ptk_series *series, uint64_t count)
 {
 	return count == 1 ? kinds[series->kind].one : kinds[series->kind].many;
@@ -65,21 +57,6 @@ struct ptk_str ptk_item_place(const struct ptk_item *item)
 			      PTK_COL_PLACE];
 }
 
-struct ptk_str ptk_item_tag(const struct ptk_item *item, const char *key)
-{
-	struct ptk_str value;
-
-	return ptk_line_tag(item->line, key, &value) && value.len ? value :
-								    unknown;
-}
-
-int ptk_scan_number(struct ptk_scan *scan, const struct ptk_line *line,
-		    const char *key, uint64_t absent, uint64_t *value)
-{
-	return ptk_line_number(scan->reader, line, key, absent, value,
-			       scan->err);
-}
-
 static enum ptk_kind kind_of(struct ptk_str name)
 {
 	for (enum ptk_kind kind = 0; kind < PTK_KINDS; kind++)
@@ -91,12 +68,12 @@ static enum ptk_kind kind_of(struct ptk_str name)
 static struct ptk_series *series_of(struct ptk_scan *scan,
 				    const struct ptk_line *line)
 {
-	enum ptk_kind kind = kind_of(line->col[PTK_COL_KIND]);
-	bool sample = kind == PTK_KIND_SAMPLE;
+	bool sample = ptk_str_is(line->col[PTK_COL_KIND], "sample");
 	struct ptk_str name = line->col[sample ? PTK_COL_WHAT : PTK_COL_KIND];
 	struct ptk_series *series = scan->latest;
 
-	if (series && series->kind == kind && ptk_str_is(name, series->name))
+	if (series && (series->kind == PTK_KIND_SAMPLE) == sample &&
+	    ptk_str_is(name, series->name))
 		return series;
 	/* An event may be named like a kind, so a name has room for both. */
 	series = ptk_table_put(&scan->series_by_name, name.at, name.len,
@@ -104,7 +81,7 @@ static struct ptk_series *series_of(struct ptk_scan *scan,
 	name = ptk_row_key(series);
 	series += sample;
 	if (!series->name) {
-		series->kind = kind;
+		series->kind = kind_of(line->col[PTK_COL_KIND]);
 		series->name = name.at;
 		series->state = ptk_alloc(1, scan->report->state_size + 1);
 		*PTK_PUSH(scan->series) = series;
@@ -222,26 +199,36 @@ static int settle_repeats(struct ptk_scan *scan)
 	return rc;
 }
 
-static int take_repeats(struct ptk_scan *scan)
+static int take_in_order(struct ptk_scan *scan, const struct ptk_text_run *run)
 {
 	const struct ptk_report *report = scan->report;
-	struct ptk_item item = { .amount = { 1, 1 } };
+	struct ptk_item item = { .amount = { 1, 1 }, .stamp = run->stamp };
+
+	for (size_t i = 0; i < run->count;) {
+		struct ptk_repeat *r = run->values[i++];
+
+		item.line = r->line;
+		item.series = r->series;
+		item.line_state = r->line_state;
+		if (report->take(scan, &item) < 0)
+			return -1;
+		if (report->take_more)
+			i += report->take_more(scan, run->values + i,
+					       run->count - i);
+	}
+	return 0;
+}
+
+static int take_repeats(struct ptk_scan *scan)
+{
 	struct ptk_text_run run;
 
 	while (ptk_text_run(scan->reader, scan->cache, &run)) {
 		for (size_t i = 0; i < run.count; i++)
 			((struct ptk_repeat *)run.values[i])->times++;
-		item.stamp = run.stamp;
-		for (size_t i = 0; report->line_state_size && i < run.count;
-		     i++) {
-			struct ptk_repeat *r = run.values[i];
-
-			item.line = r->line;
-			item.series = r->series;
-			item.line_state = r->line_state;
-			if (report->take(scan, &item) < 0)
-				return -1;
-		}
+		if (scan->report->line_state_size &&
+		    take_in_order(scan, &run) < 0)
+			return -1;
 	}
 	return 0;
 }

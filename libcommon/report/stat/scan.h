@@ -51,6 +51,14 @@ struct ptk_item {
 	void *line_state; /* see line_state_size */
 };
 
+/* A line that the report has taken once, and how often it has come since. */
+struct ptk_repeat {
+	uint64_t times;
+	struct ptk_series *series;
+	const struct ptk_line *line;
+	uint64_t line_state[];
+};
+
 struct ptk_scan;
 
 /* Functions that return int return 0, or -1 with the scan's err filled. */
@@ -63,6 +71,11 @@ struct ptk_report {
 	size_t line_state_size;
 	int (*take)(struct ptk_scan *scan, const struct ptk_item *item);
 	/* The rest may be NULL. */
+	/* With a line_state: is offered each struct ptk_repeat that follows the
+	 * item just taken and has its kind and stamp. Returns how many it has
+	 * taken, from the first on. */
+	size_t (*take_more)(struct ptk_scan *scan, void *const *repeats,
+			    size_t count);
 	void (*note)(struct ptk_scan *scan, const struct ptk_line *line);
 	/* The input has gone quiet after a counter line. */
 	void (*pause)(struct ptk_scan *scan);
@@ -103,8 +116,13 @@ int ptk_scan_read(struct ptk_scan *scan, const char *path);
 void ptk_scan_clear(struct ptk_scan *scan);
 
 /* A tag's number, as ptk_line_number() gives it. */
-int ptk_scan_number(struct ptk_scan *scan, const struct ptk_line *line,
-		    const char *key, uint64_t absent, uint64_t *value);
+PTK_INLINE int ptk_scan_number(struct ptk_scan *scan,
+			       const struct ptk_line *line, const char *key,
+			       uint64_t absent, uint64_t *value)
+{
+	return ptk_line_number(scan->reader, line, key, absent, value,
+			       scan->err);
+}
 
 /* For a report with nothing to show. Fills err with the input's name, what
  * it lacks, what it has instead and the remedy, and returns -1. */
@@ -127,6 +145,14 @@ bool ptk_is_sub_hex(struct ptk_str symbol);
  * ip's. */
 struct ptk_str ptk_item_place(const struct ptk_item *item);
 /* A tag's value, or "-". */
-struct ptk_str ptk_item_tag(const struct ptk_item *item, const char *key);
+PTK_INLINE struct ptk_str ptk_item_tag(const struct ptk_item *item,
+				       const char *key)
+{
+	struct ptk_str value;
+
+	return ptk_line_tag(item->line, key, &value) && value.len ?
+		       value :
+		       ptk_str_of("-");
+}
 
 #endif

@@ -12,15 +12,17 @@ struct ptk_amount *ptk_tally_add(struct ptk_tally *tally,
 {
 	struct ptk_buf *key = &tally->key;
 	struct ptk_amount *row;
+	struct ptk_str whole;
 
 	key->len = 0;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; count != 1 && i < count; i++) {
 		if (i)
 			ptk_buf_char(key, '\t');
 		ptk_buf_str(key, fields[i]);
 	}
-	row = ptk_table_put(&tally->rows, ptk_buf_cstr(key), key->len,
-			    sizeof(*row), NULL);
+	whole = count == 1 ? *fields : (struct ptk_str){ key->data, key->len };
+	row = ptk_table_put(&tally->rows, whole.at, whole.len, sizeof(*row),
+			    NULL);
 	ptk_amount_add(row, amount);
 	ptk_amount_add(&tally->total, amount);
 	return row;

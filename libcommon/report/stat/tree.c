@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define CALLERS_BYTES ((size_t)16 << 20)
+#define FIRST_SLOTS ((size_t)64)
 
 struct ptk_function *ptk_tree_function(struct ptk_tree *tree,
 				       struct ptk_str name)
@@ -17,15 +18,27 @@ struct ptk_function *ptk_tree_function(struct ptk_tree *tree,
 	return function;
 }
 
-struct ptk_node *ptk_tree_child(struct ptk_tree *tree, struct ptk_node *parent,
-				struct ptk_function *function)
+static void grow_slots(struct ptk_tree *tree)
 {
-	uint64_t key = (uint64_t)function->id << 32 | parent->id;
-	struct ptk_node *node = ptk_map_get(&tree->children, key);
+	free(tree->slots);
+	tree->slot_count = PTK_MAX(2 * tree->slot_count, FIRST_SLOTS);
+	tree->slots = ptk_alloc_table(tree->slot_count, sizeof(void *));
+	for (size_t i = 0; i < tree->nodes.count; i++) {
+		struct ptk_node *node = tree->nodes.at[i];
 
-	if (node)
-		return node;
-	node = ptk_arena_alloc(&tree->arena, sizeof(*node));
+		*ptk_tree_slot(tree, node->parent, node->function) = node;
+	}
+}
+
+struct ptk_node *ptk_tree_add_child(struct ptk_tree *tree,
+				    struct ptk_node *parent,
+				    struct ptk_function *function)
+{
+	struct ptk_node *node = ptk_arena_alloc(&tree->arena, sizeof(*node));
+
+	/* Few slots are used, since each one that is tried costs a node. */
+	if (tree->nodes.count >= tree->slot_count / 4)
+		grow_slots(tree);
 	*PTK_PUSH(tree->nodes) = node;
 	*node = (struct ptk_node){ .parent = parent,
 				   .sibling = parent->child,
@@ -33,8 +46,7 @@ struct ptk_node *ptk_tree_child(struct ptk_tree *tree, struct ptk_node *parent,
 				   .id = (uint32_t)tree->nodes.count,
 				   .depth = parent->depth + 1 };
 	parent->child = node;
-	ptk_map_put(&tree->children, key, node);
-	return node;
+	return *ptk_tree_slot(tree, parent, function) = node;
 }
 
 static struct ptk_node *descend(struct ptk_tree *tree, struct ptk_node *node,
@@ -158,7 +170,7 @@ void ptk_tree_clear(struct ptk_tree *tree)
 {
 	free(tree->nodes.at);
 	ptk_table_clear(&tree->functions);
-	ptk_map_clear(&tree->children, NULL);
+	free(tree->slots);
 	ptk_table_clear(&tree->callers);
 	ptk_arena_clear(&tree->arena);
 	*tree = (struct ptk_tree){ 0 };

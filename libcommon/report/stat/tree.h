@@ -26,17 +26,49 @@ struct ptk_tree {
 	struct ptk_table functions;
 
 	/* Private. */
-	struct ptk_map children;
+	struct ptk_node **slots; /* a hash table, by parent and function */
+	size_t slot_count;
 	struct ptk_table callers;
 	struct ptk_arena arena;
 };
 
 struct ptk_function *ptk_tree_function(struct ptk_tree *tree,
 				       struct ptk_str name);
+
+/* For the next function. */
+struct ptk_node *ptk_tree_add_child(struct ptk_tree *tree,
+				    struct ptk_node *parent,
+				    struct ptk_function *function);
+
+static inline struct ptk_node **ptk_tree_slot(
+	const struct ptk_tree *tree, const struct ptk_node *parent,
+	const struct ptk_function *function)
+{
+	uint64_t key =
+		(uintptr_t)parent + ((uint64_t)(uintptr_t)function << 21);
+
+	for (size_t i = (size_t)(key * 0x9e3779b97f4a7c15ULL >> 36);; i++) {
+		struct ptk_node **slot =
+			&tree->slots[i & (tree->slot_count - 1)];
+
+		if (!*slot || ((*slot)->parent == parent &&
+			       (*slot)->function == function))
+			return slot;
+	}
+}
+
 /* Finds or adds it. All of a tree's functions come from one tree, which need
  * not be this one. */
-struct ptk_node *ptk_tree_child(struct ptk_tree *tree, struct ptk_node *parent,
-				struct ptk_function *function);
+static inline struct ptk_node *ptk_tree_child(struct ptk_tree *tree,
+					      struct ptk_node *parent,
+					      struct ptk_function *function)
+{
+	struct ptk_node *node =
+		tree->slots ? *ptk_tree_slot(tree, parent, function) : NULL;
+
+	return node ? node : ptk_tree_add_child(tree, parent, function);
+}
+
 /* Adds a sample at the end of its chain, whose outermost frame is next to the
  * root. Returns whether it had a chain; if not, its place stands for one. */
 bool ptk_tree_add_sample(struct ptk_tree *tree, const struct ptk_item *item);
