@@ -2,7 +2,7 @@
  *
  * Lines are handled in batches, in two passes: hash each and fetch its slot and
  * then its key; compare, and fetch its value. So the cache misses overlap with
- * each other and with the work. Nothing branches on a tail's length up to 96
+ * each other and with the work. Nothing branches on a tail's length up to 128
  * bytes, since that cannot be predicted.
  */
 #include "text/line-cache.h"
@@ -29,12 +29,8 @@
 
 #define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
 
+typedef uint64_t words_t __attribute__((vector_size(CHUNK)));
 typedef uint64_t half_t __attribute__((vector_size(CHUNK / 2)));
-
-union halves {
-	ptk_block whole;
-	half_t half[2];
-};
 
 /* What a key holds of the head. */
 struct prefix {
@@ -129,45 +125,49 @@ bool ptk_line_cache_full(const struct ptk_line_cache *cache)
 
 PTK_INLINE bool is_zero(const ptk_block *chunk)
 {
-	union halves u = { *chunk };
+	words_t words = (words_t)*chunk;
+	half_t half =
+		(half_t){ words[0], words[1] } | (half_t){ words[2], words[3] };
 
-	u.half[0] |= u.half[1];
-	return !(u.half[0][0] | u.half[0][1]);
+	return !(half[0] | half[1]);
 }
 
-/* Eight hashes side by side, each with an odd multiplier of its own. */
-PTK_INLINE void mix(ptk_block *lanes, const char *chunk)
+/* Adds a chunk to eight hashes side by side. Each has an odd multiplier of its
+ * own, which also differs with the chunk's number. */
+PTK_INLINE void mix(ptk_block *lanes, const char *chunk, uint32_t number)
 {
 	const ptk_block odd = {
 		0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f,
 		0x165667b1, 0xcc9e2d51, 0x1b873593, 0x7feb352d
 	};
+	ptk_block product = CHUNK_AT(chunk) * (odd + number * 0x632be5aaU);
 
-	*lanes = (*lanes ^ CHUNK_AT(chunk)) * odd;
-	*lanes ^= *lanes >> 15;
+	*lanes += product ^ product >> 15;
 }
 
-/* The next two functions read a text's first, middle and last 32 bytes, which
- * may overlap, with no branch. Only a text over 96 bytes needs their loop. */
+/* The next two functions read four chunks of a text, which may overlap, with no
+ * branch. Only a text over 128 bytes needs their loop. */
 
 PTK_INLINE struct key key_of(const char *tail, size_t len,
 			     const struct prefix *prefix)
 {
 	size_t last = len - CHUNK;
-	union halves u = { { 0 } };
+	ptk_block lanes = { 0 };
+	words_t words;
+	half_t half;
 	uint64_t sum;
 
 	if (len < CHUNK || len > TAIL_MAX)
 		return (struct key){ 0 };
-	mix(&u.whole, tail);
-	mix(&u.whole, tail + last / 2);
-	mix(&u.whole, tail + last);
-	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
-		mix(&u.whole, tail + at);
-	u.half[0] += u.half[1];
-	sum = u.half[0][0] + u.half[0][1] + prefix->kind +
-	      (uint32_t)prefix->pid + len;
-	sum ^= sum >> 32;
+	mix(&lanes, tail, 0);
+	mix(&lanes, tail + PTK_MIN(CHUNK, last), 1);
+	mix(&lanes, tail + PTK_MIN(2 * CHUNK, last), 2);
+	mix(&lanes, tail + last, 3);
+	for (size_t at = 3 * CHUNK; __builtin_expect(at < last, 0); at += CHUNK)
+		mix(&lanes, tail + at, (uint32_t)at);
+	words = (words_t)lanes;
+	half = (half_t){ words[0], words[1] } + (half_t){ words[2], words[3] };
+	sum = half[0] + half[1] + prefix->kind + (uint32_t)prefix->pid + len;
 	return (struct key){ tail, (uint32_t)len,
 			     (uint32_t)(sum * 0x9e3779b97f4a7c15ULL >> 32) };
 }
@@ -175,11 +175,13 @@ PTK_INLINE struct key key_of(const char *tail, size_t len,
 PTK_INLINE bool same_text(const char *a, const char *b, size_t len)
 {
 	size_t last = len - CHUNK;
+	size_t second = PTK_MIN(CHUNK, last), third = PTK_MIN(2 * CHUNK, last);
 	ptk_block differ = (CHUNK_AT(a) ^ CHUNK_AT(b)) |
-			   (CHUNK_AT(a + last / 2) ^ CHUNK_AT(b + last / 2)) |
+			   (CHUNK_AT(a + second) ^ CHUNK_AT(b + second)) |
+			   (CHUNK_AT(a + third) ^ CHUNK_AT(b + third)) |
 			   (CHUNK_AT(a + last) ^ CHUNK_AT(b + last));
 
-	for (size_t at = CHUNK; last > 2 * CHUNK && at < last; at += CHUNK)
+	for (size_t at = 3 * CHUNK; __builtin_expect(at < last, 0); at += CHUNK)
 		differ |= CHUNK_AT(a + at) ^ CHUNK_AT(b + at);
 	return is_zero(&differ);
 }
