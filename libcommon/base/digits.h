@@ -8,6 +8,10 @@
 
 #include "base/buf.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define PTK_EACH_BYTE(c) (0x0101010101010101ULL * (uint8_t)(c))
 
 /* Each ptk_write_ function returns the end of its text, and may fill this many
@@ -48,9 +52,23 @@ static inline char *ptk_write_hex(char *at, uint64_t value)
 	unsigned zeros = (unsigned)__builtin_clzll(value | 1) / 4;
 
 	value <<= 4 * zeros;
+#ifdef __SSE2__
+	__m128i bytes = _mm_set_epi64x(0, (long long)__builtin_bswap64(value));
+	__m128i digits = _mm_and_si128(
+		_mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes),
+		_mm_set1_epi8(15));
+	__m128i letters =
+		_mm_and_si128(_mm_cmpgt_epi8(digits, _mm_set1_epi8(9)),
+			      _mm_set1_epi8('a' - '0' - 10));
+
+	_mm_storeu_si128((void *)at,
+			 _mm_add_epi8(_mm_add_epi8(digits, _mm_set1_epi8('0')),
+				      letters));
+#else
 	ptk_store_word(at, ptk_eight_hex((uint32_t)(value >> 32)));
 	if (zeros < 8)
 		ptk_store_word(at + 8, ptk_eight_hex((uint32_t)value));
+#endif
 	return at + 16 - zeros;
 }
 

@@ -50,7 +50,7 @@ bool ptk_parse_hex(struct ptk_str text, uint64_t *value)
 	uint64_t high, low;
 
 	cut_hex_prefix(&text);
-	/* kallsyms has a great many of these. */
+	/* Lists of symbols have a great many of these. */
 	if (text.len == 16 &&
 	    ptk_trailing_hex(ptk_le(text.at, 8), &high) == 8 &&
 	    ptk_trailing_hex(ptk_le(text.at + 8, 8), &low) == 8) {
@@ -58,6 +58,39 @@ bool ptk_parse_hex(struct ptk_str text, uint64_t *value)
 		return true;
 	}
 	return parse_digits(text, 16, value);
+}
+
+/* The length of the text before a space, or all of it. Most are found with no
+ * call and no loop. */
+static size_t length_to_space(struct ptk_str text)
+{
+	const char *space;
+
+	for (size_t at = 0; at <= 16 && at + 8 <= text.len; at += 8) {
+		uint64_t word = ptk_le(text.at + at, 8) ^ PTK_EACH_BYTE(' ');
+		uint64_t zeros =
+			(word - PTK_EACH_BYTE(1)) & ~word & PTK_EACH_BYTE(0x80);
+
+		if (zeros)
+			return at + (size_t)__builtin_ctzll(zeros) / 8;
+	}
+	space = text.len ? memchr(text.at, ' ', text.len) : NULL;
+	return space ? (size_t)(space - text.at) : text.len;
+}
+
+bool ptk_parse_hex_field(struct ptk_str *rest, uint64_t *value)
+{
+	struct ptk_str field = { rest->at, length_to_space(*rest) };
+	bool is_short = field.len && field.len < 8 && rest->len >= 8;
+
+	if (field.len == rest->len)
+		return false;
+	rest->at += field.len + 1;
+	rest->len -= field.len + 1;
+	return (is_short &&
+		ptk_trailing_hex(ptk_le(field.at, 8) << 8 * (8 - field.len),
+				 value) == field.len) ||
+	       ptk_parse_hex(field, value);
 }
 
 bool ptk_parse_size(struct ptk_str text, uint64_t *value)

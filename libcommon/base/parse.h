@@ -28,6 +28,9 @@ static inline bool ptk_span_holds(const struct ptk_span *span, uint64_t time)
 bool ptk_parse_number(struct ptk_str text, uint64_t *value);
 /* Hex of either case, with or without 0x. */
 bool ptk_parse_hex(struct ptk_str text, uint64_t *value);
+/* The same for the text before a space, which it cuts off *rest with the
+ * space. */
+bool ptk_parse_hex_field(struct ptk_str *rest, uint64_t *value);
 /* A number with an optional K, M or G, in powers of 1024. */
 bool ptk_parse_size(struct ptk_str text, uint64_t *value);
 /* Seconds with up to nine decimals, to nanoseconds. */

@@ -243,13 +243,13 @@ static void write_loss(struct ptk_session *s, const struct ptk_record *rec)
 	ptk_session_gap(s, &gap);
 }
 
-static void write_record(struct ptk_entries *e, struct ptk_cursor entry)
+static void write_record(struct ptk_entries *e, struct ptk_cursor *entry)
 {
 	struct ptk_session *s = e->s;
 	struct ptk_record rec;
 	struct ptk_error err;
 
-	if (ptk_record_next(s->events, &entry, &rec, &err) <= 0)
+	if (ptk_record_next(s->events, entry, &rec, &err) <= 0)
 		return;
 	switch (rec.type) {
 	case PERF_RECORD_SAMPLE:
@@ -345,15 +345,16 @@ static void write_pebs(struct ptk_session *s, struct ptk_pebs_reader *reader,
 }
 
 void ptk_entries_write(struct ptk_entries *e, const struct ptk_payload *payload,
-		       struct ptk_cursor entry)
+		       const uint8_t *data, size_t size)
 {
+	struct ptk_cursor entry = { data, size, false };
 	const struct ptk_chunk *chunk = &payload->chunk;
 
 	switch (chunk->type) {
 	case PTK_CHUNK_SIDEBAND:
 	case PTK_CHUNK_SAMPLES:
 		if (!(chunk->flags & PTK_CHUNK_RESTATED))
-			write_record(e, entry);
+			write_record(e, &entry);
 		break;
 	case PTK_CHUNK_PEBS:
 		write_pebs(e->s, payload->pebs, entry);

@@ -28,6 +28,6 @@ void ptk_entries_apply(struct ptk_entries *e, struct ptk_cursor entry,
 		       bool trusted);
 
 void ptk_entries_write(struct ptk_entries *e, const struct ptk_payload *payload,
-		       struct ptk_cursor entry);
+		       const uint8_t *data, size_t size);
 
 #endif

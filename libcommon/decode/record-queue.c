@@ -215,6 +215,7 @@ void ptk_record_queue_write(struct ptk_record_queue *a)
 {
 	const struct entry *e = &a->entries.at[a->first++];
 
-	ptk_entries_write(a->writer, &e->parcel->payload, cursor_of(e));
+	ptk_entries_write(a->writer, &e->parcel->payload,
+			  e->parcel->data + e->offset, e->size);
 	release_parcel(a, e->parcel);
 }

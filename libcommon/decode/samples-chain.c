@@ -62,6 +62,11 @@ static void mark_cut(struct ptk_chain_builder *b, const char *cause)
 		push(b, USER_MARKER);
 }
 
+static size_t most_frames(const struct perf_event_attr *attr)
+{
+	return attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+}
+
 /* Copies the kernel's chain, with at most user_room of its user frames.
  * Returns why it stops short, or NULL. */
 static const char *copy_chain(struct ptk_chain_builder *b,
@@ -88,10 +93,17 @@ static const char *copy_chain(struct ptk_chain_builder *b,
 	}
 	if (ptk_chain_cut(chain))
 		return NULL;
-	return frames == (attr->sample_max_stack ? attr->sample_max_stack :
-						   PERF_MAX_STACK_DEPTH) ?
-		       "depth" :
-		       NULL;
+	return frames == most_frames(attr) ? "depth" : NULL;
+}
+
+/* True only if copy_chain() would have nothing to say of it. */
+static bool is_whole(struct ptk_words chain, const struct perf_event_attr *attr)
+{
+	bool deferred = false;
+
+	for (size_t i = 0; i < chain.count; i++)
+		deferred |= ptk_word(chain, i) == DEFERRED_MARKER;
+	return !deferred && chain.count < most_frames(attr);
 }
 
 /* With PEBS, the kernel puts the sampled instruction's address among registers
@@ -204,6 +216,8 @@ struct ptk_words ptk_chain_build(struct ptk_chain_builder *b,
 	size_t user_room = calls ? 1 : SIZE_MAX;
 	const char *cut;
 
+	if (!stack && !calls && is_whole(sample->chain, attr))
+		return sample->chain;
 	b->words.count = 0;
 	cut = copy_chain(b, sample->chain, unwinds ? 0 : user_room, attr);
 	if (unwinds)

@@ -116,18 +116,20 @@ static inline const struct known_page *find_page(struct ptk_samples *s,
 
 /* A walk by frame pointers turns up stray words, and one from a user stack
  * must not be given a name in the kernel. */
-static struct ptk_place place_of(struct ptk_samples *s, uint64_t address,
-				 enum space space)
+PTK_INLINE void locate(struct ptk_samples *s, uint64_t address,
+		       enum space space, struct ptk_place *place)
 {
 	const struct known_page *page =
 		space == SPACE_FOREIGN ? NULL : find_page(s, address);
 
-	if (!page ||
-	    (space != SPACE_ANY && page->kernel != (space == SPACE_KERNEL)))
-		return (struct ptk_place){ address, address, NULL, true };
-	return (struct ptk_place){ address,
-				   address + page->offset - page->start,
-				   page->module, true };
+	place->ip = place->offset = address;
+	place->module = NULL;
+	place->known = true;
+	if (page &&
+	    (space == SPACE_ANY || page->kernel == (space == SPACE_KERNEL))) {
+		place->offset += page->offset - page->start;
+		place->module = page->module;
+	}
 }
 
 /* The mode is that of the interrupt, which a precise ip can precede. */
@@ -179,10 +181,12 @@ static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 	const char *cut = ptk_chain_cut(chain);
 	enum space space = space_of_sample(sample);
 	uint64_t skid = sample->ip;
+	size_t count = 1;
 	bool exact = false, first = true, entered = false;
 
-	s->frames.count = s->exact_frames.count = 0;
-	*PTK_PUSH(s->frames) = s->rec.ip;
+	s->exact_frames.count = 0;
+	PTK_RESERVE(s->frames, chain.count + 1);
+	s->frames.at[0] = s->rec.ip;
 	for (size_t i = 0; i < chain.count; i++) {
 		uint64_t word = ptk_word(chain, i);
 
@@ -202,13 +206,12 @@ static void tag_chain(struct ptk_samples *s, const struct ptk_sample *sample,
 			skid = entered ? skid : word;
 		} else {
 			if (exact)
-				*PTK_PUSH(s->exact_frames) = s->frames.count;
-			*PTK_PUSH(s->frames) = place_of(s, word, space);
+				*PTK_PUSH(s->exact_frames) = count;
+			locate(s, word, space, &s->frames.at[count++]);
 		}
 		exact = first = false;
 	}
-	ptk_tag_list(&s->rec, "chain", PTK_TAG_PLACES, s->frames.at,
-		     s->frames.count);
+	ptk_tag_list(&s->rec, "chain", PTK_TAG_PLACES, s->frames.at, count);
 	ptk_tag_list(&s->rec, "resume", PTK_TAG_NUMBERS, s->exact_frames.at,
 		     s->exact_frames.count);
 	if (skid != sample->ip)
@@ -228,8 +231,8 @@ static void tag_branches(struct ptk_samples *s, const struct ptk_sample *sample)
 
 		if (!source && !target) /* a register not yet filled */
 			continue;
-		*PTK_PUSH(s->branches) = place_of(s, source, space);
-		*PTK_PUSH(s->branches) = place_of(s, target, space);
+		locate(s, source, space, PTK_PUSH(s->branches));
+		locate(s, target, space, PTK_PUSH(s->branches));
 	}
 	ptk_tag_list(&s->rec, "lbr", PTK_TAG_PLACES, s->branches.at,
 		     s->branches.count);
@@ -292,10 +295,10 @@ static void emit(struct ptk_samples *s, struct ptk_consumer *consumer,
 
 	ptk_record_start(rec, PTK_RECORD_SAMPLE, &s->stamp, event);
 	if (has_ip)
-		rec->ip = place_of(s, sample->ip, space_of_sample(sample));
+		locate(s, sample->ip, space_of_sample(sample), &rec->ip);
 	if (sample->address)
-		rec->target =
-			place_of(s, sample->address, space_of_sample(sample));
+		locate(s, sample->address, space_of_sample(sample),
+		       &rec->target);
 	if (comm || !s->stamp.tid)
 		ptk_tag_text(rec, "comm", comm ? comm : "swapper");
 	ptk_tag_nonzero(rec, "period", period);

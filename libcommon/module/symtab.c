@@ -53,7 +53,7 @@ void ptk_symtab_sort(struct ptk_symtab *tab)
 /* The symbols that have started: a heap of priority << 32 | index. */
 typedef PTK_VEC(uint64_t) heap_t;
 
-static void heap_push(heap_t *heap, uint64_t value)
+static inline void heap_push(heap_t *heap, uint64_t value)
 {
 	size_t at = heap->count;
 
@@ -131,12 +131,8 @@ void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority)
 
 static bool parse_list_line(struct ptk_str *line, struct ptk_symbol *symbol)
 {
-	struct ptk_str start, size;
-
-	if (!ptk_parse_field(line, ' ', &start) ||
-	    !ptk_parse_field(line, ' ', &size) ||
-	    !ptk_parse_hex(start, &symbol->start) ||
-	    !ptk_parse_hex(size, &symbol->end))
+	if (!ptk_parse_hex_field(line, &symbol->start) ||
+	    !ptk_parse_hex_field(line, &symbol->end))
 		return false;
 	symbol->end += symbol->start;
 	if (line->len && line->at[line->len - 1] == '\r')
@@ -155,13 +151,15 @@ struct ptk_symtab *ptk_symtab_from_list(struct ptk_buf *list)
 	*list = (struct ptk_buf){ 0 };
 	PTK_EXPECT(tab->symbols, rest.len / LIST_LINE_BYTES);
 	while (ptk_parse_field(&rest, '\n', &line)) {
-		struct ptk_symbol symbol = { .kind = PTK_SYMBOL_FUNCTION };
+		struct ptk_symbol *symbol = PTK_PUSH(tab->symbols);
 
-		if (!parse_list_line(&line, &symbol))
+		*symbol = (struct ptk_symbol){ .kind = PTK_SYMBOL_FUNCTION };
+		if (!parse_list_line(&line, symbol)) {
+			tab->symbols.count--;
 			continue;
-		symbol.name = line.at;
+		}
+		symbol->name = line.at;
 		names[(size_t)(line.at - names) + line.len] = '\0';
-		*PTK_PUSH(tab->symbols) = symbol;
 	}
 	if (!tab->symbols.count)
 		return tab;
@@ -206,6 +204,7 @@ const struct ptk_symbol *ptk_symtab_at(const struct ptk_symtab *tab,
 	if (n >= tab->guide.count - 1)
 		return NULL;
 	at = tab->guide.at[n];
+	__builtin_prefetch(&tab->owners.at[at]);
 	for (left = tab->guide.at[n + 1] - at + 1; left > 1; left -= left / 2)
 		at += tab->starts.at[at + left / 2] <= offset ? left / 2 : 0;
 	owner = tab->owners.at[at];

@@ -181,8 +181,10 @@ const struct ptk_event *ptk_events_owner(const struct ptk_events *events,
 	bool sample = ptk_le(record, 4) == PERF_RECORD_SAMPLE;
 	unsigned words = events->id_words[sample] | 1U << 1;
 
-	if (sample && events->real_count == 1)
-		words = 0; /* there is no need to look */
+	if (sample && events->real_count == 1) {
+		*layout = &events->first->attr;
+		return events->first;
+	}
 	for (unsigned word = 1; words >> word && word < size / 8; word++) {
 		size_t at = sample ? word * 8 : size - word * 8;
 		const struct ptk_event *event;

@@ -25,17 +25,15 @@ struct ptk_kallsyms {
 /* "ADDRESS TYPE NAME", and for a module's symbol a TAB and "[MODULE]". */
 static bool parse_symbol(struct ptk_str line, struct symbol *s)
 {
-	struct ptk_str address, type;
-
-	*s = (struct symbol){ 0 };
-	if (!ptk_parse_field(&line, ' ', &address) ||
-	    !ptk_parse_field(&line, ' ', &type) ||
-	    !ptk_parse_field(&line, '\t', &s->name) ||
-	    !ptk_parse_hex(address, &s->address) || type.len != 1)
+	if (!ptk_parse_hex_field(&line, &s->address) || line.len < 2 ||
+	    line.at[0] == ' ' || line.at[1] != ' ')
 		return false;
-	s->code = (*type.at | 32) == 't' || (*type.at | 32) == 'w';
-	if (line.len > 2)
-		s->module = (struct ptk_str){ line.at + 1, line.len - 2 };
+	s->code = (*line.at | 32) == 't' || (*line.at | 32) == 'w';
+	line = (struct ptk_str){ line.at + 2, line.len - 2 };
+	ptk_parse_field(&line, '\t', &s->name);
+	s->module = line.len > 2 ?
+			    (struct ptk_str){ line.at + 1, line.len - 2 } :
+			    (struct ptk_str){ 0 };
 	/* Arm marks the kind of its code with symbols such as $x. */
 	return s->address && s->name.len && *s->name.at != '$';
 }
@@ -53,18 +51,17 @@ struct ptk_kallsyms *ptk_kallsyms_parse(struct ptk_buf *text)
 	struct ptk_kallsyms *k = PTK_NEW(struct ptk_kallsyms);
 	struct ptk_str rest = { text->data, text->len }, line;
 	bool sorted = true;
-	struct symbol s;
 
 	k->text = *text;
 	*text = (struct ptk_buf){ 0 };
 	PTK_EXPECT(k->symbols, rest.len / LINE_BYTES);
 	while (ptk_parse_field(&rest, '\n', &line)) {
-		if (!parse_symbol(line, &s))
-			continue;
-		if (k->symbols.count &&
-		    k->symbols.at[k->symbols.count - 1].address > s.address)
+		struct symbol *s = PTK_PUSH(k->symbols);
+
+		if (!parse_symbol(line, s))
+			k->symbols.count--;
+		else if (s > k->symbols.at && s[-1].address > s->address)
 			sorted = false;
-		*PTK_PUSH(k->symbols) = s;
 	}
 	if (!sorted)
 		PTK_SORT(k->symbols, by_address);

@@ -25,8 +25,8 @@ static void skip_fields(struct ptk_cursor *in, uint64_t fields)
 
 /* A sample's head and another record's trailer have their fields in the same
  * order; the trailer has fewer. */
-static inline void take_stamp(struct ptk_cursor *in, uint64_t fields,
-			      struct ptk_record *rec)
+PTK_INLINE void take_stamp(struct ptk_cursor *in, uint64_t fields,
+			   struct ptk_record *rec)
 {
 	if (fields & PERF_SAMPLE_TID) {
 		rec->pid = take_i32(in);
@@ -187,14 +187,57 @@ static void take_body(struct ptk_cursor *in, struct ptk_record *rec)
 	}
 }
 
+static int too_short(const struct ptk_record *rec, struct ptk_error *err)
+{
+	return ptk_error_set(err,
+			     "a record of type %u is too short at %zu bytes",
+			     rec->type, rec->size);
+}
+
+static struct ptk_cursor body_of(const struct ptk_record *rec)
+{
+	return (struct ptk_cursor){ rec->raw + PTK_RECORD_HEADER_SIZE,
+				    rec->size - PTK_RECORD_HEADER_SIZE, false };
+}
+
+static int take_sample(const struct ptk_events *events, struct ptk_record *rec,
+		       struct ptk_error *err)
+{
+	struct ptk_cursor body = body_of(rec);
+	const struct perf_event_attr *attr;
+
+	rec->event = ptk_events_owner(events, rec->raw, rec->size, &attr);
+	if (!attr)
+		return 1;
+	skip_fields(&body, attr->sample_type &
+				   (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
+	take_stamp(&body, attr->sample_type, rec);
+	return body.overrun ? too_short(rec, err) : 1;
+}
+
+static __attribute__((noinline)) int take_other(const struct ptk_events *events,
+						struct ptk_record *rec,
+						struct ptk_error *err)
+{
+	struct ptk_cursor body = body_of(rec);
+	const struct perf_event_attr *attr;
+
+	rec->mmap = (struct ptk_mmap){ 0 }; /* the largest body */
+	if (rec->type >= PTK_PERF_FIRST_TOOL_TYPE) /* these have no trailer */
+		return 1;
+	rec->event = ptk_events_owner(events, rec->raw, rec->size, &attr);
+	if (attr && attr->sample_id_all)
+		take_trailer(&body, attr->sample_type & TRAILER_FIELDS, rec);
+	take_body(&body, rec);
+	return body.overrun ? too_short(rec, err) : 1;
+}
+
 int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 		    struct ptk_record *rec, struct ptk_error *err)
 {
 	size_t size = payload->left < PTK_RECORD_HEADER_SIZE ?
 			      0 :
 			      ptk_le(payload->at + 6, 2);
-	const struct perf_event_attr *attr;
-	struct ptk_cursor body;
 
 	if (!payload->left)
 		return 0;
@@ -214,30 +257,8 @@ int ptk_record_next(const struct ptk_events *events, struct ptk_cursor *payload,
 	rec->type = (uint32_t)ptk_le(rec->raw, 4);
 	rec->misc = (uint16_t)ptk_le(rec->raw + 4, 2);
 	ptk_cursor_take(payload, size);
-	if (rec->type != PERF_RECORD_SAMPLE)
-		rec->mmap = (struct ptk_mmap){ 0 }; /* the largest body */
-	if (rec->type >= PTK_PERF_FIRST_TOOL_TYPE) /* these have no trailer */
-		return 1;
-
-	rec->event = ptk_events_owner(events, rec->raw, size, &attr);
-	body = (struct ptk_cursor){ rec->raw + PTK_RECORD_HEADER_SIZE,
-				    size - PTK_RECORD_HEADER_SIZE, false };
-	if (rec->type != PERF_RECORD_SAMPLE) {
-		if (attr && attr->sample_id_all)
-			take_trailer(&body, attr->sample_type & TRAILER_FIELDS,
-				     rec);
-		take_body(&body, rec);
-	} else if (attr) {
-		skip_fields(&body, attr->sample_type & (PERF_SAMPLE_IDENTIFIER |
-							PERF_SAMPLE_IP));
-		take_stamp(&body, attr->sample_type, rec);
-	}
-	if (body.overrun)
-		return ptk_error_set(err,
-				     "a record of type %u is too short at %zu "
-				     "bytes",
-				     rec->type, size);
-	return 1;
+	return rec->type == PERF_RECORD_SAMPLE ? take_sample(events, rec, err) :
+						 take_other(events, rec, err);
 }
 
 static void put_pair(struct ptk_buf *out, int32_t first, int32_t second)

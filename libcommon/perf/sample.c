@@ -136,10 +136,15 @@ int ptk_sample_parse(const struct ptk_record *rec, struct ptk_sample *sample,
 {
 	struct ptk_cursor in = { rec->raw, rec->size, false };
 
-	*sample = (struct ptk_sample){ .misc = rec->misc,
-				       .pid = rec->pid,
-				       .tid = rec->tid,
-				       .cpu = rec->cpu };
+	/* In one piece, it would be cleared by a slow string instruction. */
+#pragma GCC unroll 8
+	for (size_t at = 0; at < sizeof(*sample); at += 64)
+		memset((char *)sample + at, 0,
+		       PTK_MIN(64, sizeof(*sample) - at));
+	sample->misc = rec->misc;
+	sample->pid = rec->pid;
+	sample->tid = rec->tid;
+	sample->cpu = rec->cpu;
 	if (!rec->event)
 		return ptk_error_set(err, "a sample belongs to no known event");
 	ptk_cursor_take(&in, sizeof(struct perf_event_header));

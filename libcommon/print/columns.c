@@ -25,46 +25,68 @@ const char *ptk_record_kind_name(enum ptk_record_kind kind)
 	return names[kind];
 }
 
-static void put_place(struct writer *w, char before,
-		      const struct ptk_place *place)
+/* Copies a text that is mostly short, with no call. */
+PTK_INLINE char *copy_name(char *at, struct ptk_str name)
 {
-	char *at;
+	size_t len = name.len;
 
-	if (place->module != w->module) {
-		w->module = place->module;
-		w->name = w->module ? ptk_module_name(w->module) :
-				      ptk_str_of("?");
-		if (w->module)
-			ptk_module_announce(w->module, w->notes);
+	if (len < 4 || len > 16)
+		return mempcpy(at, name.at, len);
+	if (len < 8) {
+		memcpy(at, name.at, 4);
+		memcpy(at + len - 4, name.at + len - 4, 4);
+	} else {
+		memcpy(at, name.at, 8);
+		memcpy(at + len - 8, name.at + len - 8, 8);
 	}
-	at = ptk_buf_reserve(w->line, w->name.len + 2 * PTK_DIGITS_ROOM);
-	*at++ = before;
-	at = mempcpy(at, w->name.at, w->name.len);
-	memcpy(at, "+0x", 4);
-	ptk_buf_end(w->line, ptk_write_hex(at + 3, place->offset));
+	return at + len;
+}
+
+static void take_module(struct writer *w, struct ptk_module *module)
+{
+	w->module = module;
+	w->name = module ? ptk_module_name(module) : ptk_str_of("?");
+	if (module)
+		ptk_module_announce(module, w->notes);
+}
+
+/* Joined by ";". */
+static void put_places(struct writer *w, const struct ptk_place *place,
+		       size_t count)
+{
+	for (const struct ptk_place *end = place + count; place < end;) {
+		struct ptk_str name;
+		char *at;
+
+		if (place->module != w->module)
+			take_module(w, place->module);
+		name = w->name;
+		at = ptk_buf_reserve(w->line, name.len + 2 * PTK_DIGITS_ROOM);
+		at = copy_name(at, name);
+		memcpy(at, "+0x", 4);
+		at = ptk_write_hex(at + 3, place->offset);
+		*at = ';';
+		ptk_buf_end(w->line, at + (++place < end));
+	}
 }
 
 static void put_address(struct writer *w, const struct ptk_place *place)
 {
 	if (!place->known) {
-		ptk_put_unknown(w->line, 2);
+		ptk_buf_text(w->line, "\t-\t-");
 		return;
 	}
 	ptk_buf_char(w->line, '\t');
 	ptk_buf_hex(w->line, place->ip);
-	put_place(w, '\t', place);
+	ptk_buf_char(w->line, '\t');
+	put_places(w, place, 1);
 }
 
 static void put_item(struct writer *w, const struct ptk_tag *tag, size_t i)
 {
 	const struct ptk_code_range *ranges = tag->list.at;
-	const struct ptk_place *places = tag->list.at;
 	const uint64_t *numbers = tag->list.at;
 
-	if (tag->type == PTK_TAG_PLACES) {
-		put_place(w, i ? ';' : '=', &places[i]);
-		return;
-	}
 	ptk_buf_char(w->line, i ? ',' : '=');
 	if (tag->type == PTK_TAG_NUMBERS)
 		ptk_buf_dec(w->line, numbers[i]);
@@ -114,6 +136,10 @@ static void put_tag(struct writer *w, const struct ptk_tag *tag)
 		break;
 	case PTK_TAG_TEXT:
 		ptk_put_tag(w->line, tag->key, tag->text);
+		break;
+	case PTK_TAG_PLACES:
+		ptk_put_key(w->line, tag->key);
+		put_places(w, tag->list.at, tag->list.count);
 		break;
 	case PTK_TAG_DATA_SOURCE:
 		ptk_put_data_source(w->line, tag->key, tag->number);

@@ -76,7 +76,7 @@ struct ptk_line_cache {
 	bool full;
 	struct slot *slots;
 	size_t count, mask;
-	uint32_t sightings[SIGHTINGS]; /* hashes of long tails */
+	uint16_t sightings[SIGHTINGS]; /* halves of the hashes of long tails */
 
 	/* The batch: lines of the reader's window, from first on. */
 	uint64_t window;
@@ -241,12 +241,12 @@ static void grow_slots(struct ptk_line_cache *cache)
 static bool is_worth_keeping(struct ptk_line_cache *cache,
 			     const struct key *key, struct ptk_str kind)
 {
-	uint32_t *sighting = &cache->sightings[key->hash % SIGHTINGS];
+	uint16_t *sighting = &cache->sightings[key->hash % SIGHTINGS];
 
 	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample")) ||
-	    *sighting == key->hash)
+	    *sighting == key->hash >> 16)
 		return key->len;
-	*sighting = key->hash;
+	*sighting = (uint16_t)(key->hash >> 16);
 	return false;
 }
 

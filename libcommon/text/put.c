@@ -6,15 +6,38 @@
 
 #include <stdarg.h>
 
-static void put_text(struct ptk_buf *buf, const char *text)
+#define SHORT_TEXT 32
+
+/* Keys and names are mostly too short to be worth a call of strlen() and one of
+ * memcpy(). Returns the rest, from the first byte that may need an escape. */
+static const char *put_short_plain(struct ptk_buf *buf, const char *text)
 {
-	if (text && *text)
-		ptk_escape(buf, ptk_str_of(text), "");
-	else
-		ptk_buf_char(buf, '-');
+	char *at = ptk_buf_reserve(buf, SHORT_TEXT);
+	size_t len = 0;
+
+	for (; len < SHORT_TEXT && (uint8_t)(text[len] - '!') <= '~' - '!' &&
+	       text[len] != '\\';
+	     len++)
+		at[len] = text[len];
+	buf->len += len;
+	return text + len;
 }
 
-static char *write_id(char *at, int32_t id)
+static void put_word(struct ptk_buf *buf, const char *word)
+{
+	if (*(word = put_short_plain(buf, word)))
+		ptk_buf_text(buf, word);
+}
+
+static void put_text(struct ptk_buf *buf, const char *text)
+{
+	if (!text || !*text)
+		ptk_buf_char(buf, '-');
+	else if (*(text = put_short_plain(buf, text)))
+		ptk_escape(buf, ptk_str_of(text), "");
+}
+
+static inline char *write_id(char *at, int32_t id)
 {
 	*at++ = '\t';
 	*at = '-';
@@ -35,10 +58,10 @@ static char *write_time(char *at, uint64_t time)
 	return at + 8;
 }
 
-static void put_key(struct ptk_buf *buf, const char *key)
+void ptk_put_key(struct ptk_buf *buf, const char *key)
 {
 	ptk_buf_char(buf, '\t');
-	ptk_buf_text(buf, key);
+	put_word(buf, key);
 	ptk_buf_char(buf, '=');
 }
 
@@ -53,7 +76,7 @@ void ptk_put_head(struct ptk_buf *buf, const char *kind,
 {
 	char *at;
 
-	ptk_buf_text(buf, kind);
+	put_word(buf, kind);
 	at = ptk_buf_reserve(buf, 4 * PTK_DIGITS_ROOM);
 	*at++ = '\t';
 	at = write_time(at, stamp->time);
@@ -76,19 +99,19 @@ void ptk_put_unknown(struct ptk_buf *buf, unsigned count)
 
 void ptk_put_tag(struct ptk_buf *buf, const char *key, const char *text)
 {
-	put_key(buf, key);
+	ptk_put_key(buf, key);
 	put_text(buf, text);
 }
 
 void ptk_put_tag_dec(struct ptk_buf *buf, const char *key, uint64_t value)
 {
-	put_key(buf, key);
+	ptk_put_key(buf, key);
 	ptk_buf_dec(buf, value);
 }
 
 void ptk_put_tag_hex(struct ptk_buf *buf, const char *key, uint64_t value)
 {
-	put_key(buf, key);
+	ptk_put_key(buf, key);
 	ptk_buf_hex(buf, value);
 }
 

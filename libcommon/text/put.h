@@ -25,6 +25,8 @@ void ptk_put_field(struct ptk_buf *buf, const char *text);
 /* count columns of "-". */
 void ptk_put_unknown(struct ptk_buf *buf, unsigned count);
 
+/* A TAB, the key and "=". */
+void ptk_put_key(struct ptk_buf *buf, const char *key);
 void ptk_put_tag(struct ptk_buf *buf, const char *key, const char *text);
 void ptk_put_tag_dec(struct ptk_buf *buf, const char *key, uint64_t value);
 void ptk_put_tag_hex(struct ptk_buf *buf, const char *key, uint64_t value);

@@ -39,7 +39,7 @@ struct ptk_scanner {
  * one is portable. */
 const struct ptk_scanner *ptk_scanner_get(unsigned rank);
 
-/* The next two are for text that PTK_SCAN_SLACK readable bytes follow, as in a
+/* The rest are for text that PTK_SCAN_SLACK readable bytes follow, as in a
  * line. They spare the calls and the branches on a short text's length. */
 
 /* As ptk_parse_field(). */
@@ -73,6 +73,24 @@ static inline bool ptk_scan_field(struct ptk_str *rest, char separator,
 #else
 	return ptk_parse_field(rest, separator, field);
 #endif
+}
+
+/* Whether two texts of this length are the same. */
+static inline bool ptk_scan_equal(const char *a, const char *b, size_t len)
+{
+#ifdef __SSE2__
+	const __m128i *x = (const void *)a, *y = (const void *)b;
+
+	if (len <= 32) {
+		uint64_t low = (unsigned)_mm_movemask_epi8(
+			_mm_cmpeq_epi8(_mm_loadu_si128(x), _mm_loadu_si128(y)));
+		uint64_t high = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(
+			_mm_loadu_si128(x + 1), _mm_loadu_si128(y + 1)));
+
+		return (size_t)__builtin_ctzll(~(low | high << 16)) >= len;
+	}
+#endif
+	return memcmp(a, b, len) == 0;
 }
 
 /* As ptk_buf_str(). */

@@ -24,6 +24,7 @@ void ptk_put_frame_lines(struct ptk_places *places,
 {
 	struct ptk_buf inside = { 0 }, line = { 0 };
 	struct ptk_cached_symbols *known;
+	struct ptk_question question;
 	struct ptk_place_text place;
 
 	if (!ptk_place_parse(frame.place, &place) || place.symbol.len) {
@@ -35,12 +36,9 @@ void ptk_put_frame_lines(struct ptk_places *places,
 	ptk_buf_printf(&inside, "%.*s+0x%" PRIx64, PTK_STR_ARGS(place.module),
 		       place.offset);
 	ptk_buf_reserve(&inside, PTK_SCAN_SLACK);
-	ptk_places_put(
-		places,
-		ptk_places_ask(places,
-			       (struct ptk_str){ inside.data, inside.len },
-			       PTK_ROLE_LINE),
-		moment, &line);
+	ptk_places_ask(places, (struct ptk_str){ inside.data, inside.len },
+		       PTK_ROLE_LINE, &question);
+	ptk_places_put(places, &question, moment, &line);
 	put_entry(out, &line, strlen("\tline="));
 	for (size_t i = 0; i < inlined; i++) {
 		known = ptk_symbol_cache_get(modules, place.module,

@@ -9,7 +9,9 @@
 
 /* Chains go through the same few thousand frames again and again. Each answer
  * has one slot that it can be in, and replaces whatever was there. */
-#define ANSWERS ((size_t)1 << 14)
+#define ANSWERS                                                                \
+	(((size_t)1 << 14) - 1) /* one more is room to read past them          \
+				 */
 #define NO_SLOT ANSWERS
 #define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
 
@@ -34,7 +36,7 @@ struct ptk_places *ptk_places_new(struct ptk_symbol_cache *modules,
 
 	p->modules = modules;
 	p->opt = opt;
-	p->answers = ptk_alloc_dense(ANSWERS * sizeof(*p->answers));
+	p->answers = ptk_alloc_dense((ANSWERS + 1) * sizeof(*p->answers));
 	ptk_places_forget(p);
 	return p;
 }
@@ -173,20 +175,32 @@ static bool is_nowhere(struct ptk_str place)
 	return place.len < 2 || ptk_str_starts(place, "?+0x");
 }
 
-struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
-				   enum ptk_role role)
+/* Places differ in their ends: the module's first letters, and the offset. */
+static size_t slot_of(struct ptk_str place, enum ptk_role role)
+{
+	uint64_t key = place.len < 8 ?
+			       ptk_hash(place.at, place.len) :
+			       ptk_le(place.at, 8) * 0xc2b2ae3d27d4eb4fULL +
+				       ptk_le(place.at + place.len - 8, 8);
+
+	key = (key ^ key >> 32) + place.len + ((uint64_t)role << 8);
+	return (size_t)((key * 0x9e3779b97f4a7c15ULL >> 32) * ANSWERS >> 32);
+}
+
+void ptk_places_ask(struct ptk_places *p, struct ptk_str place,
+		    enum ptk_role role, struct ptk_question *q)
 {
 	size_t slot;
 
-	if (is_nowhere(place))
-		return (struct ptk_question){ place, role, NO_SLOT };
 	if (role == PTK_ROLE_FRAME && !p->opt->lines)
 		role = PTK_ROLE_PLAIN;
-	slot = (ptk_hash(place.at, place.len) + role) % ANSWERS;
+	q->place.at = place.at;
+	q->place.len = place.len;
+	q->role = role;
+	q->slot = slot = is_nowhere(place) ? NO_SLOT : slot_of(place, role);
 	__builtin_prefetch(&p->answers[slot]);
 	__builtin_prefetch(p->answers[slot].room + sizeof(p->answers->room) -
 			   1);
-	return (struct ptk_question){ place, role, slot };
 }
 
 static void remember(struct ptk_places *p, struct answer *answer,
@@ -195,7 +209,8 @@ static void remember(struct ptk_places *p, struct answer *answer,
 	size_t size = place.len + text.len;
 	char *copy = size <= sizeof(answer->room) ?
 			     answer->room :
-			     ptk_arena_alloc(&p->long_answers, size);
+			     ptk_arena_alloc(&p->long_answers,
+					     size + PTK_SCAN_SLACK);
 
 	memcpy(copy, place.at, place.len);
 	memcpy(copy + place.len, text.at, text.len);
@@ -204,24 +219,15 @@ static void remember(struct ptk_places *p, struct answer *answer,
 	answer->len = (uint32_t)text.len;
 }
 
-size_t ptk_places_put(struct ptk_places *p, struct ptk_question q,
-		      struct ptk_moment *moment, struct ptk_buf *out)
+static __attribute__((noinline)) size_t put_new(struct ptk_places *p,
+						struct ptk_question q,
+						struct ptk_moment *moment,
+						struct ptk_buf *out)
 {
 	struct answer *answer = &p->answers[q.slot];
 	size_t before = out->len, inlined = 0;
 	struct ptk_str place = q.place;
 
-	if (q.slot == NO_SLOT) {
-		if (q.role != PTK_ROLE_LINE)
-			ptk_scan_copy(out, place);
-		return 0;
-	}
-	if (answer->text && answer->role == q.role &&
-	    ptk_str_equal(place, (struct ptk_str){ answer->text,
-						   answer->place_len })) {
-		ptk_buf_add(out, answer->text + place.len, answer->len);
-		return answer->inlined;
-	}
 	if (p->long_answers.total > LONG_ANSWERS_LIMIT)
 		ptk_places_forget(p);
 	if (work_out(p, place, q.role, moment, out, &inlined)) {
@@ -232,4 +238,23 @@ size_t ptk_places_put(struct ptk_places *p, struct ptk_question q,
 		answer->inlined = (uint16_t)inlined;
 	}
 	return inlined;
+}
+
+size_t ptk_places_put(struct ptk_places *p, const struct ptk_question *q,
+		      struct ptk_moment *moment, struct ptk_buf *out)
+{
+	const struct answer *answer = &p->answers[q->slot];
+	size_t len = q->place.len;
+
+	if (q->slot == NO_SLOT) {
+		if (q->role != PTK_ROLE_LINE)
+			ptk_scan_copy(out, q->place);
+		return 0;
+	}
+	if (!answer->text || answer->role != q->role ||
+	    answer->place_len != len ||
+	    !ptk_scan_equal(q->place.at, answer->text, len))
+		return put_new(p, *q, moment, out);
+	ptk_scan_copy(out, (struct ptk_str){ answer->text + len, answer->len });
+	return answer->inlined;
 }

@@ -29,8 +29,8 @@ struct ptk_question {
 
 /* Starts to fetch an answer into the CPU's cache. Asking several questions
  * before putting any lets the fetches overlap. The place is part of a line. */
-struct ptk_question ptk_places_ask(struct ptk_places *p, struct ptk_str place,
-				   enum ptk_role role);
+void ptk_places_ask(struct ptk_places *p, struct ptk_str place,
+		    enum ptk_role role, struct ptk_question *q);
 
 /* Whose a record is, and when: that decides the names of generated code. */
 struct ptk_moment {
@@ -42,7 +42,7 @@ struct ptk_moment {
 /* Appends what a place becomes. One that has a name already,
  * or that no symbol covers, stays as it is. Returns the number of inlined
  * frames that were put before it. */
-size_t ptk_places_put(struct ptk_places *p, struct ptk_question q,
+size_t ptk_places_put(struct ptk_places *p, const struct ptk_question *q,
 		      struct ptk_moment *moment, struct ptk_buf *out);
 
 #endif

@@ -83,8 +83,10 @@ static void put_between(struct ptk_buf *buf, const char *from,
 static void put_place(struct symbolizer *s, struct ptk_str place,
 		      enum ptk_role role, struct ptk_buf *buf)
 {
-	ptk_places_put(s->places, ptk_places_ask(s->places, place, role),
-		       &s->moment, buf);
+	struct ptk_question question;
+
+	ptk_places_ask(s->places, place, role, &question);
+	ptk_places_put(s->places, &question, &s->moment, buf);
 }
 
 /* Steps *next over the entries of resume= that list this frame, and returns
@@ -115,16 +117,17 @@ static void put_chain(struct symbolizer *s, struct ptk_str chain,
 		for (; asked < i + FRAMES_AT_ONCE &&
 		       ptk_scan_field(&chain, ';', &frame);
 		     asked++)
-			frames[asked % FRAMES_AT_ONCE] = ptk_places_ask(
-				s->places, frame,
-				pass_resumed(s, asked, &next_asked) || !asked ?
-					PTK_ROLE_FRAME :
-					PTK_ROLE_RETURN);
+			ptk_places_ask(s->places, frame,
+				       pass_resumed(s, asked, &next_asked) ||
+						       !asked ?
+					       PTK_ROLE_FRAME :
+					       PTK_ROLE_RETURN,
+				       &frames[asked % FRAMES_AT_ONCE]);
 		if (i == asked)
 			break;
 		if (i)
 			ptk_buf_char(buf, ';');
-		added = ptk_places_put(s->places, frames[i % FRAMES_AT_ONCE],
+		added = ptk_places_put(s->places, &frames[i % FRAMES_AT_ONCE],
 				       &s->moment, buf);
 		inlined += added;
 		if (s->wants_frame_lines)
