@@ -26,6 +26,7 @@ $($PKG_CONFIG --libs valgrind)"
 		do_syscall mkstemp gdbserver_report_signal nuke_all_threads_except; do
 		tracer_needs="$tracer_needs -Wl,--require-defined=vgPlain_$name"
 	done
+	tracer_needs="$tracer_needs -Wl,--require-defined=ado_treebuild_BB"
 	AC_MSG_CHECKING([whether a Valgrind tool links])
 	AC_LANG_CONFTEST([AC_LANG_SOURCE([[
 #include "pub_tool_tooliface.h"

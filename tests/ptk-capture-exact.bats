@@ -119,3 +119,53 @@ random_program() {
 		same_as_stepped 0 ./random
 	done
 }
+
+# faulting_program SEED: assembly that computes, reads its flags near and far,
+# and touches pages that are not there yet. The handler prints the registers and
+# the address of the instruction, and repairs the fault.
+faulting_program() {
+	awk -v seed="$1" 'function pick(n) { return int(rand() * n) }
+	function one_of(list,  words) { return words[1 + pick(split(list, words, "|"))] }
+	function insn(list,  text) {
+		text = one_of(list)
+		while (sub(/R/, "%r" 8 + pick(4), text)) continue
+		sub(/M/, pick(2) ? "area + " 4096 * ++pages : "-8(%rsp)", text)
+		sub(/N/, pick(3) ? pick(99) : pick(30000), text)
+		sub(/C/, one_of("z|nz|c|nc|s|be"), text)
+		print text
+	}
+	BEGIN {
+		srand(seed)
+		print ".globl _start; _start: mov $13, %eax; mov $11, %edi; mov $action, %esi"
+		print "xor %edx, %edx; mov $8, %r10d; syscall; mov $10, %eax; mov $area, %edi"
+		print "mov $4096 * 1000, %esi; syscall; mov %rdi, %r11; mov %rsi, -8(%rsp); cmp %rsi, %rdi"
+		for (i = 0; i < 400; i++) {
+			insn("add R, R|sub $N, R|xor R, R|cmp R, M|test R, M|neg R|shl $3, R|shr R|" \
+				"inc R|cmp R, R; jmp 1f; 1: shl $0, R|adc R, R|sbb $N, R|cmpw $N, M|add M, R")
+			for (n = pick(4); n > 0; n--)
+				insn("mov M, R|mov R, M|mov M, R; mov $N, R|movw $N, M|movl $N, M|" \
+					"lea N(R, R), R|movzbq M, R|movups M, %xmm0|mov $N, %r8w|nopl N(R)|" \
+					"movabs $N, R|mov $N, %r9d|jmp 1f; 1:|{disp32} jmp 1f; 1:|not R")
+			insn("nop|nop|setC %r10b|cmovC R, R|jC 1f; not R; 1:|jC 1f; add R, R; 1:")
+		}
+		print "mov 0, %rax; handler: mov 16(%rsi), %rbx; mov %rdx, %rbp; mov $1, %edi"
+		print "mov $1, %eax; lea 40(%rbp), %rsi; mov $32, %edx; syscall"
+		print "mov $1, %eax; lea 168(%rbp), %rsi; mov $8, %edx; syscall"
+		print "mov $10, %eax; mov %rbx, %rdi; mov $4096, %esi; mov $3, %edx; test %rbx, %rbx"
+		print "jnz 1f; mov $231, %eax; 1: syscall; ret; restorer: mov $15, %eax; syscall"
+		print ".data; action: .quad handler, 0x4000004, restorer, 0"
+		print ".bss; .balign 4096; area: .skip 4096 * 1000"
+	}'
+}
+
+@test "a fault shows the registers that the CPU has, and the program resumes" {
+	for seed in ${PTK_SEEDS:-1 2 3 4}; do
+		echo "seed $seed"
+		faulting_program "$seed" | gcc -x assembler -static -nostdlib -o faulting -
+		./faulting >expected
+		(($(wc -c <expected) > 40 * 100))
+		capture ./faulting | cmp - expected
+		single-step stepped ./faulting >expected
+		offsets faulting | cmp - stepped
+	done
+}

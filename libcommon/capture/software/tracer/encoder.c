@@ -4,7 +4,6 @@
 #include "tracer.h"
 
 #define PSB_PERIOD (8 << 10)
-#define RETURN_STACK 64
 #define MOST_EMPTY_PSBS 64
 /* The CBR of a clock that counts nanoseconds: 10 times 100 MHz. */
 #define BUS_RATIO 10
@@ -33,12 +32,10 @@ static UChar *next = packets, *psb_at = packets;
 static struct ptk_message pending;
 static ULong bytes_sent;
 
-static Addr last_ip;
-static Bool last_ip_known;
+/* No address of the program's shares its upper half with this. */
+#define NO_IP (1UL << 63)
 
-/* The decoder's stack may hold more below these. */
-static Addr returns[RETURN_STACK];
-static UInt return_top, return_depth;
+static Addr last_ip = NO_IP;
 
 static inline void put(ULong bytes, UInt count)
 {
@@ -46,37 +43,60 @@ static inline void put(ULong bytes, UInt count)
 	next += count;
 }
 
-static inline void put_tnt(void)
+/* The decoder's stack may hold more than is relied on from here. */
+static inline void forget_returns(void)
+{
+	flow.returns[flow.top] = 0;
+}
+
+/* There must be no more outcomes than one packet takes. Their number is hard to
+ * predict, so this has no branch. */
+static inline UChar *write_short_tnt(UChar *out, ULong tnt)
+{
+	*out = (UChar)(tnt << 1);
+	return out + (tnt > 1);
+}
+
+static inline UChar *write_tnt(UChar *out)
 {
 	ULong tnt = flow.tnt;
-	UInt count = 63 - (UInt)__builtin_clzll(tnt);
-	UChar *out = next;
 
-	if (!count)
-		return;
-	for (; count > 6; count -= 6)
-		*out++ = (UChar)(0x80 | (tnt >> (count - 6) & 0x3f) << 1);
-	*out++ = (UChar)((1U << count | (tnt & ((1U << count) - 1))) << 1);
-	next = out;
+	if (tnt >= 0x80) {
+		UInt count = 63 - (UInt)__builtin_clzll(tnt);
+
+		for (; count > 6; count -= 6)
+			*out++ = (UChar)(0x80 | tnt >> (count - 6) << 1);
+		tnt = 1U << count | (tnt & ((1U << count) - 1));
+	}
 	flow.tnt = 1;
+	return write_short_tnt(out, tnt);
+}
+
+static inline void put_tnt(void)
+{
+	next = write_tnt(next);
+}
+
+static inline UChar *write_ip(UChar *out, UInt opcode, Addr ip)
+{
+	Addr changed = ip ^ last_ip;
+	UInt form = 1 + (changed >> 16 != 0), size = 2 * form;
+
+	if (UNLIKELY(changed >> 32 || ip >> 47)) {
+		Bool is_canonical = (Long)(ip << 16) >> 16 == (Long)ip;
+
+		form = is_canonical ? 3 : 6;
+		size = is_canonical ? 6 : 8;
+	}
+	*out = (UChar)(opcode | form << 5);
+	__builtin_memcpy(out + 1, &ip, sizeof(ip));
+	last_ip = ip;
+	return out + 1 + size;
 }
 
 static inline void put_ip(UInt opcode, Addr ip)
 {
-	Addr changed = last_ip_known ? ip ^ last_ip : ~0UL;
-
-	if (changed >> 16 == 0) {
-		put(opcode | 1 << 5 | ip << 8, 3);
-	} else if (changed >> 32 == 0) {
-		put(opcode | 2 << 5 | ip << 8, 5);
-	} else if ((Long)(ip << 16) >> 16 == (Long)ip) {
-		put(opcode | 3 << 5 | ip << 8, 7);
-	} else {
-		put(opcode | 6 << 5, 1);
-		put(ip, 8);
-	}
-	last_ip = ip;
-	last_ip_known = True;
+	next = write_ip(next, opcode, ip);
 }
 
 static void put_tsc(void)
@@ -125,7 +145,7 @@ void encoder_switch(struct stream *to)
 		stream->until_psb = psb_at - packets;
 	stream = to;
 	psb_at = packets + (to ? to->until_psb : 0);
-	last_ip_known = False;
+	last_ip = NO_IP;
 }
 
 void encode_psb(Addr ip)
@@ -137,8 +157,8 @@ void encode_psb(Addr ip)
 	put(PSB_HALF, 8);
 	put_tsc();
 	put(CBR | BUS_RATIO << 16, 4);
-	last_ip_known = False;
-	return_depth = 0;
+	last_ip = NO_IP;
+	forget_returns();
 	if (flow.on) {
 		put(MODE_64_BIT, 2);
 		put_ip(FUP, ip);
@@ -175,7 +195,7 @@ static void prepare_to_stop(void)
 	put_tnt();
 	put_tsc();
 	flow.on = False;
-	return_depth = 0;
+	forget_returns();
 }
 
 void encode_interrupt(Addr ip)
@@ -216,13 +236,8 @@ static void stamp(void)
 
 static inline void push_return(Addr address)
 {
-	returns[return_top++ % RETURN_STACK] = address;
-	return_depth += return_depth < RETURN_STACK;
-}
-
-void encode_call(Addr return_address)
-{
-	push_return(return_address);
+	flow.top = (flow.top + 1) % RETURN_STACK;
+	flow.returns[flow.top] = address;
 }
 
 /* Whether the time since the last stamp is more than that. */
@@ -294,62 +309,71 @@ void encode_stamped_outcome(Addr target)
 	encode_spill(target);
 }
 
+void encode_indirect_jump(Addr target)
+{
+	next = write_ip(write_tnt(next), TIP, target);
+	check_psb(target);
+}
+
+void encode_indirect_call(Addr return_address, Addr target)
+{
+	push_return(return_address);
+	encode_indirect_jump(target);
+}
+
+void encode_return(Addr target)
+{
+	Addr expected = flow.returns[flow.top];
+
+	/* Decoders disagree on whether a return to another address pops, so
+	 * after one, rely on none of the calls before it. */
+	forget_returns();
+	if (UNLIKELY(expected != target || !expected)) {
+		encode_indirect_jump(target);
+		return;
+	}
+	flow.top = (flow.top - 1) % RETURN_STACK;
+	encode_outcome(1);
+	if (UNLIKELY(flow.tnt >= TNT_FULL))
+		encode_spill(target);
+}
+
 static inline Bool leaves_selection(Addr target)
 {
-	if (LIKELY(!config.filtered) || code_is_selected(target))
+	if (!config.filtered || code_is_selected(target))
 		return False;
 	encode_exit(target);
 	return True;
 }
 
-static inline void put_tip(Addr target)
-{
-	put_tnt();
-	put_ip(TIP, target);
-	check_psb(target);
-}
-
-void encode_indirect_jump(Addr target)
+void encode_checked_jump(Addr target)
 {
 	if (leaves_selection(target))
 		return;
-	if (UNLIKELY(config.stamp_lag) && is_late(config.stamp_lag / 2))
+	if (config.stamp_lag && is_late(config.stamp_lag / 2))
 		stamp();
-	put_tip(target);
+	encode_indirect_jump(target);
 }
 
-void encode_indirect_call(Addr return_address, Addr target)
+void encode_checked_call(Addr return_address, Addr target)
 {
 	if (leaves_selection(target))
 		return;
-	if (UNLIKELY(config.stamp_lag))
+	if (config.stamp_lag)
 		stamp();
-	push_return(return_address);
-	put_tip(target);
+	encode_indirect_call(return_address, target);
 }
 
-void encode_return(Addr target)
+void encode_checked_return(Addr target)
 {
 	if (leaves_selection(target))
 		return;
-	if (UNLIKELY(config.stamp_lag))
+	if (config.stamp_lag)
 		stamp();
-	if (UNLIKELY(!return_depth ||
-		     returns[--return_top % RETURN_STACK] != target)) {
-		/* Decoders disagree on whether such a return pops, so rely
-		 * on none of the calls before it. */
-		return_depth = 0;
-		put_tip(target);
-		return;
-	}
-	return_depth--;
-	if (UNLIKELY(flow.tnt >= TNT_FULL))
-		put_tnt();
-	encode_outcome(1);
+	encode_return(target);
 	/* Or the next call would stamp it again. */
-	if (UNLIKELY(config.stamp_lag))
-		put_tnt();
-	check_psb(target);
+	if (config.stamp_lag)
+		encode_spill(target);
 }
 
 void encode_trigger(Addr ip)

@@ -108,6 +108,16 @@ static IRExpr *assign(struct block *b, IRType type, IRExpr *value)
 	return IRExpr_RdTmp(temp);
 }
 
+static IRExpr *binary(struct block *b, IROp op, IRExpr *left, IRExpr *right)
+{
+	return assign(b, Ity_I64, IRExpr_Binop(op, left, right));
+}
+
+static IRExpr *shift_left(struct block *b, IRExpr *value, UChar count)
+{
+	return binary(b, Iop_Shl64, value, IRExpr_Const(IRConst_U8(count)));
+}
+
 static IRExpr *load(struct block *b, const ULong *variable)
 {
 	return assign(b, Ity_I64,
@@ -176,12 +186,8 @@ static void go_to(struct block *b, IRExpr *guard, Addr address, Bool taken)
  * taken. With one use the guard stays a plain compare and jump. */
 static void add_outcomes(struct block *b, IRStmt *exit, Bool exit_is_taken)
 {
-	IRExpr *old = load(b, &flow.tnt);
-	IRExpr *not_taken = assign(
-		b, Ity_I64,
-		IRExpr_Binop(Iop_Shl64, old, IRExpr_Const(IRConst_U8(1))));
-	IRExpr *taken =
-		assign(b, Ity_I64, IRExpr_Binop(Iop_Or64, not_taken, word(1)));
+	IRExpr *not_taken = shift_left(b, load(b, &flow.tnt), 1);
+	IRExpr *taken = binary(b, Iop_Or64, not_taken, word(1));
 
 	store(b, &flow.tnt, exit_is_taken ? taken : not_taken);
 	addStmtToIRSB(b->out, exit);
@@ -211,6 +217,17 @@ static void copy_exit(struct block *b, IRStmt *exit)
 		go_to(b, NULL, taken ? insn->after : insn->target, !taken);
 }
 
+static void push_return(struct block *b)
+{
+	IRExpr *above = binary(b, Iop_Add64, load(b, &flow.top), word(1));
+	IRExpr *top = binary(b, Iop_And64, above, word(RETURN_STACK - 1));
+	IRExpr *slot = binary(b, Iop_Add64, shift_left(b, top, 3),
+			      word((UWord)flow.returns));
+
+	store(b, &flow.top, top);
+	addStmtToIRSB(b->out, IRStmt_Store(Iend_LE, slot, word(b->insn.after)));
+}
+
 static void end_call(struct block *b)
 {
 	const struct insn *insn = &b->insn;
@@ -224,7 +241,7 @@ static void end_call(struct block *b)
 			 mkIRExprVec_3(word(insn->address), word(insn->after),
 				       word(insn->target)));
 	else
-		CALL_IF(b, NULL, encode_call, word(insn->after));
+		push_return(b);
 }
 
 #define GET_REGISTER(b, name)                                                  \
@@ -252,6 +269,7 @@ static void end_insn(struct block *b, IRExpr *next)
 	const struct insn *insn = &b->insn;
 	Addr known = next->tag == Iex_Const ? next->Iex.Const.con->Ico.U64 :
 					      insn->after;
+	Bool checked = config.filtered || config.stamp_lag;
 
 	if (!insn->traced)
 		return;
@@ -276,13 +294,18 @@ static void end_insn(struct block *b, IRExpr *next)
 		end_call(b);
 		break;
 	case INDIRECT_JUMP:
-		CALL_IF(b, NULL, encode_indirect_jump, next);
+		CALL_IF(b, NULL,
+			checked ? encode_checked_jump : encode_indirect_jump,
+			next);
 		break;
 	case INDIRECT_CALL:
-		CALL_WITH_TWO(b, encode_indirect_call, word(insn->after), next);
+		CALL_WITH_TWO(
+			b, checked ? encode_checked_call : encode_indirect_call,
+			word(insn->after), next);
 		break;
 	case RETURN:
-		CALL_IF(b, NULL, encode_return, next);
+		CALL_IF(b, NULL,
+			checked ? encode_checked_return : encode_return, next);
 		break;
 	}
 }
@@ -356,6 +379,7 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 	struct block b = { .out = deepCopyIRSBExceptStmts(in) };
 	Bool needs_room = ends_with_conditional(in);
 
+	registers_remove_stores(in, extents->base[0]);
 	floats_begin_block();
 	if (code_may_change(extents->base[0], extents->len[0]))
 		code_announce(in, closure->nraddr);

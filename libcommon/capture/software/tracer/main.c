@@ -254,7 +254,7 @@ static void start(void)
 	vex->guest_chase = False;
 	vex->iropt_unroll_thresh = 0;
 	/* Otherwise the address of a fault is that of an earlier instruction.
-	 */
+	 * registers.c removes the stores that nothing can see. */
 	vex->iropt_register_updates_default = VexRegUpdAllregsAtEachInsn;
 
 	threads = threads_new_table(sizeof(*threads));

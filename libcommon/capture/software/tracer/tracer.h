@@ -113,12 +113,17 @@ struct stream {
 	ULong resync;
 };
 
+#define RETURN_STACK 64
+
 /* Translated code works on these directly. */
 struct flow {
 	/* A 1, and below it the outcomes of branches, oldest first. Whoever
 	 * adds one calls encode_spill first if this has reached TNT_FULL. */
 	ULong tnt;
 	ULong on;
+	/* A ring of the return addresses that decoders expect. The newest is
+	 * at top, and a 0 is below the oldest. */
+	ULong top, returns[RETURN_STACK];
 };
 
 #define TNT_FULL (1ULL << 60)
@@ -142,7 +147,6 @@ void encode_exit(Addr target);
 void encode_psb(Addr ip);
 void encode_spill(Addr ip);
 void encode_outcome(UWord taken);
-void encode_call(Addr return_address);
 /* For --timing fine: a direct call or jump at ip, and a conditional jump that
  * was taken and whose outcome is the newest. Any jump may be a tail call. */
 void encode_stamped_call(Addr ip, Addr return_address, Addr target);
@@ -151,6 +155,10 @@ void encode_stamped_outcome(Addr target);
 void encode_indirect_call(Addr return_address, Addr target);
 void encode_indirect_jump(Addr target);
 void encode_return(Addr target);
+/* The same three, with the checks that --only and --timing fine need. */
+void encode_checked_call(Addr return_address, Addr target);
+void encode_checked_jump(Addr target);
+void encode_checked_return(Addr target);
 
 /* Ends the trace at ip, has a snapshot saved and starts afresh. */
 void encode_trigger(Addr ip);
@@ -211,6 +219,17 @@ void stacks_send(Addr ip, Int syscall);
 IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 		 const VexGuestLayout *layout, const VexGuestExtents *extents,
 		 const VexArchInfo *host, IRType guest_word, IRType host_word);
+
+/* registers.c */
+
+/* For a block that starts there, before it is instrumented. */
+void registers_remove_stores(IRSB *block, Addr start);
+
+/* flags.c */
+
+/* Whether the code at that address is sure to overwrite the status flags before
+ * it reads any. It is followed only within the page. */
+Bool flags_are_overwritten(Addr address, Addr page);
 
 /* floats.c: each takes the parts of a block in order, as they are copied. */
 
