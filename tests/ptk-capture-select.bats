@@ -219,7 +219,19 @@ snapshots() {
 		$6 == "ret" && $8 ~ /!trivial\+/ && entered - start > 20 * (now - entered) { right[caller]++ }
 		END { for (caller in right) if (right[caller] > 10) print caller }' lines |
 		sed 's/.*!by_//; s/+.*//' | sort | xargs >right
-	equal "$(<right)" 'call conditional jump jump_after_loop pointer'
+	equal "$(<right)" \
+		'call call_after_switch conditional jump jump_after_loop jump_after_switch jump_inward pointer'
+}
+
+@test "perf finds the same times in a trace with --timing fine" {
+	need perf
+	capture --timing fine sleep 0.05
+	ptk-export -o t.data t.ptk
+	perf script -i t.data --itrace=b --ns -F time,ip,flags |
+		awk '$2 == "return" { print $1, $3 }' >expected
+	(($(cut -d' ' -f1 expected | uniq | wc -l) > 500))
+	ptk-decode --calls t.ptk |
+		awk -F'\t' '$1 == "branch" && $6 == "ret" { print $2 ":", substr($7, 3) }' | cmp - expected
 }
 
 @test "--timing fine does not flood the file when code jumps without end" {

@@ -14,6 +14,7 @@
 #define DEFAULT_RING_SIZE ((uint64_t)4 << 20)
 /* pt, tsc and branch, as the intel_pt event spells them. */
 #define PT_CONFIG 0x2401
+#define PT_CONFIG_CYC 0x2
 /* Nanoseconds: several times what it takes to read the clock and to stamp. */
 #define STAMP_LAG 250
 #define SLOW_CLOCK_STAMP_LAG 2000
@@ -59,12 +60,16 @@ static int describe_trace(struct ptk_collector *c, struct ptk_error *err)
 	ptk_info_put(&info, "tsc-mult", "1");
 	ptk_info_put(&info, "tsc-zero", "0");
 	ptk_info_put(&info, "tsc-reference", "%" PRIu64, ptk_collector_now(c));
-	ptk_info_put(&info, "pt-config", "%#x", PT_CONFIG);
+	ptk_info_put(&info, "pt-config", "%#x",
+		     PT_CONFIG | (c->config.stamp_lag ? PT_CONFIG_CYC : 0));
 	if (c->ring)
 		ptk_info_put(&info, "pt-snapshot", "1");
-	if (c->config.stamp_lag)
+	if (c->config.stamp_lag) {
+		ptk_info_put(&info, "pt-nominal-ratio", "%d",
+			     PTK_TRACER_BUS_RATIO);
 		ptk_info_put(&info, "pt-stamp-lag", "%" PRIu32,
 			     c->config.stamp_lag);
+	}
 	ptk_info_put(&info, "note",
 		     "traced in software: user mode only, one thread at a "
 		     "time, and times are those of the slowed run");
@@ -321,6 +326,8 @@ static void answer(struct ptk_collector *c, struct ptk_traced_process *p,
 		expect_child(c, p, fd);
 	else if (type == PTK_REQUEST_MAP)
 		map_file(c, p, fd);
+	else if (type == PTK_REQUEST_FUNCTION)
+		ptk_files_function(c->files, &c->request, &c->reply);
 	else if (type == PTK_REQUEST_EXAMINE)
 		examine_file(c, fd);
 	else if (type == PTK_REQUEST_END)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "capture/only.h"
+#include "module/symtab.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -11,7 +12,9 @@
 
 struct file {
 	char *path;
+	uint32_t number; /* its index in known */
 	bool is_module;
+	struct ptk_symtab *symbols; /* only for --timing fine */
 	struct ptk_build_id build_id;
 	struct ptk_file_ranges selected, triggers;
 };
@@ -46,6 +49,7 @@ void ptk_files_free(struct ptk_files *files)
 		struct file *file = files->known.values.at[i];
 
 		free(file->path);
+		ptk_symtab_free(file->symbols);
 		free(file->selected.list.at);
 		free(file->triggers.list.at);
 	}
@@ -101,6 +105,8 @@ static int read_file(struct ptk_files *files, struct file *file, int fd,
 	if (files->only.count && !file->selected.list.count)
 		return ptk_embed_names(files->cap->embedder, fd, file->path,
 				       &file->build_id, err);
+	if (files->cap->opt->timing == PTK_TIMING_FINE)
+		file->symbols = ptk_symtab_read(fd, -1);
 	return ptk_embed_file(files->cap->embedder, fd, file->path,
 			      &file->build_id, err);
 }
@@ -118,8 +124,10 @@ static struct file *file_of(struct ptk_files *files, const struct stat *st,
 	ptk_buf_text(&key, path);
 	file = ptk_table_put(&files->known, key.data, key.len, sizeof(*file),
 			     added);
-	if (*added)
+	if (*added) {
 		file->path = ptk_strdup(path);
+		file->number = (uint32_t)files->known.values.count - 1;
+	}
 	ptk_buf_free(&key);
 	return file;
 }
@@ -158,12 +166,47 @@ int ptk_files_map(struct ptk_files *files, const struct ptk_request *request,
 	if (added && read_file(files, file, fd, err) < 0)
 		return -1;
 	reply->is_module = file->is_module;
+	reply->file = file->number;
 	add_ranges(reply, request, &file->selected, false);
 	add_ranges(reply, request, &file->triggers, true);
 	map->path = file->path;
 	map->inode = st.st_ino;
 	map->build_id = file->build_id;
 	return 0;
+}
+
+/* Whether a jump within it, other than to its start, stays in one function. */
+static bool is_one_function(const struct ptk_symtab *tab,
+			    const struct ptk_symbol *symbol)
+{
+	size_t count;
+	const struct ptk_symbol *all = ptk_symtab_all(tab, &count);
+	const struct ptk_symbol *later = symbol;
+
+	while (later < all + count && later->start == symbol->start &&
+	       later->end >= symbol->end)
+		later++;
+	return symbol->kind != PTK_SYMBOL_PLT &&
+	       symbol->kind != PTK_SYMBOL_VARIABLE &&
+	       (later == all + count || later->start >= symbol->end);
+}
+
+void ptk_files_function(const struct ptk_files *files,
+			const struct ptk_request *request,
+			struct ptk_reply *reply)
+{
+	const struct ptk_symbol *symbol;
+	const struct file *file;
+
+	if (request->file >= files->known.values.count)
+		return;
+	file = files->known.values.at[request->file];
+	symbol = ptk_symtab_at(file->symbols, request->offset);
+	if (symbol && is_one_function(file->symbols, symbol))
+		reply->ranges[reply->count++] =
+			(struct ptk_reply_range){ .start = symbol->start,
+						  .size = symbol->end -
+							  symbol->start };
 }
 
 void ptk_files_report(const struct ptk_files *files, bool any_trace,

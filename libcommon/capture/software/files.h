@@ -17,6 +17,11 @@ int ptk_files_map(struct ptk_files *files, const struct ptk_request *request,
 		  int fd, struct ptk_reply *reply, struct ptk_mmap *map,
 		  struct ptk_error *err);
 
+/* Answers a PTK_REQUEST_FUNCTION. */
+void ptk_files_function(const struct ptk_files *files,
+			const struct ptk_request *request,
+			struct ptk_reply *reply);
+
 /* At the end: warns of each --only and --trigger that came to nothing. */
 void ptk_files_report(const struct ptk_files *files, bool any_trace,
 		      bool triggered);

@@ -13,7 +13,10 @@
 #include <stdint.h>
 
 /* Both sides must come from one build. */
-#define PTK_TRACER_PROTOCOL 3
+#define PTK_TRACER_PROTOCOL 4
+
+/* The CBR of a clock that counts nanoseconds: 10 times 100 MHz. */
+#define PTK_TRACER_BUS_RATIO 10
 
 /* TSC packets hold nanoseconds. They are scaled from the CPU's counter, which
  * is much cheaper to read than a system call; or, where mult is 0, they are
@@ -69,8 +72,8 @@ static inline uint64_t ptk_tracer_stack_size(uint64_t limit)
 
 struct ptk_tracer_config {
 	struct ptk_tracer_clock clock;
-	/* Unless 0, a call, return or jump comes at most this many nanoseconds
-	 * after the last TSC packet before it. */
+	/* Unless 0, a call, a return or a jump that can be a tail call comes at
+	 * most this many nanoseconds after the last stamp before it. */
 	uint32_t stamp_lag;
 	uint8_t filtered; /* trace only the ranges that replies select */
 	uint8_t nested; /* the process has other ids than the collector sees */
@@ -117,7 +120,7 @@ struct ptk_message {
 	uint16_t type, flags;
 	uint32_t size;
 	int32_t tid;
-	uint64_t time; /* PT: of the last TSC packet so far */
+	uint64_t time; /* PT: of the last TSC or CYC packet so far */
 	uint64_t value; /* PT: the time at its first packet */
 };
 
@@ -135,6 +138,9 @@ enum ptk_request_type {
 	/* Carries a file that has been mapped as code; text is its path. Once
 	 * the reply has come, nothing that happens to the file matters. */
 	PTK_REQUEST_MAP,
+	/* Which function is at the offset of the file? If that is known, the
+	 * reply has one range, of offsets. Only with a stamp_lag. */
+	PTK_REQUEST_FUNCTION,
 	/* The thread has reached the --trigger symbol. */
 	PTK_REQUEST_TRIGGER,
 	/* Carries a file that is about to be run. */
@@ -149,6 +155,7 @@ struct ptk_request {
 	uint32_t protocol, type;
 	int32_t pid, tid;
 	uint64_t start, size, offset;
+	uint32_t file; /* from the reply to PTK_REQUEST_MAP */
 	char text[4096];
 };
 
@@ -160,6 +167,7 @@ struct ptk_reply {
 	/* The rest is for PTK_REQUEST_MAP. If this is 0, it is no ELF file, and
 	 * its code counts as generated. */
 	uint32_t is_module;
+	uint32_t file; /* the collector's number for it */
 	uint32_t count;
 	struct ptk_reply_range {
 		uint64_t start, size;

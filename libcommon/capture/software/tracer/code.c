@@ -20,6 +20,7 @@ enum origin {
  * it there until it is sent other code, whatever the program maps over it. */
 struct last_file {
 	NSegment segment;
+	UInt number; /* the collector's */
 	HChar path[];
 };
 
@@ -28,6 +29,8 @@ struct last_file {
 #define PROOF_SIZE 64
 
 static RangeMap *origins, *selected, *triggers, *last_files;
+/* Each function that the collector has told of, with its start as the value. */
+static RangeMap *functions;
 
 enum byte_state {
 	NOT_SENT,
@@ -56,6 +59,7 @@ void code_init(void)
 	selected = new_map();
 	triggers = new_map();
 	last_files = new_map();
+	functions = new_map();
 	sent_pages = VG_(HT_construct)("ptk.pages");
 }
 
@@ -185,17 +189,52 @@ Bool code_is_trigger(Addr address)
 	return is_in_ranges(triggers, address);
 }
 
+static void ask_for_function(Addr address)
+{
+	struct ptk_request request = { .type = PTK_REQUEST_FUNCTION };
+	const struct ptk_reply *reply;
+	const struct last_file *file;
+	UWord first, last, value;
+	Addr start;
+
+	VG_(lookupRangeMap)(&first, &last, &value, last_files, address);
+	file = (const void *)value;
+	request.file = file->number;
+	request.offset = file_offset(&file->segment, address);
+	reply = link_ask(&request, -1);
+	start = address - (request.offset - reply->ranges->start);
+	if (reply->count && start >= first &&
+	    start + reply->ranges->size - 1 <= last)
+		bind(functions, start, reply->ranges->size, start);
+}
+
+struct range code_function_body(Addr address)
+{
+	Addr start, last;
+
+	if (code_may_change(address, 1))
+		return (struct range){ 0 };
+	if (!value_at(functions, address))
+		ask_for_function(address);
+	start = look_up(functions, address, &last);
+	if (!start || code_may_change(start, last + 1 - start))
+		return (struct range){ 0 };
+	return (struct range){ start + 1, last - start };
+}
+
 static void set_last_file(const NSegment *segment, Addr start, SizeT size,
-			  const HChar *path)
+			  const HChar *path, UInt number)
 {
 	struct last_file *file =
 		VG_(malloc)("ptk.file", sizeof(*file) + VG_(strlen)(path) + 1);
 
 	file->segment = *segment;
+	file->number = number;
 	VG_(strcpy)(file->path, path);
 	bind(last_files, start, size, (UWord)file);
 	bind(selected, start, size, 0);
 	bind(triggers, start, size, 0);
+	bind(functions, start, size, 0);
 }
 
 static void forget_sent(Addr start, SizeT size)
@@ -222,7 +261,7 @@ static void send_module(const NSegment *segment, Addr start, SizeT size, Int fd,
 		return;
 	forget_sent(start, size);
 	bind(origins, start, size, origin);
-	set_last_file(segment, start, size, request.text);
+	set_last_file(segment, start, size, request.text, reply->file);
 	for (UInt i = 0; i < reply->count; i++)
 		bind(reply->ranges[i].is_trigger ? triggers : selected,
 		     reply->ranges[i].start, reply->ranges[i].size, 1);

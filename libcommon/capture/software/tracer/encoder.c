@@ -5,11 +5,10 @@
 
 #define PSB_PERIOD (8 << 10)
 #define MOST_EMPTY_PSBS 64
-/* The CBR of a clock that counts nanoseconds: 10 times 100 MHz. */
-#define BUS_RATIO 10
 
 enum {
 	TIP_PGD = 0x01,
+	CYC = 0x03,
 	TIP = 0x0d,
 	TIP_PGE = 0x11,
 	TSC = 0x19,
@@ -31,6 +30,8 @@ static UChar packets[PTK_MESSAGE_MAX];
 static UChar *next = packets, *psb_at = packets;
 static struct ptk_message pending;
 static ULong bytes_sent;
+/* Where the last TIP starts and ends, if its jump was not timed. */
+static UChar *untimed_tip, *untimed_tip_end;
 
 /* No address of the program's shares its upper half with this. */
 #define NO_IP (1UL << 63)
@@ -99,12 +100,37 @@ static inline void put_ip(UInt opcode, Addr ip)
 	next = write_ip(next, opcode, ip);
 }
 
+/* The usual one or two bytes need no branch. */
+static inline void put_cyc(ULong cycles)
+{
+	UInt is_long = cycles >= 1 << 5;
+
+	put(CYC | is_long << 2 | (cycles & 31) << 3 | cycles >> 5 << 9,
+	    1 + is_long);
+	for (cycles >>= 12; UNLIKELY(cycles); cycles >>= 7) {
+		next[-1] |= 1;
+		put(cycles << 1, 1);
+	}
+}
+
+/* Gives the next packet that time. A cycle is a nanosecond. */
+static inline void put_stamp(ULong now)
+{
+	put_cyc(now - stream->time);
+	pending.time = stream->time = now;
+}
+
 static void put_tsc(void)
 {
-	pending.time = link_now();
+	ULong now = link_now();
+
+	/* perf counts cycles only from a TSC that has a CYC before it. */
+	if (config.stamp_lag)
+		put_cyc(stream->time ? now - stream->time : 0);
+	pending.time = stream->time = now;
 	if (!pending.value)
-		pending.value = pending.time;
-	put(TSC | pending.time << 8, 8);
+		pending.value = now;
+	put(TSC | now << 8, 8);
 }
 
 /* Sends the packets so far. Outcomes that are in no packet yet stay. */
@@ -121,6 +147,7 @@ static void send_packets(void)
 	if (psb_at < packets)
 		psb_at = packets;
 	next = packets;
+	untimed_tip_end = NULL;
 	pending.flags = 0;
 	pending.value = flow.on ? pending.time : 0;
 }
@@ -156,7 +183,7 @@ void encode_psb(Addr ip)
 	put(PSB_HALF, 8);
 	put(PSB_HALF, 8);
 	put_tsc();
-	put(CBR | BUS_RATIO << 16, 4);
+	put(CBR | PTK_TRACER_BUS_RATIO << 16, 4);
 	last_ip = NO_IP;
 	forget_returns();
 	if (flow.on) {
@@ -228,10 +255,10 @@ void encode_outcome(UWord taken)
 	flow.tnt = flow.tnt << 1 | taken;
 }
 
-static void stamp(void)
+static inline void stamp(ULong now)
 {
 	put_tnt();
-	put_tsc();
+	put_stamp(now);
 }
 
 static inline void push_return(Addr address)
@@ -241,19 +268,31 @@ static inline void push_return(Addr address)
 }
 
 /* Whether the time since the last stamp is more than that. */
-static Bool is_late(ULong lag)
+static Bool is_late(ULong now, ULong lag)
 {
-	return link_now() - pending.time > lag;
+	return now - pending.time > lag;
 }
 
 /* Puts a stamp before the newest outcome, so that its branch gets that time. */
-static void stamp_last_outcome(void)
+static void stamp_last_outcome(ULong now)
 {
 	UWord last = flow.tnt & 1;
 
 	flow.tnt >>= 1;
-	stamp();
+	stamp(now);
 	encode_outcome(last);
+}
+
+static void stamp_untimed_tip(ULong now)
+{
+	UInt size = (UInt)(next - untimed_tip);
+	ULong tip;
+
+	__builtin_memcpy(&tip, untimed_tip, sizeof(tip));
+	next = untimed_tip;
+	put_stamp(now);
+	put(tip, size);
+	untimed_tip_end = NULL;
 }
 
 static ULong bytes_so_far(void)
@@ -278,15 +317,23 @@ static void stamp_address(Addr ip)
 
 /* A direct branch has no packet, so decoders give it the time of the last
  * branch that has one. Only straight code lies between the two: stamp that
- * branch, unless its outcome is in a packet, as that of one whose time matters
- * is. */
+ * branch, unless its own time matters. Then its outcome is in a packet. */
 static void stamp_direct(Addr ip, Bool is_call)
 {
-	if (flow.tnt <= 1 && is_late(config.stamp_lag))
+	ULong now = link_now();
+	Bool wanted = is_call || is_late(now, config.stamp_lag / 2);
+
+	if (flow.tnt > 1) {
+		if (wanted)
+			stamp_last_outcome(now);
+		put_tnt();
+	} else if (next == untimed_tip_end) {
+		if (wanted)
+			stamp_untimed_tip(now);
+		untimed_tip_end = NULL;
+	} else if (is_late(now, config.stamp_lag)) {
 		stamp_address(ip);
-	else if (flow.tnt > 1 && (is_call || is_late(config.stamp_lag / 2)))
-		stamp_last_outcome();
-	put_tnt();
+	}
 }
 
 void encode_stamped_call(Addr ip, Addr return_address, Addr target)
@@ -304,8 +351,10 @@ void encode_stamped_jump(Addr ip, Addr target)
 
 void encode_stamped_outcome(Addr target)
 {
-	if (is_late(config.stamp_lag / 2))
-		stamp_last_outcome();
+	ULong now = link_now();
+
+	if (is_late(now, config.stamp_lag / 2))
+		stamp_last_outcome(now);
 	encode_spill(target);
 }
 
@@ -346,12 +395,22 @@ static inline Bool leaves_selection(Addr target)
 	return True;
 }
 
-void encode_checked_jump(Addr target)
+void encode_checked_jump(Addr target, Addr body, SizeT body_size)
 {
 	if (leaves_selection(target))
 		return;
-	if (config.stamp_lag && is_late(config.stamp_lag / 2))
-		stamp();
+	if (target - body < body_size) {
+		untimed_tip = write_tnt(next);
+		untimed_tip_end = next = write_ip(untimed_tip, TIP, target);
+		check_psb(target);
+		return;
+	}
+	if (config.stamp_lag) {
+		ULong now = link_now();
+
+		if (is_late(now, config.stamp_lag / 2))
+			stamp(now);
+	}
 	encode_indirect_jump(target);
 }
 
@@ -360,7 +419,7 @@ void encode_checked_call(Addr return_address, Addr target)
 	if (leaves_selection(target))
 		return;
 	if (config.stamp_lag)
-		stamp();
+		stamp(link_now());
 	encode_indirect_call(return_address, target);
 }
 
@@ -369,7 +428,7 @@ void encode_checked_return(Addr target)
 	if (leaves_selection(target))
 		return;
 	if (config.stamp_lag)
-		stamp();
+		stamp(link_now());
 	encode_return(target);
 	/* Or the next call would stamp it again. */
 	if (config.stamp_lag)

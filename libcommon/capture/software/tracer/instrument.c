@@ -26,6 +26,7 @@ struct insn {
 	Addr target; /* of a direct branch */
 	Bool negated; /* VEX tests the opposite of this condition */
 	Bool traced;
+	Bool stamped; /* a direct jump that is to be timed */
 	Bool decided; /* a conditional whose exit has been seen */
 };
 
@@ -157,12 +158,17 @@ static void make_tnt_room(struct block *b)
 	b->tnt_has_room = True;
 }
 
-/* Whether this is a conditional jump that may be a tail call, and is to be
- * timed. Those that the linker places have a 32-bit displacement. */
-static Bool needs_stamp(const struct insn *insn)
+/* Whether this is a direct jump that may be a tail call. The conditional ones
+ * that the linker places have a 32-bit displacement. */
+static Bool may_be_tail_call(const struct insn *insn)
 {
-	return config.stamp_lag && insn->kind == CONDITIONAL &&
-	       insn->after - insn->address >= 6;
+	struct range body;
+
+	if (insn->kind != JUMP &&
+	    (insn->kind != CONDITIONAL || insn->after - insn->address < 6))
+		return False;
+	body = code_function_body(insn->address);
+	return insn->target - body.start >= body.size;
 }
 
 /* The instruction goes on to a known address, when guard holds. */
@@ -172,7 +178,7 @@ static void go_to(struct block *b, IRExpr *guard, Addr address, Bool taken)
 
 	if (b->insn.kind == CONDITIONAL && (stays || !taken))
 		CALL_IF(b, guard, encode_outcome, word(taken));
-	if (stays && taken && needs_stamp(&b->insn))
+	if (stays && taken && b->insn.kind == CONDITIONAL && b->insn.stamped)
 		CALL_IF(b, guard, encode_stamped_outcome, word(address));
 	if (stays)
 		return;
@@ -206,8 +212,8 @@ static void copy_exit(struct block *b, IRStmt *exit)
 		return;
 	}
 	insn->decided = insn->kind == CONDITIONAL;
-	if (insn->decided && !needs_stamp(insn) &&
-	    code_is_selected(insn->target) && code_is_selected(insn->after)) {
+	if (insn->decided && !insn->stamped && code_is_selected(insn->target) &&
+	    code_is_selected(insn->after)) {
 		add_outcomes(b, exit, taken);
 		return;
 	}
@@ -242,6 +248,16 @@ static void end_call(struct block *b)
 				       word(insn->target)));
 	else
 		push_return(b);
+}
+
+static void add_checked_jump(struct block *b, IRExpr *target)
+{
+	struct range body = { 0 };
+
+	if (config.stamp_lag)
+		body = code_function_body(b->insn.address);
+	add_call(b, NULL, "encode_checked_jump", encode_checked_jump,
+		 mkIRExprVec_3(target, word(body.start), word(body.size)));
 }
 
 #define GET_REGISTER(b, name)                                                  \
@@ -286,7 +302,7 @@ static void end_insn(struct block *b, IRExpr *next)
 		break;
 	case JUMP:
 		go_to(b, NULL, insn->target, True);
-		if (config.stamp_lag && code_is_selected(insn->target))
+		if (insn->stamped && code_is_selected(insn->target))
 			CALL_WITH_TWO(b, encode_stamped_jump,
 				      word(insn->address), word(insn->target));
 		break;
@@ -294,9 +310,10 @@ static void end_insn(struct block *b, IRExpr *next)
 		end_call(b);
 		break;
 	case INDIRECT_JUMP:
-		CALL_IF(b, NULL,
-			checked ? encode_checked_jump : encode_indirect_jump,
-			next);
+		if (checked)
+			add_checked_jump(b, next);
+		else
+			CALL_IF(b, NULL, encode_indirect_jump, next);
 		break;
 	case INDIRECT_CALL:
 		CALL_WITH_TWO(
@@ -339,6 +356,8 @@ static void begin_insn(struct block *b, IRStmt *mark)
 	addStmtToIRSB(b->out, mark);
 	b->insn = classify(address, mark->Ist.IMark.len);
 	b->insn.traced = code_is_selected(address);
+	b->insn.stamped = config.stamp_lag && b->insn.traced &&
+			  may_be_tail_call(&b->insn);
 	floats_watch_insn(opcode_of(address, mark->Ist.IMark.len),
 			  guest_memory(b->insn.after));
 	if (config.filtered && b->insn.traced && !was_traced) {

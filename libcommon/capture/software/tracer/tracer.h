@@ -111,6 +111,7 @@ struct stream {
 	Int tid;
 	Word until_psb; /* bytes */
 	ULong resync;
+	ULong time; /* of its last stamp */
 };
 
 #define RETURN_STACK 64
@@ -148,16 +149,17 @@ void encode_psb(Addr ip);
 void encode_spill(Addr ip);
 void encode_outcome(UWord taken);
 /* For --timing fine: a direct call or jump at ip, and a conditional jump that
- * was taken and whose outcome is the newest. Any jump may be a tail call. */
+ * was taken and whose outcome is the newest. */
 void encode_stamped_call(Addr ip, Addr return_address, Addr target);
 void encode_stamped_jump(Addr ip, Addr target);
 void encode_stamped_outcome(Addr target);
 void encode_indirect_call(Addr return_address, Addr target);
 void encode_indirect_jump(Addr target);
 void encode_return(Addr target);
-/* The same three, with the checks that --only and --timing fine need. */
+/* The same three, with the checks that --only and --timing fine need. A
+ * jump into the body of its own function is not timed. */
 void encode_checked_call(Addr return_address, Addr target);
-void encode_checked_jump(Addr target);
+void encode_checked_jump(Addr target, Addr body, SizeT body_size);
 void encode_checked_return(Addr target);
 
 /* Ends the trace at ip, has a snapshot saved and starts afresh. */
@@ -176,6 +178,15 @@ Bool code_is_selected(Addr address);
 Bool code_is_trigger(Addr address);
 /* Whether the bytes may differ from those of a module. */
 Bool code_may_change(Addr start, SizeT size);
+
+struct range {
+	Addr start;
+	SizeT size;
+};
+
+/* Where a jump from that address is no tail call: its function, but for the
+ * first byte. It is empty if that is not known. Only for --timing fine. */
+struct range code_function_body(Addr address);
 
 /* Sends those instructions of a block that the collector does not have, before
  * they run. ip is where the thread stands. */
