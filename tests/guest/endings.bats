@@ -49,6 +49,19 @@ frames() {
 	done
 }
 
+@test "calls whose tracepoints were lost have no name, and never a wrong one" {
+	read_back many 7
+	contains "$(said many)" 'some calls have no name'
+	# For each process: its calls of syscall(3), and whether all have a name.
+	equal "$(awk -F'\t' 'BEGIN { split("getppid getpgrp getegid", names, " ") }
+		$1 == "branch" && $6 == "syscall" && $8 ~ /^libc.so.6!syscall\+/ {
+			wanted = "syscall=" names[made[$4]++ % 3 + 1]
+			if ($NF !~ /^syscall=/) unnamed[$4] = 1; else if ($NF != wanted) print "wrong"
+		}
+		END { for (pid in made) print made[pid] ":" (pid in unnamed ? "some" : "all") }' lines |
+		sort -n | xargs)" '300:all 9000:some'
+}
+
 @test "handled signals, and the endings of threads and children" {
 	read_back children 3
 	equal "$(tasks signal | grep comm=dies | grep -oE 'signal=\w+|fatal' | xargs)" \

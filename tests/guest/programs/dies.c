@@ -1,5 +1,6 @@
 /* dies.c - make known system calls, handle a signal, and then end as told:
- * "fault" in a second thread, "abort", "term", or else with status 7. */
+ * "fault" in a second thread, "abort", "term", or else with status 7. With
+ * "many", it makes more calls than a ring of tracepoints holds. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,10 +42,11 @@ static void handle(int number)
 KEPT int main(int argc, char **argv)
 {
 	const char *way = argc > 1 ? argv[1] : "";
+	int turns = strcmp(way, "many") == 0 ? 3000 : 100;
 	pthread_t thread;
 
 	/* One instruction makes all of these. */
-	for (int i = 0; i < 100; i++) {
+	for (int i = 0; i < turns; i++) {
 		syscall(SYS_getppid);
 		syscall(SYS_getpgrp);
 		syscall(SYS_getegid);

@@ -8,6 +8,9 @@ capture fault -- dies fault
 capture fault-snapshot --snapshot -- dies fault
 capture children -- sh -c 'dies abort; dies term; dies; exit 3'
 capture term -- dies term
+# shellcheck disable=SC2016 # the command's shell expands it
+capture many -- taskset -c 1 sh -c 'kill -STOP $PPID; dies many; kill -CONT $PPID
+	ptk-mark drained; dies'
 
 capture deadlock-abort --snapshot --buffer 32K -- deadlock /
 capture deadlock --snapshot --buffer 32K -- deadlock /tmp/enough &
