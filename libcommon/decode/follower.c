@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-#define LOOKAHEAD 12
+#define EVENTS_AT_ONCE 128
 
 struct thread {
 	struct ptk_thread tracked;
@@ -49,6 +49,7 @@ struct ptk_follower {
 	struct ptk_insn_decoder *decoder;
 	uint64_t period; /* between samples, or UINT64_MAX */
 	bool passes_steps;
+	size_t reach; /* how many events to look at next, at most */
 };
 
 /* The steps that are being followed. */
@@ -251,25 +252,55 @@ static void take_step(const struct batch *b, struct ptk_step *step)
 		pass_on(b, &details_of(b, step)->branch);
 }
 
-/* Returns false, having done nothing, if the steps must be taken one by one. */
-static inline bool take_moves(const struct batch *b, const struct moves *moves)
+/* Takes events up to one whose steps must be taken one by one, and returns how
+ * many. There is one pass for each pointer to follow, so that cache misses
+ * overlap, and the last sees only the events that have moves. */
+static size_t take_quickly(const struct batch *b, const uint64_t *events,
+			   size_t most)
 {
+	const struct moves *found[EVENTS_AT_ONCE];
+	uint64_t before[EVENTS_AT_ONCE]; /* instructions, since the last move */
 	struct ptk_stack *stack = b->stack;
 	struct thread *t = b->thread;
+	uint64_t left = b->f->period - t->since_sample, idle = 0;
+	uint32_t most_moves = b->f->passes_steps ? 0 : UINT32_MAX;
+	size_t known = 0, taken = 0, busy = 0;
 
-	if (!moves || moves->leaves_stack || t->left_stack ||
-	    b->f->period - t->since_sample <= moves->insns ||
-	    (b->f->passes_steps && (moves->count || is_wanted(b))))
-		return false;
-	t->since_sample += moves->insns;
-	for (const struct move *m = moves->at; m < moves->at + moves->count;
-	     m++) {
-		stack->insns += m->insns;
-		if (!ptk_shortcut(stack, m->shortcut, m->to, m->transfer))
-			ptk_thread_follow(&t->tracked, m->transfer);
+	if (t->left_stack || (b->f->passes_steps && is_wanted(b)))
+		return 0;
+	for (; known < most && ptk_flow_is_steps(events[known]); known++) {
+		if (!(found[known] = ptk_flow_user(events[known])))
+			break;
+		__builtin_prefetch(found[known]);
 	}
-	stack->insns += moves->rest;
-	return true;
+	for (; taken < known; taken++) {
+		const struct moves *moves = found[taken];
+
+		if (moves->leaves_stack || moves->insns >= left ||
+		    moves->count > most_moves)
+			break;
+		left -= moves->insns;
+		found[busy] = moves;
+		before[busy] = idle;
+		busy += moves->count != 0;
+		idle = (idle & -(uint64_t)!moves->count) + moves->rest;
+	}
+	t->since_sample = b->f->period - left;
+	for (size_t i = 0; i < busy; i++) {
+		const struct move *m = found[i]->at, *end = m + found[i]->count;
+
+		if (i + 4 < busy)
+			__builtin_prefetch(found[i + 4]->at->transfer);
+		stack->insns += before[i];
+		do {
+			stack->insns += m->insns;
+			if (!ptk_shortcut(stack, m->shortcut, m->to,
+					  m->transfer))
+				ptk_thread_follow(&t->tracked, m->transfer);
+		} while (++m < end);
+	}
+	stack->insns += idle;
+	return taken;
 }
 
 static void take_slowly(const struct batch *b, uint64_t event)
@@ -284,22 +315,6 @@ static void take_slowly(const struct batch *b, uint64_t event)
 		path->user = study_path(b, path);
 	for (unsigned i = 0; i < path->step_count; i++)
 		take_step(b, path->steps[i]);
-}
-
-/* Fetches an event that is further on, and the moves of a nearer one. A word
- * after a TIME event is no pointer, whatever it looks like. GCC drops a call
- * of this, as having no effect, unless it is inlined. */
-PTK_INLINE void prefetch(const uint64_t *event, const uint64_t *end)
-{
-	if (end - event > LOOKAHEAD)
-		__builtin_prefetch(ptk_flow_pointer(event[LOOKAHEAD]));
-	if (end - event > 6 && ptk_flow_is_steps(event[5]) &&
-	    ptk_flow_is_steps(event[6])) {
-		const char *moves = ptk_flow_user(event[6]);
-
-		__builtin_prefetch(moves);
-		__builtin_prefetch((const void *)((uintptr_t)moves + 64));
-	}
 }
 
 /* A stamp belongs to the packet after it. If the first step has a packet of its
@@ -341,10 +356,15 @@ const uint64_t *ptk_follower_steps(struct ptk_follower *f,
 	if (stamped && f->s->opt->mode == PTK_DECODE_SPANS &&
 	    !f->s->stamps_calls)
 		event = take_stamp(&b, event);
-	for (; event < end && ptk_flow_is_steps(*event); event++) {
-		prefetch(event, end);
-		if (!take_moves(&b, ptk_flow_user(*event)))
-			take_slowly(&b, *event);
+	while (event < end && ptk_flow_is_steps(*event)) {
+		size_t most = PTK_MIN((size_t)(end - event), f->reach);
+		size_t taken = take_quickly(&b, event, most);
+
+		event += taken;
+		if (taken < most && ptk_flow_is_steps(*event))
+			take_slowly(&b, *event++);
+		/* Looking further than can be taken is wasted. */
+		f->reach = PTK_MIN(2 * taken + 4, EVENTS_AT_ONCE);
 	}
 	if (f->s->stacks)
 		ptk_stacks_ran(f->s->stacks, th, event[-1]);
@@ -357,6 +377,7 @@ struct ptk_follower *ptk_follower_new(struct ptk_session *s)
 	enum ptk_decode_mode mode = s->opt->mode;
 
 	f->s = s;
+	f->reach = EVENTS_AT_ONCE;
 	f->records = ptk_call_records_new(s);
 	f->decoder = ptk_insn_decoder_new();
 	f->period = mode == PTK_DECODE_PROFILE ? s->opt->period : UINT64_MAX;
