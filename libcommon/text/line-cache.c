@@ -1,7 +1,7 @@
 /* line-cache.c - skip the parsing of records that were seen before.
  *
- * Lines are handled in batches, in two passes: hash each and fetch its slot and
- * then its key; compare, and fetch its value. So the cache misses overlap with
+ * Lines are handled in batches, in three passes: hash each and fetch its slot;
+ * fetch its key; compare, and fetch its value. So the cache misses overlap with
  * each other and with the work. Nothing branches on a tail's length up to 128
  * bytes, since that cannot be predicted.
  */
@@ -24,8 +24,6 @@
  * slow the rest. */
 #define PROBES_MAX 16
 #define CACHE_LINE 64
-/* How many lines are hashed while a slot is on its way. */
-#define SLOT_LEAD 16
 
 #define CHUNK_AT(at) (*(const ptk_block *)(const void *)(at))
 
@@ -82,6 +80,7 @@ struct ptk_line_cache {
 	uint64_t window;
 	size_t first, lines;
 	struct key keys[PTK_LINE_CACHE_RUN_MAX];
+	struct entry *likely[PTK_LINE_CACHE_RUN_MAX]; /* for each key */
 	struct stretch stretches[PTK_LINE_CACHE_RUN_MAX + 1], *stretch, *last;
 	struct head head; /* that of the last stretch */
 	void *values[PTK_LINE_CACHE_RUN_MAX];
@@ -94,6 +93,8 @@ struct ptk_line_cache *ptk_line_cache_new(size_t limit)
 	cache->limit = limit;
 	cache->entries =
 		ptk_alloc_dense(limit + CACHE_LINE + PTK_LINE_CACHE_SLACK);
+	/* Empty slots lead to this, which no key matches. */
+	*(struct entry *)(void *)cache->entries = (struct entry){ .len = 1 };
 	cache->last = cache->stretches;
 	ptk_line_cache_clear(cache);
 	return cache;
@@ -114,7 +115,8 @@ void ptk_line_cache_clear(struct ptk_line_cache *cache)
 	cache->slots = ptk_alloc(FIRST_SLOTS, sizeof(*cache->slots));
 	cache->mask = FIRST_SLOTS - 1;
 	cache->count = 0;
-	cache->used = CACHE_LINE - (uintptr_t)cache->entries % CACHE_LINE;
+	cache->used = 2 * CACHE_LINE - (uintptr_t)cache->entries % CACHE_LINE;
+	cache->lines = 0;
 	cache->full = false;
 }
 
@@ -129,7 +131,12 @@ PTK_INLINE bool is_zero(const ptk_block *chunk)
 	half_t half =
 		(half_t){ words[0], words[1] } | (half_t){ words[2], words[3] };
 
+#ifdef __SSE2__
+	return _mm_movemask_epi8(_mm_cmpeq_epi8((__m128i)half,
+						_mm_setzero_si128())) == 0xffff;
+#else
 	return !(half[0] | half[1]);
+#endif
 }
 
 /* Adds a chunk to eight hashes side by side. Each has an odd multiplier of its
@@ -196,24 +203,27 @@ PTK_INLINE void *value_of(struct entry *entry)
 	return (char *)(entry + 1) + round_up(entry->len, 8);
 }
 
+PTK_INLINE bool holds(const struct entry *entry, const struct key *key,
+		      const struct prefix *prefix)
+{
+	return entry->len == key->len && entry->kind == prefix->kind &&
+	       entry->pid == prefix->pid &&
+	       same_text((const char *)(entry + 1), key->tail, key->len);
+}
+
 /* The key's slot, or the empty one where it would go; or NULL. */
-PTK_INLINE struct slot *probe(const struct ptk_line_cache *cache,
-			      const struct key *key,
-			      const struct prefix *prefix)
+static __attribute__((noinline)) struct slot *probe(
+	const struct ptk_line_cache *cache, const struct key *key,
+	const struct prefix *prefix)
 {
 	for (uint32_t i = 0; i < PROBES_MAX; i++) {
 		struct slot *slot =
 			&cache->slots[(key->hash + i) & cache->mask];
-		const struct entry *entry;
 
-		if (!slot->entry)
-			return slot;
-		if (slot->hash != key->hash)
-			continue;
-		entry = (const void *)(cache->entries + slot->entry);
-		if (entry->len == key->len && entry->kind == prefix->kind &&
-		    entry->pid == prefix->pid &&
-		    same_text((const char *)(entry + 1), key->tail, key->len))
+		if (!slot->entry ||
+		    (slot->hash == key->hash &&
+		     holds((const void *)(cache->entries + slot->entry), key,
+			   prefix)))
 			return slot;
 	}
 	return NULL;
@@ -294,7 +304,7 @@ PTK_INLINE bool same_head(const struct head *head, const char *text)
 		((CHUNK_AT(text) ^ head->text[0]) & head->mask[0]) |
 		((CHUNK_AT(text + CHUNK) ^ head->text[1]) & head->mask[1]);
 
-	return is_zero(&differ) && head->len;
+	return is_zero(&differ);
 }
 
 /* Checks a new head, and starts a stretch with it. A line with no usable head
@@ -322,49 +332,75 @@ static void take_head(struct head *head, struct stretch *stretch,
 	}
 }
 
-/* Fetches the key of the entry that a line is likely to have. */
-PTK_INLINE void fetch_entry(const struct ptk_line_cache *cache,
-			    const struct key *key)
+/* Hashes the batch's lines from the first on, which has the stretch's head, for
+ * as long as they have it. Returns the index of the next line. */
+PTK_INLINE size_t hash_stretch(struct ptk_line_cache *cache,
+			       const struct ptk_line_input *in,
+			       const struct stretch *stretch, size_t first,
+			       const char **text)
 {
-	const char *entry =
-		cache->entries + cache->slots[key->hash & cache->mask].entry;
+	/* In variables of their own, these need not be loaded for each line. */
+	const uint32_t *ends = in->ends + cache->first;
+	const struct prefix prefix = stretch->prefix;
+	const size_t head_len = stretch->head_len, mask = cache->mask;
+	const struct slot *slots = cache->slots;
+	const char *data = in->data, *at = *text;
+	size_t i = first;
 
-	__builtin_prefetch(entry);
-	__builtin_prefetch(entry + CACHE_LINE);
+	do {
+		const char *tail = at + head_len, *end = data + ends[i];
+		struct key key =
+			key_of(tail, (size_t)(end - tail) - (end[-1] == '\r'),
+			       &prefix);
+
+		__builtin_prefetch(&slots[key.hash & mask]);
+		cache->keys[i] = key;
+		at = end + 1;
+	} while (++i < cache->lines && same_head(&cache->head, at));
+	*text = at;
+	return i;
 }
 
 static PTK_VECTORISED void hash_batch(struct ptk_line_cache *cache,
 				      const struct ptk_line_input *in)
 {
-	const uint32_t *ends = in->ends + cache->first;
 	struct stretch *stretch = cache->stretches;
 	const char *text = in->data + in->at;
 
 	*stretch = *cache->last;
-	for (size_t i = 0; i < cache->lines; i++) {
-		const char *end = in->data + ends[i];
-		struct key key = { 0 };
-
-		if (__builtin_expect(!same_head(&cache->head, text), 0)) {
+	for (size_t i = 0; i < cache->lines;) {
+		if (i || !cache->head.len || !same_head(&cache->head, text)) {
 			stretch->end = i;
 			take_head(&cache->head, ++stretch, text);
 		}
 		if (stretch->head_len) {
-			const char *tail = text + stretch->head_len;
-
-			key = key_of(tail,
-				     (size_t)(end - tail) - (end[-1] == '\r'),
-				     &stretch->prefix);
+			i = hash_stretch(cache, in, stretch, i, &text);
+		} else {
+			text = in->data + in->ends[cache->first + i] + 1;
+			cache->keys[i++] = (struct key){ 0 };
 		}
-		__builtin_prefetch(&cache->slots[key.hash & cache->mask]);
-		cache->keys[i] = key;
-		if (i >= SLOT_LEAD)
-			fetch_entry(cache, &cache->keys[i - SLOT_LEAD]);
-		text = end + 1;
 	}
 	stretch->end = cache->lines;
 	cache->last = stretch;
 	cache->stretch = cache->stretches;
+}
+
+/* Finds the entry that each line is likely to have, and fetches its key. */
+static void guess_entries(struct ptk_line_cache *cache)
+{
+	const struct slot *slots = cache->slots;
+	const size_t mask = cache->mask, lines = cache->lines;
+	char *entries = cache->entries;
+
+	for (size_t i = 0; i < lines; i++) {
+		size_t hash = cache->keys[i].hash;
+		size_t next = slots[hash & mask].hash != hash;
+		char *entry = entries + slots[(hash + next) & mask].entry;
+
+		__builtin_prefetch(entry);
+		__builtin_prefetch(entry + CACHE_LINE);
+		cache->likely[i] = (void *)entry;
+	}
 }
 
 static void start_batch(struct ptk_line_cache *cache,
@@ -374,31 +410,45 @@ static void start_batch(struct ptk_line_cache *cache,
 	cache->first = in->next;
 	cache->lines = PTK_MIN(in->count - in->next, PTK_LINE_CACHE_RUN_MAX);
 	hash_batch(cache, in);
-	for (size_t i = cache->lines - PTK_MIN(cache->lines, SLOT_LEAD);
-	     i < cache->lines; i++)
-		fetch_entry(cache, &cache->keys[i]);
+	guess_entries(cache);
+}
+
+/* Takes the batch's lines from first on, for as long as they have their likely
+ * entries and one head. Returns the index of the next. */
+static PTK_VECTORISED size_t take_likely(struct ptk_line_cache *cache,
+					 size_t first)
+{
+	const struct prefix prefix = cache->stretch->prefix;
+	const size_t end = cache->stretch->end;
+	size_t i = first;
+
+	for (; i < end && holds(cache->likely[i], &cache->keys[i], &prefix);
+	     i++) {
+		const char *entry = (const char *)cache->likely[i];
+
+		__builtin_prefetch(entry + 2 * CACHE_LINE);
+		__builtin_prefetch(entry + 3 * CACHE_LINE);
+		cache->values[i] = value_of(cache->likely[i]);
+	}
+	return i;
 }
 
 /* Looks up the batch's lines from first on, up to a miss or a new head. */
-static PTK_VECTORISED size_t take_known(struct ptk_line_cache *cache,
-					size_t first)
+static size_t take_known(struct ptk_line_cache *cache, size_t first)
 {
-	const struct stretch *stretch = cache->stretch;
-	size_t count = 0;
+	size_t i = first;
 
-	for (size_t i = first; i < stretch->end && cache->keys[i].len; i++) {
+	while ((i = take_likely(cache, i)) < cache->stretch->end &&
+	       cache->keys[i].len) {
 		const struct slot *slot =
-			probe(cache, &cache->keys[i], &stretch->prefix);
-		char *entry;
+			probe(cache, &cache->keys[i], &cache->stretch->prefix);
 
 		if (!slot || !slot->entry)
 			break;
-		entry = cache->entries + slot->entry;
-		__builtin_prefetch(entry + 2 * CACHE_LINE);
-		__builtin_prefetch(entry + 3 * CACHE_LINE);
-		cache->values[count++] = value_of((void *)entry);
+		cache->values[i++] =
+			value_of((void *)(cache->entries + slot->entry));
 	}
-	return count;
+	return i - first;
 }
 
 bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *cache,
@@ -423,7 +473,7 @@ bool ptk_text_run(struct ptk_text_reader *r, struct ptk_line_cache *cache,
 	run->head = (struct ptk_str){ text, cache->stretch->head_len };
 	run->kind = (struct ptk_str){ text, cache->stretch->kind_len };
 	run->stamp = cache->stretch->stamp;
-	run->values = cache->values;
+	run->values = cache->values + first;
 	r->number += run->count;
 	in->next += run->count;
 	in->at = in->ends[in->next - 1] + 1;

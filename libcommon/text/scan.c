@@ -26,25 +26,30 @@ PTK_INLINE uint32_t lowest_bit(uint64_t mask)
 	return (uint32_t)__builtin_ctzll(mask | (uint64_t)1 << 63);
 }
 
+/* A block has one newline or none, in no pattern that a branch predictor could
+ * learn. So the first is stored either way, and only counted if it is there. */
+PTK_INLINE uint32_t *store_newlines(uint32_t *found, size_t from, uint64_t mask)
+{
+	*found = (uint32_t)from + lowest_bit(mask);
+	found += mask != 0;
+	while (__builtin_expect((mask &= mask - 1) != 0, 0))
+		*found++ = (uint32_t)from + lowest_bit(mask);
+	return found;
+}
+
 PTK_INLINE size_t find_newlines(const char *data, size_t from, size_t to,
 				uint32_t *found, equal_fn *equal)
 {
-	size_t count = 0;
+	uint32_t *end = found;
 
-	for (; from < to; from += BLOCK) {
-		uint64_t mask =
-			equal(data + from, '\n') & first_bits(to - from);
-
-		/* A block has one newline or none, in no pattern that a
-		 * branch predictor could learn. So the first is stored either
-		 * way, and only counted if it is there. */
-		do {
-			found[count] = (uint32_t)from + lowest_bit(mask);
-			count += mask != 0;
-			mask &= mask - 1;
-		} while (__builtin_expect(mask != 0, 0));
-	}
-	return count;
+#pragma GCC unroll 2
+	for (size_t blocks = (to - from) / BLOCK; blocks--; from += BLOCK)
+		end = store_newlines(end, from, equal(data + from, '\n'));
+	if (from < to)
+		end = store_newlines(end, from,
+				     equal(data + from, '\n') &
+					     first_bits(to - from));
+	return (size_t)(end - found);
 }
 
 PTK_INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
@@ -157,6 +162,35 @@ static AVX2 size_t tabs_avx2(struct ptk_str line, uint32_t *found, size_t most,
 {
 	return find_tabs(line, found, most, plain, equal_avx2, unusual_avx2);
 }
+
+#define AVX512 __attribute__((target("avx512bw,bmi,bmi2")))
+
+PTK_INLINE AVX512 uint64_t equal_avx512(const char *block, char c)
+{
+	return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(block),
+				      _mm512_set1_epi8(c));
+}
+
+PTK_INLINE AVX512 uint64_t unusual_avx512(const char *block)
+{
+	uint64_t below = _mm512_cmplt_epi8_mask(_mm512_loadu_si512(block),
+						_mm512_set1_epi8(' '));
+
+	return (below & ~equal_avx512(block, '\t')) | equal_avx512(block, 0x7f);
+}
+
+static AVX512 size_t newlines_avx512(const char *data, size_t from, size_t to,
+				     uint32_t *found)
+{
+	return find_newlines(data, from, to, found, equal_avx512);
+}
+
+static AVX512 size_t tabs_avx512(struct ptk_str line, uint32_t *found,
+				 size_t most, bool *plain)
+{
+	return find_tabs(line, found, most, plain, equal_avx512,
+			 unusual_avx512);
+}
 #endif
 
 const struct ptk_scanner *ptk_scanner_get(unsigned rank)
@@ -167,9 +201,16 @@ const struct ptk_scanner *ptk_scanner_get(unsigned rank)
 #ifdef __x86_64__
 	static const struct ptk_scanner avx2 = { "avx2", newlines_avx2,
 						 tabs_avx2 };
+	static const struct ptk_scanner avx512 = { "avx512", newlines_avx512,
+						   tabs_avx512 };
+	bool bmi =
+		__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 
-	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-	    __builtin_cpu_supports("bmi2") && rank-- == 0)
+	/* CPUs from before VBMI2 lower their clock rate for AVX-512. */
+	if (bmi && __builtin_cpu_supports("avx512bw") &&
+	    __builtin_cpu_supports("avx512vbmi2") && rank-- == 0)
+		return &avx512;
+	if (bmi && __builtin_cpu_supports("avx2") && rank-- == 0)
 		return &avx2;
 #endif
 	return rank == 0 ? &portable : NULL;
