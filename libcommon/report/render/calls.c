@@ -28,13 +28,13 @@ static struct end parse_end(struct ptk_calls *c, struct ptk_str column)
 {
 	struct end end = { .place.function = { "-", 1 } };
 	struct ptk_str name, symbol;
-	bool cold;
+	size_t cold; /* the length of the suffix that says so */
 
 	ptk_place_parse(column, &end.place);
 	name = end.place.function;
 	symbol = end.place.symbol;
-	cold = ptk_name_without_cold(symbol) < symbol.len;
-	name.len -= symbol.len - ptk_name_without_cold(symbol);
+	cold = symbol.len - ptk_name_without_cold(symbol);
+	name.len -= cold;
 	end.function = ptk_tree_function(c->tree, name);
 	if (!symbol.len)
 		return end;

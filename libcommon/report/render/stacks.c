@@ -17,6 +17,12 @@ struct stacks {
 	bool has_chains;
 };
 
+struct line_state {
+	struct ptk_branch_line branch;
+	struct ptk_node
+		*node; /* where it last was the first branch of a call */
+};
+
 struct gathering {
 	struct ptk_render_job *job;
 	struct ptk_calls calls;
@@ -88,13 +94,24 @@ static int take_branch(struct gathering *g, struct ptk_scan *scan,
 
 /* The top call's node, if it or its caller's is known. */
 static inline struct ptk_node *top_node(struct ptk_tree *tree,
-					struct ptk_call *top)
+					struct ptk_call *top,
+					struct line_state *line)
 {
-	if (!top->user[0] && top[-1].user[0] && top->state != PTK_CALL_HIDDEN)
-		top->user[0] = (uintptr_t)ptk_tree_child(
-			tree, (struct ptk_node *)(uintptr_t)top[-1].user[0],
-			ptk_call_function(top));
-	return (struct ptk_node *)(uintptr_t)top->user[0];
+	struct ptk_node *parent = (struct ptk_node *)(uintptr_t)top[-1].user[0];
+	struct ptk_function *function = ptk_call_function(top);
+
+	if (top->user[0] || !parent || top->state == PTK_CALL_HIDDEN)
+		return (struct ptk_node *)(uintptr_t)top->user[0];
+	if (!line->node || line->node->parent != parent ||
+	    line->node->function != function)
+		line->node = ptk_tree_child(tree, parent, function);
+	top->user[0] = (uintptr_t)line->node;
+	return line->node;
+}
+
+static inline struct line_state *state_of(void *repeat)
+{
+	return (void *)((struct ptk_repeat *)repeat)->line_state;
 }
 
 /* Does what take_branch() would for the plain branches, which are nearly all.
@@ -109,17 +126,19 @@ static size_t take_plain_branches(struct ptk_scan *scan, void *const *repeats,
 	if (!th || th->outside || th->switching || th->fresh)
 		return 0;
 	for (; i < count; i++) {
-		const struct ptk_repeat *r = repeats[i];
-		const struct ptk_branch_line *b = (const void *)r->line_state;
+		struct line_state *line = state_of(repeats[i]);
+		const struct ptk_branch_line *b = &line->branch;
 		const struct ptk_transfer *t = &b->transfer;
 		struct ptk_stack *s = &th->stack;
 		struct ptk_call *top = ptk_stack_top(s);
 		struct ptk_node *node;
 
+		if (i + 8 < count)
+			__builtin_prefetch(state_of(repeats[i + 8])->node);
 		if ((!b->stays_in_call && !b->shortcut) || s->calls.count < 2 ||
 		    s->calls.count >= DEEPEST ||
 		    top->function != t->from_function ||
-		    !(node = top_node(g->calls.tree, top)))
+		    !(node = top_node(g->calls.tree, top, line)))
 			break;
 		if (!b->stays_in_call &&
 		    !ptk_shortcut(s, b->shortcut, t->to.ip, t))
@@ -226,7 +245,7 @@ int ptk_render_stacks(struct ptk_render_job *job)
 {
 	static const struct ptk_report report = {
 		.state_size = sizeof(struct stacks),
-		.line_state_size = sizeof(struct ptk_branch_line),
+		.line_state_size = sizeof(struct line_state),
 		.take = take,
 		.take_more = take_plain_branches,
 		.clear = clear,
