@@ -12,12 +12,13 @@
 static inline void ptk_sort_by_word(void *elements, size_t count, size_t size)
 {
 	enum {
-		BITS = 11,
-		BUCKETS = 1 << BITS
+		MOST_BITS = 13
 	};
 	char *spare, *from = elements, *to;
 	uint64_t varying = 0;
+	unsigned width, passes, bits;
 	bool sorted = true;
+	size_t *next, buckets;
 
 	for (size_t i = 1; i < count; i++) {
 		uint64_t before = ptk_le(from + (i - 1) * size, 8),
@@ -29,18 +30,22 @@ static inline void ptk_sort_by_word(void *elements, size_t count, size_t size)
 	if (sorted)
 		return;
 	to = spare = ptk_alloc_dense(count * size);
-	for (unsigned shift = 0; shift < 64 && varying >> shift;
-	     shift += BITS) {
-		size_t next[BUCKETS + 1] = { 0 };
+	width = 64 - (unsigned)__builtin_clzll(varying);
+	passes = (width + MOST_BITS - 1) / MOST_BITS;
+	bits = (width + passes - 1) / passes;
+	buckets = (size_t)1 << bits;
+	next = ptk_alloc(buckets + 1, sizeof(*next));
+	for (unsigned shift = 0; shift < width; shift += bits) {
 		char *filled = to, *end = from + count * size;
 
+		memset(next, 0, buckets * sizeof(*next));
 		for (char *at = from; at < end; at += size)
-			next[(ptk_le(at, 8) >> shift) % BUCKETS + 1]++;
-		for (size_t i = 1; i < BUCKETS; i++)
+			next[(ptk_le(at, 8) >> shift & (buckets - 1)) + 1]++;
+		for (size_t i = 1; i < buckets; i++)
 			next[i] += next[i - 1];
 		for (char *at = from; at < end; at += size)
-			memcpy(to + size * next[(ptk_le(at, 8) >> shift) %
-						BUCKETS]++,
+			memcpy(to + size * next[ptk_le(at, 8) >> shift &
+						(buckets - 1)]++,
 			       at, size);
 		to = from;
 		from = filled;
@@ -48,6 +53,7 @@ static inline void ptk_sort_by_word(void *elements, size_t count, size_t size)
 	if (from != elements)
 		memcpy(elements, from, count * size);
 	free(spare);
+	free(next);
 }
 
 #endif

@@ -57,6 +57,9 @@ uint64_t ptk_eh_pointer(const struct ptk_eh_section *eh, struct ptk_cursor *c,
 	}
 	if (width == PE_ULEB) {
 		value = take_leb(c, &bits);
+	} else if (width == PE_4) {
+		bits = 32;
+		value = ptk_cursor_le(c, 4);
 	} else {
 		bits = width == PE_POINTER ? 8 * eh->pointer_size : 4U << width;
 		value = ptk_cursor_le(c, bits / 8);

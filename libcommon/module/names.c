@@ -132,7 +132,8 @@ struct ptk_names *ptk_names_new(const struct ptk_symtab *tab, bool demangle)
 
 	names->symbols = ptk_symtab_all(tab, &names->count);
 	names->demangle = demangle;
-	names->members = ptk_alloc(names->count + 1, sizeof(*names->members));
+	names->members =
+		ptk_alloc_table(names->count + 1, sizeof(*names->members));
 	return names;
 }
 

@@ -8,6 +8,10 @@
 
 /* Real files have fewer than ten loadable segments. */
 #define LOADS_MAX 64
+/* A little under the mean size of an entry in .eh_frame. */
+#define UNWIND_ENTRY_BYTES 40
+#define EXPECTED_MAX ((uint64_t)1 << 20)
+#define NAMES_AHEAD 16
 
 /* What makes an alias the public name, from the least weight up. */
 enum rank {
@@ -208,21 +212,32 @@ static void add_symbols(struct ptk_symtab_file *file, Elf *elf, uint32_t type)
 {
 	struct source src = { .elf = elf };
 	GElf_Word big_index = 0;
+	const Elf_Data *strings;
 	GElf_Shdr unused;
 	GElf_Sym sym;
 
 	src.symbols = find_section(elf, type, &src.header);
 	if (!src.symbols)
 		return;
+	strings = ptk_section_data(elf_getscn(elf, src.header.sh_link));
 	if (type == SHT_DYNSYM)
 		src.versions = find_section(elf, SHT_GNU_versym, &unused);
 	else
 		src.big_indexes = find_section(elf, SHT_SYMTAB_SHNDX, &unused);
 	for (int i = 0; gelf_getsymshndx(src.symbols, src.big_indexes, i, &sym,
 					 &big_index);
-	     i++)
+	     i++) {
+		GElf_Sym later;
+
+		/* Symbols are not in the order of their names. */
+		if (strings &&
+		    gelf_getsym(src.symbols, i + NAMES_AHEAD, &later) &&
+		    later.st_name < strings->d_size)
+			__builtin_prefetch((char *)strings->d_buf +
+					   later.st_name);
 		if (place_symbol(&src, &sym, big_index))
 			add_symbol(file, &src, i, &sym);
+	}
 }
 
 /* What a stripped file still has in place of .symtab. */
@@ -372,14 +387,35 @@ static void read_loads(struct ptk_symtab_file *file)
 			*PTK_PUSH(file->loads) = load;
 }
 
+/* About how many symbols a file gives. It may be NULL. */
+static size_t count_expected(Elf *elf)
+{
+	uint64_t count = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *s = NULL; elf && (s = elf_nextscn(elf, s));) {
+		if (!gelf_getshdr(s, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		if (header.sh_type == SHT_SYMTAB ||
+		    header.sh_type == SHT_DYNSYM)
+			count += header.sh_size / sizeof(Elf64_Sym);
+		else if (!strcmp(ptk_section_name(elf, &header), ".eh_frame"))
+			count += header.sh_size / UNWIND_ENTRY_BYTES;
+	}
+	return (size_t)PTK_MIN(count, EXPECTED_MAX);
+}
+
 struct ptk_symtab *ptk_symtab_new(struct Elf *elf, struct Elf *debug)
 {
 	struct ptk_symtab *tab = PTK_NEW(struct ptk_symtab);
 	struct ptk_symtab_file file = { .tab = tab, .elf = elf };
+	size_t expected = count_expected(elf) +
+			  count_expected(debug == elf ? NULL : debug);
 
 	if (!gelf_getehdr(elf, &file.header))
 		return tab;
 	read_loads(&file);
+	PTK_EXPECT(tab->symbols, expected);
 	add_symbols(&file, elf, SHT_DYNSYM);
 	add_symbols(&file, elf, SHT_SYMTAB);
 	if (debug != elf)

@@ -84,16 +84,20 @@ static void make_guide(struct ptk_symtab *tab)
 	const uint64_t *starts = tab->starts.at;
 	size_t count = tab->starts.count;
 	uint64_t span = count ? starts[count - 1] - starts[0] : 0;
+	uint32_t *guide;
 
 	while (span >> tab->shift > count)
 		tab->shift++;
-	for (uint64_t n = 0, at = 0; count && n <= span >> tab->shift; n++) {
-		while (at + 1 < count &&
-		       starts[at + 1] - starts[0] <= n << tab->shift)
-			at++;
-		*PTK_PUSH(tab->guide) = (uint32_t)at;
-	}
-	*PTK_PUSH(tab->guide) = (uint32_t)count - 1;
+	tab->guide.count = count ? (size_t)(span >> tab->shift) + 2 : 1;
+	guide = tab->guide.at =
+		ptk_alloc_table(tab->guide.count, sizeof(*guide));
+	/* A start counts from the first n that is not before it. */
+	for (size_t i = 1; i < count; i++)
+		guide[((starts[i] - starts[0] - 1) >> tab->shift) + 1] =
+			(uint32_t)i;
+	for (size_t n = 1; n < tab->guide.count; n++)
+		guide[n] = PTK_MAX(guide[n], guide[n - 1]);
+	guide[tab->guide.count - 1] = (uint32_t)count - 1;
 }
 
 void ptk_symtab_index(struct ptk_symtab *tab, const uint32_t *priority)
