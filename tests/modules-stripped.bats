@@ -76,10 +76,10 @@ go_program() {
 inlined_after_deleting() {
 	capture -- ./app 200
 	rm app "$@"
-	ptk-decode --profile 10 t.ptk | ptk-symbolize --lines >lines
+	ptk-decode --profile 11 t.ptk | ptk-symbolize --lines >lines
 	grep -qF 'app!innermost[inlined]' lines
 	# shellcheck disable=SC2002 # a pipe, so that the modules go by the cache
-	cat t.ptk | ptk-decode --profile 10 | ptk-symbolize --lines | records sample |
+	cat t.ptk | ptk-decode --profile 11 | ptk-symbolize --lines | records sample |
 		cmp - <(records sample <lines)
 	ptk-cut --redact --force -o redacted.ptk t.ptk
 	zstd -dc redacted.ptk >redacted
