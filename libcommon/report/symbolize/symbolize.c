@@ -8,7 +8,7 @@
 
 #define CACHE_LIMIT ((size_t)48 << 20)
 /* Most tails fit in this, and a copy of a fixed size needs no branch. */
-#define SHORT_TAIL (3 * sizeof(ptk_block))
+#define SHORT_TAIL (4 * sizeof(ptk_block))
 
 /* How many frames of a chain are asked about at once. */
 #define FRAMES_AT_ONCE 32
@@ -301,11 +301,12 @@ static PTK_VECTORISED void put_run(struct ptk_buf *buf,
 		to[0] = from[0];
 		to[1] = from[1];
 		to[2] = from[2];
+		to[3] = from[3];
 		if (len > SHORT_TAIL) {
 			buf->len = (size_t)(at - buf->data);
 			at = ptk_buf_reserve(buf, len + (count - i) * usual);
 			to = (void *)at;
-			for (size_t k = 0; k * sizeof(*to) < len; k += 2) {
+			for (size_t k = 4; k * sizeof(*to) < len; k += 2) {
 				to[k] = from[k];
 				to[k + 1] = from[k + 1];
 			}
