@@ -7,7 +7,7 @@
 
 /* Bytes that are searched for newlines at once. Their lines are then used
  * while they are still in the first-level cache. */
-#define PTK_INPUT_WINDOW 8192
+#define PTK_INPUT_WINDOW 16384
 
 struct ptk_line_input {
 	int fd;

@@ -20,7 +20,7 @@
 /* The longest head in a run. This many bytes can be read from its start. */
 #define PTK_LINE_CACHE_HEAD_MAX 64
 /* The most lines in a run. */
-#define PTK_LINE_CACHE_RUN_MAX 128
+#define PTK_LINE_CACHE_RUN_MAX 192
 /* This many bytes can be read past any value. */
 #define PTK_LINE_CACHE_SLACK 256
 
