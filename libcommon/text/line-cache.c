@@ -14,8 +14,8 @@
 
 #define CHUNK sizeof(ptk_block)
 #define TAIL_MAX 1024
-/* Longer tails, and those of samples, seldom repeat. They are cached only when
- * seen a second time. */
+/* Longer tails, and those of samples and spans, seldom repeat. They are cached
+ * only when seen a second time. */
 #define LIKELY_TAIL_MAX 128
 #define SIGHTINGS 16384
 #define KIND_MAX 8
@@ -253,7 +253,8 @@ static bool is_worth_keeping(struct ptk_line_cache *cache,
 {
 	uint16_t *sighting = &cache->sightings[key->hash % SIGHTINGS];
 
-	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample")) ||
+	if ((key->len <= LIKELY_TAIL_MAX && !ptk_str_is(kind, "sample") &&
+	     !ptk_str_is(kind, "span")) ||
 	    *sighting == key->hash >> 16)
 		return key->len;
 	*sighting = (uint16_t)(key->hash >> 16);
