@@ -256,7 +256,7 @@ static void take_step(const struct batch *b, struct ptk_step *step)
  * many. There is one pass for each pointer to follow, so that cache misses
  * overlap, and the last sees only the events that have moves. */
 static size_t take_quickly(const struct batch *b, const uint64_t *events,
-			   size_t most)
+			   size_t most, const uint64_t *last)
 {
 	const struct moves *found[EVENTS_AT_ONCE];
 	uint64_t before[EVENTS_AT_ONCE]; /* instructions, since the last move */
@@ -276,6 +276,9 @@ static size_t take_quickly(const struct batch *b, const uint64_t *events,
 	for (; taken < known; taken++) {
 		const struct moves *moves = found[taken];
 
+		/* For the next time. A word that is no pointer does no harm. */
+		__builtin_prefetch(ptk_flow_pointer(events[PTK_MIN(
+			taken + known, (size_t)(last - events))]));
 		if (moves->leaves_stack || moves->insns >= left ||
 		    moves->count > most_moves)
 			break;
@@ -358,7 +361,7 @@ const uint64_t *ptk_follower_steps(struct ptk_follower *f,
 		event = take_stamp(&b, event);
 	while (event < end && ptk_flow_is_steps(*event)) {
 		size_t most = PTK_MIN((size_t)(end - event), f->reach);
-		size_t taken = take_quickly(&b, event, most);
+		size_t taken = take_quickly(&b, event, most, end - 1);
 
 		event += taken;
 		if (taken < most && ptk_flow_is_steps(*event))
