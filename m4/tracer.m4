@@ -23,7 +23,8 @@ $($PKG_CONFIG --libs valgrind)"
 		client_rlimit_stack clo_valgrind_stacksize is_valid_tid \
 		clear_syscallInfo am_create_reservation am_mmap_anon_fixed_client \
 		add_to_transtab am_alloc_VgStack arena_memalign client_syscall \
-		do_syscall mkstemp gdbserver_report_signal nuke_all_threads_except; do
+		do_syscall mkstemp gdbserver_report_signal nuke_all_threads_except \
+		disp_run_translations; do
 		tracer_needs="$tracer_needs -Wl,--require-defined=vgPlain_$name"
 	done
 	tracer_needs="$tracer_needs -Wl,--require-defined=ado_treebuild_BB"

@@ -3,6 +3,9 @@
  * user mode with RET compression. */
 #include "tracer.h"
 
+#include "pub_tool_machine.h"
+#include "pub_tool_threadstate.h"
+
 #define PSB_PERIOD (8 << 10)
 #define MOST_EMPTY_PSBS 64
 
@@ -20,7 +23,10 @@ enum {
 
 #define PSB_HALF 0x8202820282028202ULL
 
-struct flow flow = { .tnt = 1 };
+struct flow flow;
+
+/* The word of STATE_OUTCOMES, which is kept here while no code runs. */
+static ULong kept_outcomes = 1, *outcomes = &kept_outcomes;
 
 static struct stream *stream;
 
@@ -60,7 +66,7 @@ static inline UChar *write_short_tnt(UChar *out, ULong tnt)
 
 static inline UChar *write_tnt(UChar *out)
 {
-	ULong tnt = flow.tnt;
+	ULong tnt = *outcomes;
 
 	if (tnt >= 0x80) {
 		UInt count = 63 - (UInt)__builtin_clzll(tnt);
@@ -69,7 +75,7 @@ static inline UChar *write_tnt(UChar *out)
 			*out++ = (UChar)(0x80 | tnt >> (count - 6) << 1);
 		tnt = 1U << count | (tnt & ((1U << count) - 1));
 	}
-	flow.tnt = 1;
+	*outcomes = 1;
 	return write_short_tnt(out, tnt);
 }
 
@@ -175,6 +181,14 @@ void encoder_switch(struct stream *to)
 	last_ip = NO_IP;
 }
 
+void encoder_set_state(UChar *state)
+{
+	ULong *to = state ? (ULong *)(state + STATE_OUTCOMES) : &kept_outcomes;
+
+	*to = *outcomes;
+	outcomes = to;
+}
+
 void encode_psb(Addr ip)
 {
 	encoder_commit();
@@ -250,9 +264,29 @@ void encode_spill(Addr ip)
 	check_psb(ip);
 }
 
+/* Writes ten full packets of the 63 outcomes, and keeps the other three. */
+static inline void put_full_tnt(void)
+{
+	ULong tnt = *outcomes;
+	UChar *out = next;
+
+#pragma GCC unroll 10
+	for (Int shift = 57; shift > 0; shift -= 6)
+		*out++ = (UChar)(0x80 | tnt >> shift << 1);
+	next = out;
+	*outcomes = 8 | (tnt & 7);
+}
+
+void encode_full(void)
+{
+	put_full_tnt();
+	if (UNLIKELY(next >= psb_at))
+		encode_psb(VG_(get_IP)(VG_(get_running_tid)()));
+}
+
 void encode_outcome(UWord taken)
 {
-	flow.tnt = flow.tnt << 1 | taken;
+	*outcomes = *outcomes << 1 | taken;
 }
 
 static inline void stamp(ULong now)
@@ -276,9 +310,9 @@ static Bool is_late(ULong now, ULong lag)
 /* Puts a stamp before the newest outcome, so that its branch gets that time. */
 static void stamp_last_outcome(ULong now)
 {
-	UWord last = flow.tnt & 1;
+	UWord last = *outcomes & 1;
 
-	flow.tnt >>= 1;
+	*outcomes >>= 1;
 	stamp(now);
 	encode_outcome(last);
 }
@@ -323,7 +357,7 @@ static void stamp_direct(Addr ip, Bool is_call)
 	ULong now = link_now();
 	Bool wanted = is_call || is_late(now, config.stamp_lag / 2);
 
-	if (flow.tnt > 1) {
+	if (*outcomes > 1) {
 		if (wanted)
 			stamp_last_outcome(now);
 		put_tnt();
@@ -382,9 +416,13 @@ void encode_return(Addr target)
 		return;
 	}
 	flow.top = (flow.top - 1) % RETURN_STACK;
+	if (LIKELY((Long)*outcomes > 0)) {
+		encode_outcome(1);
+		return;
+	}
+	put_full_tnt();
 	encode_outcome(1);
-	if (UNLIKELY(flow.tnt >= TNT_FULL))
-		encode_spill(target);
+	check_psb(target);
 }
 
 static inline Bool leaves_selection(Addr target)

@@ -2,8 +2,6 @@
 /* floats.c - warn when a program does what Valgrind's floating point cannot. */
 #include "tracer.h"
 
-#include "libvex_guest_amd64.h"
-
 #define DOUBLE_BITS 53
 #define LONG_DOUBLE_BIAS 16383
 

@@ -7,7 +7,6 @@
  */
 #include "tracer.h"
 
-#include "libvex_guest_amd64.h"
 #include "pub_tool_machine.h"
 
 enum kind {
@@ -32,6 +31,7 @@ struct insn {
 
 struct block {
 	IRSB *out;
+	Addr entry; /* where the program came to it */
 	struct insn insn; /* the one being copied */
 	Bool tnt_has_room; /* for one more outcome */
 };
@@ -147,14 +147,28 @@ static void add_call(struct block *b, IRExpr *guard, const HChar *name,
 #define CALL_WITH_TWO(b, helper, first, second)                                \
 	add_call(b, NULL, #helper, helper, mkIRExprVec_2(first, second))
 
-/* The call costs least at the start of a block, where no value is live. */
+static IRExpr *get_outcomes(struct block *b)
+{
+	return assign(b, Ity_I64, IRExpr_Get(STATE_OUTCOMES, Ity_I64));
+}
+
+static void put_outcomes(struct block *b, IRExpr *value)
+{
+	addStmtToIRSB(b->out, IRStmt_Put(STATE_OUTCOMES, value));
+}
+
+/* The call costs least at the start of a block, where no value is live and the
+ * thread's state has the address. */
 static void make_tnt_room(struct block *b)
 {
-	IRExpr *full = assign(
-		b, Ity_I1,
-		IRExpr_Binop(Iop_CmpLE64U, word(TNT_FULL), load(b, &flow.tnt)));
+	IRExpr *full =
+		assign(b, Ity_I1,
+		       IRExpr_Binop(Iop_CmpLT64S, get_outcomes(b), word(0)));
 
-	CALL_IF(b, full, encode_spill, word(b->insn.address));
+	if (b->insn.address == b->entry)
+		add_call(b, full, "encode_full", encode_full, mkIRExprVec_0());
+	else
+		CALL_IF(b, full, encode_spill, word(b->insn.address));
 	b->tnt_has_room = True;
 }
 
@@ -192,12 +206,12 @@ static void go_to(struct block *b, IRExpr *guard, Addr address, Bool taken)
  * taken. With one use the guard stays a plain compare and jump. */
 static void add_outcomes(struct block *b, IRStmt *exit, Bool exit_is_taken)
 {
-	IRExpr *not_taken = shift_left(b, load(b, &flow.tnt), 1);
+	IRExpr *not_taken = shift_left(b, get_outcomes(b), 1);
 	IRExpr *taken = binary(b, Iop_Or64, not_taken, word(1));
 
-	store(b, &flow.tnt, exit_is_taken ? taken : not_taken);
+	put_outcomes(b, exit_is_taken ? taken : not_taken);
 	addStmtToIRSB(b->out, exit);
-	store(b, &flow.tnt, exit_is_taken ? not_taken : taken);
+	put_outcomes(b, exit_is_taken ? not_taken : taken);
 }
 
 static void copy_exit(struct block *b, IRStmt *exit)
@@ -383,6 +397,29 @@ static Bool ends_with_conditional(const IRSB *in)
 	return False;
 }
 
+/* A block's exit costs a jump and a store less than its end does. So the exit
+ * of a last conditional jump gets the lower of its two addresses: loops mostly
+ * go on, and other jumps are mostly not taken. */
+static void exit_on_likely_way(IRSB *in)
+{
+	IRStmt **last = &in->stmts[in->stmts_used - 1], *exit = *last;
+	IRConst *end;
+	IRTemp opposite;
+
+	if (exit->tag != Ist_Exit || exit->Ist.Exit.jk != Ijk_Boring ||
+	    in->next->tag != Iex_Const)
+		return;
+	end = in->next->Iex.Const.con;
+	if (exit->Ist.Exit.dst->Ico.U64 <= end->Ico.U64)
+		return;
+	opposite = newIRTemp(in->tyenv, Ity_I1);
+	*last = IRStmt_WrTmp(opposite,
+			     IRExpr_Unop(Iop_Not1, exit->Ist.Exit.guard));
+	addStmtToIRSB(in, IRStmt_Exit(IRExpr_RdTmp(opposite), Ijk_Boring, end,
+				      in->offsIP));
+	in->next = IRExpr_Const(exit->Ist.Exit.dst);
+}
+
 /* Valgrind runs a routine of its own in place of the vsyscall page. To the
  * decoder that looks like the fault with which the kernel does the same. */
 static void redirect(Addr from, Addr to)
@@ -395,9 +432,12 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in,
 		 const VexGuestLayout *layout, const VexGuestExtents *extents,
 		 const VexArchInfo *host, IRType guest_word, IRType host_word)
 {
-	struct block b = { .out = deepCopyIRSBExceptStmts(in) };
+	struct block b = { .entry = closure->nraddr };
 	Bool needs_room = ends_with_conditional(in);
 
+	if (needs_room)
+		exit_on_likely_way(in);
+	b.out = deepCopyIRSBExceptStmts(in);
 	registers_remove_stores(in, extents->base[0]);
 	floats_begin_block();
 	if (code_may_change(extents->base[0], extents->len[0]))

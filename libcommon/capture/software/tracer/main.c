@@ -227,6 +227,20 @@ VexTranslateResult __wrap_LibVEX_Translate(VexTranslateArgs *args)
 	return result;
 }
 
+void __real_vgPlain_disp_run_translations(HWord *results, UChar *state,
+					  Addr code);
+void __wrap_vgPlain_disp_run_translations(HWord *results, UChar *state,
+					  Addr code);
+
+/* No hook tells a tool where a thread's state is. */
+void __wrap_vgPlain_disp_run_translations(HWord *results, UChar *state,
+					  Addr code)
+{
+	encoder_set_state(state);
+	__real_vgPlain_disp_run_translations(results, state, code);
+	encoder_set_state(NULL);
+}
+
 ULong __wrap_vgPlain_di_notify_mmap(Addr start, Bool own, Int fd);
 
 /* Reading symbols and DWARF takes most of Valgrind's start-up, can fail on a

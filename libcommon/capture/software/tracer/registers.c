@@ -11,15 +11,11 @@
  */
 #include "tracer.h"
 
-#include "libvex_guest_amd64.h"
-
 /* A bit for each 8 bytes of the registers. */
 typedef unsigned __int128 Slots;
 
 #define SLOT(name) ((Slots)1 << offsetof(VexGuestAMD64State, guest_##name) / 8)
 #define FLAGS (SLOT(CC_OP) | SLOT(CC_DEP1) | SLOT(CC_DEP2) | SLOT(CC_NDEP))
-/* Valgrind keeps room for a tool's own data after the registers. */
-#define SCRATCH sizeof(VexGuestAMD64State)
 
 STATIC_ASSERT(sizeof(VexGuestAMD64State) <= 8 * 8 * sizeof(Slots));
 
@@ -73,6 +69,8 @@ static void need_operands(struct walk *w, const IRExpr *value)
 	} else if (value->tag == Iex_Binop) {
 		need(w, value->Iex.Binop.arg1);
 		need(w, value->Iex.Binop.arg2);
+	} else if (value->tag == Iex_ITE) {
+		need(w, value->Iex.ITE.cond);
 	} else {
 		need(w, value);
 	}
@@ -101,7 +99,7 @@ static void keep_load(IRSB *block, Int index)
 	addStmtToIRSB(block, IRStmt_NoOp());
 	for (Int i = block->stmts_used - 1; i > index + 1; i--)
 		block->stmts[i] = block->stmts[i - 1];
-	block->stmts[index + 1] = IRStmt_Put(SCRATCH, value);
+	block->stmts[index + 1] = IRStmt_Put(STATE_SCRATCH, value);
 }
 
 static void take_assignment(struct walk *w, Int index)

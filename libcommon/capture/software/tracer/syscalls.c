@@ -6,7 +6,6 @@
  */
 #include "tracer.h"
 
-#include "libvex_guest_amd64.h"
 #include "pub_tool_machine.h"
 
 #define SHARING (VKI_CLONE_VM | VKI_CLONE_FS | VKI_CLONE_FILES)

@@ -18,6 +18,7 @@
 #include "pub_tool_libcproc.h"
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_tooliface.h"
+#include "libvex_guest_amd64.h"
 
 #include "capture/software/protocol.h"
 #include "perf/thread-event-body.h"
@@ -114,25 +115,31 @@ struct stream {
 	ULong time; /* of its last stamp */
 };
 
+/* Translated code reaches a thread's state most cheaply. That holds the
+ * registers and then room for a tool's own data, at these offsets. */
+enum {
+	/* A 1, and below it the outcomes of branches, oldest first. Whoever
+	 * adds one has them written first if the 1 has reached the sign. */
+	STATE_OUTCOMES = sizeof(VexGuestAMD64State),
+	STATE_SCRATCH = STATE_OUTCOMES + 32, /* never read */
+};
+
 #define RETURN_STACK 64
 
 /* Translated code works on these directly. */
 struct flow {
-	/* A 1, and below it the outcomes of branches, oldest first. Whoever
-	 * adds one calls encode_spill first if this has reached TNT_FULL. */
-	ULong tnt;
 	ULong on;
 	/* A ring of the return addresses that decoders expect. The newest is
 	 * at top, and a 0 is below the oldest. */
 	ULong top, returns[RETURN_STACK];
 };
 
-#define TNT_FULL (1ULL << 60)
-
 extern struct flow flow;
 
 /* Tracing must be off. */
 void encoder_switch(struct stream *stream);
+/* Translated code is about to run with that state; or, with NULL, has run. */
+void encoder_set_state(UChar *state);
 /* Sends what has been encoded. */
 void encoder_commit(void);
 /* The id of the thread whose stream it has. */
@@ -147,6 +154,8 @@ void encode_syscall(void);
 void encode_exit(Addr target);
 void encode_psb(Addr ip);
 void encode_spill(Addr ip);
+/* The same for a full word of outcomes, before a block's first instruction. */
+void encode_full(void);
 void encode_outcome(UWord taken);
 /* For --timing fine: a direct call or jump at ip, and a conditional jump that
  * was taken and whose outcome is the newest. */
