@@ -156,7 +156,7 @@ repetitive() {
 }
 
 @test "the specification has every tag that the source writes by name" {
-	grep -rhoP '(put_(tag\w*|count|word)\([^"()]*"\K\w+(?=")|\\t\K[a-z_]+(?==))' \
+	grep -rhoP '((ptk_tag_\w+|put_(tag\w*|count|word))\([^"()]*"\K\w+(?=")|\\t\K[a-z_]+(?==))' \
 		"$SOURCE/libcommon" --include='*.c' --exclude-dir=render | sort -u >tags
 	[ "$(wc -l <tags)" -gt 40 ]
 	while read -r tag; do

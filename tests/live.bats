@@ -4,8 +4,9 @@
 
 load capture
 
-# A command that says when it runs, and when it is told to end.
-export FOREVER='trap "touch ended; exit 9" TERM; touch running; while :; do :; done'
+# A command that says when it runs, and when it is told to end. It starts no
+# child, since bash ignores a SIGINT that comes while a child ends normally.
+export FOREVER='trap ": >ended; exit 9" TERM; : >running; while :; do :; done'
 
 @test "--duration ends the recording whole, and then the command" {
 	run -0 capture --duration 1s bash -c 'echo $$ >pid; exec sleep 600'

@@ -39,49 +39,49 @@ most() {
 
 @test "a signal handler's chain goes on through the interrupted code" {
 	compile app unwind.c
-	sample ./app signal 80
+	sample ./app signal 250
 	most '^- burn;handler;[^;]*;.*raise;in_signal;main;' ' burn'
 	equal "$(grep 'chain=app!burn+[^;]*;app!handler' samples | tags resume | sort -u)" 2,3
 }
 
 @test "the vDSO, a realigned stack and a thread's first frame" {
 	compile app unwind.c
-	sample ./app vdso 80
+	sample ./app vdso 250
 	most '^- .*in_vdso;main;' in_vdso\|clock_gettime
 	grep -q 'chain=\[vdso\]' samples
-	sample ./app aligned 80
+	sample ./app aligned 250
 	most '^- burn;in_aligned;main;' ' burn'
-	sample ./app thread 80
+	sample ./app thread 250
 	most '^- burn;in_thread;[^;]*;[^;]*$' ' burn'
 }
 
 @test "a chain cut short says why" {
 	compile app unwind.c
-	sample ./app deep 80
+	sample ./app deep 250
 	most '^stack burn;in_deep$' ' burn'
 	compile app unwind.c -g0 -fno-asynchronous-unwind-tables
-	sample ./app aligned 80
+	sample ./app aligned 250
 	most '^no-tables burn$' ' burn'
 }
 
 @test ".debug_frame serves, in the file or in its debug file" {
 	compile app unwind.c -fno-asynchronous-unwind-tables
-	sample ./app aligned 80
+	sample ./app aligned 250
 	most '^- burn;in_aligned;main;' ' burn'
 	objcopy --only-keep-debug --compress-debug-sections=zstd app app.debug
 	objcopy --strip-all --add-gnu-debuglink=app.debug app
-	sample ./app aligned 80
+	sample ./app aligned 250
 	most '^- burn;in_aligned;main;' ' burn'
 }
 
 @test "32-bit and static programs" {
 	compile app unwind.c -static
-	sample ./app signal 80
+	sample ./app signal 250
 	most '^- burn;handler;.*;in_signal;main;' ' burn'
 	gcc -m32 -o empty -xc - <<<'int main(void) { return 0; }' && ./empty ||
 		skip "32-bit programs do not build or run here"
 	compile app unwind.c -m32
-	sample ./app aligned 80
+	sample ./app aligned 250
 	most '^- burn;in_aligned;main;' ' burn'
 }
 

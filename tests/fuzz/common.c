@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include "base/file.h"
+#include "cli/output.h"
 #include "print/print.h"
 #include "edit/import/import.h"
 
@@ -80,11 +81,12 @@ void fuzz_import(struct ptk_import *imp,
 	imp->force = imp->embed = true;
 	imp->search = fuzz_search;
 	imp->progress = ptk_cli_progress;
-	if (import(imp, &err) >= 0)
+	if (ptk_cli_output_end(import(imp, &err), &err) >= 0)
 		src = ptk_source_open(imp->output, &err);
 	if (src)
 		fuzz_decode(src, mode);
 	ptk_source_close(src);
+	unlink(imp->output);
 	ptk_import_clear(imp);
 }
 
