@@ -11,7 +11,6 @@
 
 struct thread {
 	struct stream stream;
-	Int parent;
 	/* pthread_setname_np() writes to another thread's file in /proc. */
 	Int name_fd, named_tid;
 };
@@ -19,7 +18,7 @@ struct thread {
 static struct thread *threads; /* by Valgrind's number */
 static ThreadId current; /* whose stream the encoder has */
 static UInt living_threads;
-static Bool exit_was_called;
+static Bool exit_was_called, is_creating_thread;
 
 /* The mmap() under way. It never blocks, so no other thread can run. */
 static Int mapping_fd = -1;
@@ -75,22 +74,23 @@ static void on_signal(ThreadId tid, Int number, Bool on_own_stack)
 
 static void on_thread_create(ThreadId parent, ThreadId child)
 {
-	threads[child] =
-		(struct thread){ .parent = parent ? threads[parent].stream.tid :
-						    0 };
+	threads[child] = (struct thread){ 0 };
+	is_creating_thread = parent != VG_INVALID_THREADID;
 	syscalls_start_thread(child);
 	stacks_new_thread(child);
 }
 
 static void on_thread_start(ThreadId tid)
 {
-	struct thread *t = &threads[tid];
-
-	t->stream.tid = VG_(gettid)();
+	threads[tid].stream.tid = VG_(gettid)();
 	living_threads++;
-	if (t->parent)
-		link_event(PTK_MESSAGE_THREAD, t->stream.tid, (ULong)t->parent,
-			   NULL, 0);
+}
+
+/* The parent announces it, before it can run. So threads are recorded in the
+ * order of their creation, whichever of them runs first. */
+static void announce_thread(ThreadId parent, Int tid)
+{
+	link_event(PTK_MESSAGE_THREAD, tid, (ULong)thread_id(parent), NULL, 0);
 	/* The collector can look up its id only while the thread is there. */
 	if (config.nested)
 		link_wait_for_collector();
@@ -177,6 +177,9 @@ static void after_syscall(ThreadId tid, UInt number, UWord *args, UInt count,
 			  SysRes result)
 {
 	link_after_fork();
+	if (is_creating_thread && !sr_isError(result))
+		announce_thread(tid, (Int)sr_Res(result));
+	is_creating_thread = False;
 	if (number == __NR_execve || number == __NR_execveat)
 		exec_has_failed();
 	if (number == __NR_brk && args[0] > VG_(brk_limit))
