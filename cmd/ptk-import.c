@@ -25,6 +25,7 @@ enum {
 	OPT_MTC_PERIOD,
 	OPT_CTC_RATIO,
 	OPT_NOMINAL_RATIO,
+	OPT_NO_RETURN_COMPRESSION,
 	OPT_FILTER,
 	OPT_STOP,
 	/* For PEBS. */
@@ -56,6 +57,8 @@ static const struct ptk_option options[] = {
 	{ OPT_CTC_RATIO, "ctc-ratio", "EBX:EAX", "PT: from CPUID leaf 0x15" },
 	{ OPT_NOMINAL_RATIO, "nominal-ratio", "N",
 	  "PT: the maximum non-turbo ratio" },
+	{ OPT_NO_RETURN_COMPRESSION, "no-return-compression", NULL,
+	  "PT: DisRETC was set" },
 	{ OPT_FILTER, "filter", "START-END", "PT: an address filter was set" },
 	{ OPT_STOP, "stop", "START-END", "PT: a TraceStop range was set" },
 	{ OPT_FORMAT, "format", "N",
@@ -85,6 +88,7 @@ static const struct ptk_command command = {
 };
 
 #define PT_CONFIG_MTC (1 << 9 | 1 << 10)
+#define PT_CONFIG_NORETCOMP (1 << 11)
 #define PT_CONFIG_MTC_PERIOD_SHIFT 14
 
 struct request {
@@ -93,6 +97,7 @@ struct request {
 	uint32_t given; /* a bit for each long option */
 	const struct ptk_cpu *cpu;
 	bool cpu_named;
+	uint64_t mtc_period;
 };
 
 static bool given(const struct request *r, int key)
@@ -253,10 +258,7 @@ static void take_raw_option(struct request *r, int key)
 	else if (key == OPT_TSC_HZ)
 		take_tsc_rate(imp);
 	else if (key == OPT_MTC_PERIOD)
-		ptk_info_put(&imp->facts, "pt-config", "0x%" PRIx64,
-			     ptk_cli_number(0, 15)
-					     << PT_CONFIG_MTC_PERIOD_SHIFT |
-				     PT_CONFIG_MTC);
+		r->mtc_period = ptk_cli_number(0, 15);
 	else if (key == OPT_CTC_RATIO)
 		take_ratio(imp);
 	else if (key == OPT_NOMINAL_RATIO)
@@ -355,6 +357,19 @@ static void apply_cpu(struct request *r)
 	imp->setup.format = r->cpu->format;
 }
 
+static void put_pt_config(struct request *r)
+{
+	uint64_t config = 0;
+
+	if (given(r, OPT_MTC_PERIOD))
+		config = PT_CONFIG_MTC | r->mtc_period
+						 << PT_CONFIG_MTC_PERIOD_SHIFT;
+	if (given(r, OPT_NO_RETURN_COMPRESSION))
+		config |= PT_CONFIG_NORETCOMP;
+	if (config)
+		ptk_info_put(&r->imp.facts, "pt-config", "0x%" PRIx64, config);
+}
+
 int main(int argc, char **argv)
 {
 	static struct request r = { .imp = { .output = "trace.ptk",
@@ -372,6 +387,7 @@ int main(int argc, char **argv)
 	else if (optind < argc)
 		ptk_cli_usage("unexpected operand \"%s\"", argv[optind]);
 	apply_cpu(&r);
+	put_pt_config(&r);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 

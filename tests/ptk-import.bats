@@ -63,10 +63,11 @@ insns() {
 	bytes <<<"$CODE" >code
 	flow 0x5000 | bytes >in.pt
 	ptk-import --pt in.pt --raw code:0x5000 --tsc-hz 500000000 --mtc-period 3 \
-		--ctc-ratio 168:2 --nominal-ratio 21 --filter 0x5000-0x5006 --stop 0x9000-0x9001
+		--ctc-ratio 168:2 --nominal-ratio 21 --no-return-compression \
+		--filter 0x5000-0x5006 --stop 0x9000-0x9001
 	equal "$(ptk-decode trace.ptk | records branch 2 | head -1)" 0.000002000
 	ptk-info trace.ptk | tr -s ' ' >info
-	for fact in 'pt-config 0xc600' 'pt-ctc-ratio 168:2' 'pt-nominal-ratio 21' \
+	for fact in 'pt-config 0xce00' 'pt-ctc-ratio 168:2' 'pt-nominal-ratio 21' \
 		'only 0x5000 0x5006' 'stop 0x9000 0x9001'; do
 		contains "$(<info)" "$fact"
 	done
