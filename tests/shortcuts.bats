@@ -24,3 +24,7 @@ agrees() {
 @test "a remembered instruction is what Zydis makes of its bytes" {
 	agrees insn-cache 10000
 }
+
+@test "every scanner of PT bytes finds what the packet reader finds" {
+	agrees byte-scan 100000
+}

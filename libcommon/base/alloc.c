@@ -12,6 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define CACHE_LINE 64
+
 #define SMALLEST_PAGE ((size_t)4 << 10)
 #define LARGEST_PAGE (4 * PTK_HUGE_PAGE)
 
@@ -60,7 +62,9 @@ void *ptk_alloc_dense(size_t size)
 	void *block;
 
 	if (size < PTK_HUGE_PAGE / 2)
-		return ptk_realloc(NULL, size, 1);
+		return checked(aligned_alloc(CACHE_LINE,
+					     size / CACHE_LINE * CACHE_LINE +
+						     CACHE_LINE));
 	size += PTK_HUGE_PAGE - 1 - (size - 1) % PTK_HUGE_PAGE;
 	block = checked(aligned_alloc(PTK_HUGE_PAGE, size));
 	madvise(block, size, MADV_HUGEPAGE);

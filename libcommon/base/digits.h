@@ -14,6 +14,12 @@
 
 #define PTK_EACH_BYTE(c) (0x0101010101010101ULL * (uint8_t)(c))
 
+/* Gathers the top bits of a word's bytes into its lowest byte. */
+static inline uint64_t ptk_top_bits(uint64_t word)
+{
+	return ((word & PTK_EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
+}
+
 /* Each ptk_write_ function returns the end of its text, and may fill this many
  * bytes whatever its length. */
 #define PTK_DIGITS_ROOM 24

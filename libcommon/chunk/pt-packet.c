@@ -73,9 +73,20 @@ size_t ptk_packet_find_psb(const void *bytes, size_t size, size_t from,
 	return final ? size - left : size;
 }
 
-static enum ptk_packet_result take(const struct ptk_packets *p,
-				   struct layout layout,
-				   struct ptk_packet *packet)
+/* A load of a fixed size is several times quicker. */
+PTK_INLINE uint64_t value_of(const struct ptk_packets *p, struct layout layout)
+{
+	const uint8_t *at = p->at + layout.start;
+
+	if (p->end - at < 8)
+		return ptk_le(at, layout.length);
+	return ptk_le(at, 8) &
+	       ~(UINT64_MAX << 4 * layout.length << 4 * layout.length);
+}
+
+PTK_INLINE enum ptk_packet_result take(const struct ptk_packets *p,
+				       struct layout layout,
+				       struct ptk_packet *packet)
 {
 	if (!layout.size)
 		return PTK_PACKET_INVALID;
@@ -83,8 +94,7 @@ static enum ptk_packet_result take(const struct ptk_packets *p,
 		return PTK_PACKET_CUT;
 	*packet = (struct ptk_packet){ .type = layout.type,
 				       .size = layout.size,
-				       .value = ptk_le(p->at + layout.start,
-						       layout.length) };
+				       .value = value_of(p, layout) };
 	return PTK_PACKET_READ;
 }
 

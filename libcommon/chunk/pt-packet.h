@@ -70,6 +70,19 @@ enum ptk_packet_result {
 enum ptk_packet_result ptk_packets_next(struct ptk_packets *p,
 					struct ptk_packet *packet);
 
+/* Moves past PAD packets. A third of a filtered trace can be those. */
+static inline void ptk_packets_skip_pads(struct ptk_packets *p)
+{
+	for (; p->end - p->at >= 8; p->at += 8) {
+		uint64_t word = ptk_le(p->at, 8);
+
+		if (word) {
+			p->at += __builtin_ctzll(word) / 8;
+			return;
+		}
+	}
+}
+
 /* Expands the IP of a packet that starts with this byte. payload is the next
  * eight bytes; form 0 has no IP, and 5 and 7 are invalid. */
 static inline uint64_t ptk_packet_ip(unsigned form, uint64_t payload,

@@ -15,6 +15,8 @@
 
 /* Once no more watermarks can come, a round runs after this much data. */
 #define ROUND_BYTES ((size_t)4 << 20)
+/* With one thread, after so little that it is still in the CPU's cache. */
+#define LONE_ROUND_BYTES ((size_t)64 << 10)
 /* Threads wait for each other at the end of a round, so rounds of counting are
  * joined up to ROUND_BYTES for each thread, or for this many. */
 #define JOINED_MAX 8
@@ -197,6 +199,9 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 	if (d->fresh_bytes > ROUND_BYTES &&
 	    (d->watermark == PTK_END_OF_TIME ||
 	     ptk_record_queue_has_timeless(d->s.queue)))
+		begin_round(d);
+	else if (d->fresh_bytes > LONE_ROUND_BYTES && d->s.counting &&
+		 d->s.opt->jobs <= 1 && d->watermark == PTK_END_OF_TIME)
 		begin_round(d);
 }
 

@@ -10,6 +10,8 @@
 #define FEW_STREAMS 16
 #define JOB_BYTES ((size_t)32 << 10)
 #define COUNTING_JOB_BYTES ((size_t)256 << 10)
+/* For counting, shorter periods than this are joined. */
+#define JOINED_BYTES ((size_t)4 << 10)
 
 static const uint8_t *bytes_of(const struct ptk_stream *st)
 {
@@ -19,6 +21,13 @@ static const uint8_t *bytes_of(const struct ptk_stream *st)
 static uint64_t time_of(const struct ptk_stream *st, uint64_t tsc)
 {
 	return ptk_setup_time(&st->s->setup, tsc);
+}
+
+static bool selects_time(const struct ptk_stream *st)
+{
+	const struct ptk_span *span = &st->s->selection.span;
+
+	return span->begin || span->end != PTK_END_OF_TIME;
 }
 
 /* Takes its turn in time like a loss that the recorder noticed. */
@@ -79,7 +88,8 @@ static void close_job(struct ptk_stream *st, struct ptk_job *job)
 	job->span.end = tsc || st->time ? PTK_MAX(time_of(st, tsc), st->time) :
 					  PTK_END_OF_TIME;
 	job->bytes =
-		ptk_memdup(start, (size_t)(last->data - start) + last->size);
+		ptk_memdup(start, (size_t)(last->data - start) + last->size +
+					  (last->continued ? PTK_PSB_SIZE : 0));
 	for (size_t i = 0; i < job->periods.count; i++)
 		job->periods.at[i].data =
 			job->bytes + (job->periods.at[i].data - start);
@@ -189,6 +199,22 @@ static bool measure(struct ptk_stream *st, size_t at, bool final,
 	return final;
 }
 
+/* Ends the period at this offset at a PSB some way on, if there is one. */
+static bool measure_joined(struct ptk_stream *st, size_t at,
+			   struct ptk_period *p)
+{
+	size_t len = PTK_MIN(st->bytes.len, at + 4 * JOINED_BYTES), end;
+
+	if (!st->s->counting || selects_time(st) || st->resume || st->searched)
+		return false;
+	end = ptk_packet_find_psb(bytes_of(st), len, at + JOINED_BYTES, false);
+	*p = (struct ptk_period){ .size = end - at,
+				  .continued = true,
+				  .joined = true };
+	return end < len && read_psb(st, at, &p->psb) &&
+	       read_psb(st, end, &p->next);
+}
+
 static void cut(struct ptk_stream *st, bool final)
 {
 	struct ptk_job *job = NULL;
@@ -196,7 +222,7 @@ static void cut(struct ptk_stream *st, bool final)
 	size_t at = 0;
 
 	while ((st->synced || synchronize(st, &at, final)) &&
-	       measure(st, at, final, &p)) {
+	       (measure_joined(st, at, &p) || measure(st, at, final, &p))) {
 		add_period(st, &job, at, p);
 		at += p.size;
 		st->resume = st->searched = 0;
@@ -225,12 +251,10 @@ void ptk_stream_end(struct ptk_stream *st)
 void ptk_stream_add(struct ptk_stream *st, const struct ptk_chunk *chunk)
 {
 	uint64_t expected = st->position + st->bytes.len;
-	const struct ptk_span *span = &st->s->selection.span;
 
 	if (chunk->position != expected) {
 		/* A time selection makes holes of its own, outside its span. */
-		bool lost = expected && !st->ended && !span->begin &&
-			    span->end == PTK_END_OF_TIME;
+		bool lost = expected && !st->ended && !selects_time(st);
 
 		ptk_stream_end(st);
 		st->position = chunk->position;

@@ -70,12 +70,6 @@ PTK_INLINE size_t find_tabs(struct ptk_str line, uint32_t *found, size_t most,
 	return count;
 }
 
-/* Gathers the top bits of a word's bytes into its lowest byte. */
-PTK_INLINE uint64_t top_bits(uint64_t word)
-{
-	return ((word & PTK_EACH_BYTE(0x80)) * 0x0002040810204081ULL) >> 56;
-}
-
 PTK_INLINE uint64_t equal_portable(const char *block, char c)
 {
 	uint64_t mask = 0;
@@ -85,7 +79,7 @@ PTK_INLINE uint64_t equal_portable(const char *block, char c)
 		uint64_t low =
 			(word & PTK_EACH_BYTE(0x7f)) + PTK_EACH_BYTE(0x7f);
 
-		mask |= top_bits(~(low | word)) << i;
+		mask |= ptk_top_bits(~(low | word)) << i;
 	}
 	return mask;
 }
@@ -100,7 +94,7 @@ PTK_INLINE uint64_t unusual_portable(const char *block)
 		uint64_t control = ~(low + PTK_EACH_BYTE(0x80 - ' '));
 		uint64_t del = low + PTK_EACH_BYTE(1);
 
-		mask |= top_bits(word | control | del) << i;
+		mask |= ptk_top_bits(word | control | del) << i;
 	}
 	return mask & ~equal_portable(block, '\t');
 }

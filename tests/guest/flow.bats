@@ -132,6 +132,13 @@ calls_in_their_thread() {
 	[ "$at" -ge 300 ] && [ "$elsewhere" -le "$psbs" ] || fail "$at, $elsewhere, $psbs PSBs"
 }
 
+@test "edges that are counted without the clock are those of the reference engine" {
+	for file in "$RESULTS"/*.ptk; do
+		cmp <(ptk-decode --edges "$file" 2>&1) <(ptk-decode --reference --edges "$file" 2>&1) ||
+			fail "$file"
+	done
+}
+
 @test "counting the edges of several processes' kernel flow uses no freed memory" {
 	valgrind -q --error-exitcode=9 ptk-decode --edges "$RESULTS/kernel.ptk" >edges
 	grep -q '\[kernel\]' edges

@@ -1,6 +1,6 @@
 /* flow-generate - make up a program, run it, and write the PT that a CPU would.
  *
- * Usage: flow-generate SEED [FLIPS]
+ * Usage: flow-generate SEED [FLIPS [STEPS]]
  *
  * Writes code.bin (to be loaded at 0x10000), trace.pt, and expected.txt with
  * the address of each instruction that the trace proves. With FLIPS, that many
@@ -16,7 +16,8 @@
 
 #define BASE 0x10000
 #define MAX_INSNS 400
-#define STEPS 6000
+#define USUAL_STEPS 6000
+#define MOST_STEPS 200000
 
 enum op {
 	PLAIN,
@@ -62,7 +63,7 @@ struct machine {
 	struct insn code[MAX_INSNS];
 	unsigned count, traced; /* the filter takes in the first traced ones */
 	unsigned pc;
-	unsigned stack[STEPS], depth;
+	unsigned stack[MOST_STEPS], depth;
 	struct encoder pt;
 	bool kernel; /* interrupts and system calls are traced */
 	struct ptk_buf expected;
@@ -221,14 +222,14 @@ static void disturb(struct machine *m)
 	}
 }
 
-static void run(struct machine *m)
+static void run(struct machine *m, long steps)
 {
 	bool on_at_start = below(2);
 
 	encode_psb(&m->pt, on_at_start ? here(m) : 0);
 	if (!on_at_start)
 		encode_on(&m->pt, here(m));
-	for (int step = 0; step < STEPS; step++) {
+	for (long step = 0; step < PTK_MIN(steps, MOST_STEPS); step++) {
 		uint64_t proofs = m->pt.proofs;
 
 		if (step % 2 && m->pc < m->traced)
@@ -268,7 +269,7 @@ int main(int argc, char **argv)
 	make_program(&m, &image);
 	m.kernel = !below(3);
 	encoder_start(&m.pt);
-	run(&m);
+	run(&m, argc > 3 ? strtol(argv[3], NULL, 10) : USUAL_STEPS);
 	for (long flips = argc > 2 ? strtol(argv[2], NULL, 10) : 0; flips > 0;
 	     flips--)
 		m.pt.out.data[below((unsigned)m.pt.out.len)] ^=

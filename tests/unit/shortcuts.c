@@ -1,6 +1,6 @@
 /* shortcuts.c - compare each quick way with the plain one that it stands for.
  *
- *   shortcuts numbers|places|sort|insn-cache
+ *   shortcuts numbers|places|sort|insn-cache|byte-scan
  *
  * It prints how many cases were of the kind that matters, or the first that
  * differs.
@@ -8,7 +8,9 @@
 #include "random.h"
 
 #include "base/sort.h"
+#include "chunk/pt-packet.h"
 #include "text/line.h"
+#include "x86/pt/byte-scan.h"
 #include "x86/pt/insn-cache.h"
 
 #include <inttypes.h>
@@ -210,6 +212,72 @@ static size_t check_insn_cache(void)
 	return direct;
 }
 
+/* Whether the scan has taken a byte as the packet reader does, if a packet
+ * started there. *bit counts the TNT bits so far. */
+static bool scan_agrees(const uint8_t *bytes, size_t at,
+			const struct ptk_window *w,
+			const struct ptk_tnt_bits *tnt, size_t *bit)
+{
+	struct ptk_packets p = { .at = bytes + at,
+				 .end = bytes + at + PTK_PSB_SIZE };
+	struct ptk_packet packet = { 0 };
+	bool read = ptk_packets_next(&p, &packet) == PTK_PACKET_READ;
+	bool is_short =
+		read && packet.size == 1 && packet.type <= PTK_PACKET_TNT;
+	bool timing = read && (packet.type == PTK_PACKET_MTC ||
+			       (packet.type == PTK_PACKET_CYC &&
+				(packet.size == 1 ||
+				 (packet.size == 2 && bytes[at + 2] != 0xf3))));
+	const uint64_t own = (uint64_t)1 << at % PTK_WINDOW;
+
+	if (!(w->others & own) != is_short || !!(w->timing & own) != timing ||
+	    !!(w->pairs & own) != (timing && packet.size == 2) ||
+	    ptk_tnt_bits_before(tnt, at) != *bit)
+		return false;
+	for (size_t left = w->tnt & own ? packet.extra : 0; left--; ++*bit)
+		if ((tnt->bits[*bit / 8] >> (7 - *bit % 8) & 1) !=
+		    (packet.value >> left & 1))
+			return false;
+	return true;
+}
+
+static size_t check_byte_scan(void)
+{
+	enum {
+		WINDOWS = 2000,
+		SIZE = WINDOWS * PTK_WINDOW
+	};
+	static uint8_t bytes[SIZE + PTK_WINDOW_SLACK], bits[SIZE], within[SIZE];
+	static uint32_t before[SIZE / 8];
+	static struct ptk_window windows[WINDOWS];
+	const struct ptk_tnt_bits tnt = { bits, before, within };
+	const struct ptk_byte_scanner *scanner;
+	size_t bit = 0;
+
+	for (unsigned rank = 0; (scanner = ptk_byte_scanner_get(rank));
+	     rank++) {
+		/* Some windows are all TNT packets of six bits. */
+		for (size_t i = 0; i < SIZE; i++)
+			bytes[i] = (uint8_t)(i / PTK_WINDOW % 8 ?
+						     below(256) :
+						     128 + 2 * below(64));
+		scanner->classify(bytes, WINDOWS, windows);
+		for (size_t i = 0; i < WINDOWS; i++)
+			windows[i].tnt = ~windows[i].others &
+					 (i % 3 ? UINT64_MAX : any_number());
+		scanner->join(bytes, WINDOWS, windows, tnt);
+		bit = 0;
+		for (size_t i = 0; i < SIZE; i++)
+			if (!scan_agrees(bytes, i, &windows[i / PTK_WINDOW],
+					 &tnt, &bit)) {
+				printf("%s differs at byte %zu\n",
+				       scanner->name, i);
+				exit(1);
+			}
+	}
+	return bit;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -218,7 +286,8 @@ int main(int argc, char **argv)
 	} checks[] = { { "numbers", check_numbers },
 		       { "places", check_places },
 		       { "sort", check_sort },
-		       { "insn-cache", check_insn_cache } };
+		       { "insn-cache", check_insn_cache },
+		       { "byte-scan", check_byte_scan } };
 
 	for (size_t i = 0; argc == 2 && i < PTK_COUNT(checks); i++)
 		if (strcmp(argv[1], checks[i].name) == 0)

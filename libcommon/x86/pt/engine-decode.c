@@ -119,24 +119,50 @@ static void drop_repeats(struct ptk_flow *flow, size_t first, size_t end)
 	flow->events.count -= end - kept;
 }
 
+static uint64_t version_at(const struct ptk_engine *e, int32_t pid,
+			   uint64_t tsc)
+{
+	return ptk_machine_revision(e->opt.machine, pid,
+				    ptk_setup_time(e->opt.setup, tsc))
+		.version;
+}
+
+/* Fills in the thread of a CPU's stream, if it had the CPU from first to last.
+ * A traced kernel may switch before it writes the record. */
+static bool find_lone_thread(const struct ptk_engine_options *opt,
+			     uint64_t first, uint64_t last,
+			     struct ptk_stamp *stamp)
+{
+	const struct ptk_machine *m = opt->machine;
+	struct ptk_switch next = ptk_machine_switch(m, stamp->cpu, first);
+
+	stamp->tid = ptk_machine_running(m, stamp->cpu, first);
+	if (opt->setup->switch_ip || stamp->tid < 0 || stamp->pid >= 0 ||
+	    !first || last < first || next.under_way || next.arrived <= last ||
+	    ptk_machine_switch(m, stamp->cpu, last).under_way ||
+	    ptk_machine_running(m, stamp->cpu, last) != stamp->tid)
+		return false;
+	stamp->pid = ptk_machine_pid(m, stamp->tid, first);
+	return stamp->pid == ptk_machine_pid(m, stamp->tid, last);
+}
+
 /* Whether the time decides which code or which thread a step belongs to. */
-static bool needs_clock(const struct ptk_engine *e,
-			const struct ptk_stamp *stream,
+static bool needs_clock(const struct ptk_engine *e, struct ptk_stamp thread,
 			const struct ptk_period *period)
 {
 	const struct ptk_engine_options *opt = &e->opt;
 	uint64_t first = ptk_setup_time(opt->setup, period->psb.tsc);
 	uint64_t last = ptk_setup_time(opt->setup, period->next.tsc);
 
-	return !opt->counts || period->resume ||
-	       !opt->counts(opt->user, stream->pid, stream->tid) ||
-	       opt->reference || (stream->pid < 0) != (stream->tid < 0) ||
-	       (stream->tid < 0 && stream->cpu >= 0) ||
+	return !opt->counts || opt->reference || period->resume ||
+	       (ptk_stream_follows_cpu(&thread) &&
+		!find_lone_thread(opt, first, last, &thread)) ||
+	       (thread.pid < 0) != (thread.tid < 0) ||
+	       !opt->counts(opt->user, thread.pid, thread.tid) ||
 	       first < opt->span->begin ||
 	       (last > first ? last : PTK_END_OF_TIME - 1) >= opt->span->end ||
-	       ptk_machine_revision(opt->machine, stream->pid, first).version !=
-		       ptk_machine_revision(opt->machine, stream->pid, last)
-			       .version;
+	       version_at(e, thread.pid, period->psb.tsc) !=
+		       version_at(e, thread.pid, period->next.tsc);
 }
 
 static void keep_pebs(const struct ptk_packet_queue *queue, size_t resume,
@@ -188,19 +214,32 @@ static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
 	}
 }
 
-/* Starts a walk that counts steps and writes none. That is possible if the
- * whole period is one thread's and inside the selected time span. Returns
- * whether it started. */
-static bool begin_count(struct ptk_walk *w, const struct ptk_period *period)
+static void decode_first(struct ptk_counter *c, struct ptk_flow *flow)
 {
-	if (needs_clock(w->engine, w->stream, period))
+	struct ptk_engine *e = c->walk.engine;
+	struct ptk_period first = ptk_period_take(e->opt.setup, &c->period);
+
+	decode_timed(e, c->walk.stream, &first, flow);
+}
+
+/* Starts a walk that counts the steps of its period and writes none. That is
+ * possible if all of it is one thread's and inside the selected time span;
+ * until then, periods are taken off its front and decoded with their times.
+ * Returns whether any is left. */
+static bool begin_count(struct ptk_counter *c, bool alone,
+			struct ptk_flow *flow)
+{
+	struct ptk_walk *w = &c->walk;
+
+	while (c->period.size && needs_clock(w->engine, *w->stream, &c->period))
+		decode_first(c, flow);
+	if (!c->period.size)
 		return false;
-	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, period, false);
-	if (w->queue->peculiar)
-		return false;
-	w->period = period;
+	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, &c->period,
+			      false);
 	begin(w);
 	w->weight = 1;
+	w->stackless = alone && !w->graph->cache.compresses;
 	return true;
 }
 
@@ -210,25 +249,53 @@ static void settle_count(struct ptk_walk *w)
 	truncate_flow(w->flow, (struct extent){ 0 });
 }
 
-static void finish_count(struct ptk_walk *w, struct ptk_flow *flow)
+/* The last PSB item that a walk has passed, or NULL. */
+static struct ptk_queued_packet *last_psb(const struct ptk_walk *w)
 {
-	bool spoilt;
+	for (struct ptk_queued_packet *item = w->item;
+	     item > w->queue->items.at;)
+		if ((--item)->type == PTK_ITEM_PSB)
+			return item;
+	return NULL;
+}
 
-	if (w->state == PTK_WALK_GOING)
-		ptk_walk_fast(w);
-	spoilt = w->flow->gaps.count;
-	if (!spoilt)
-		hand_over(w);
+/* Subtracts what a walk has counted since its last PSB, by walking that once
+ * more. The counter's period then starts at that PSB. */
+static void undo_count(struct ptk_counter *c)
+{
+	struct ptk_walk *w = &c->walk;
+	struct ptk_queued_packet *psb = last_psb(w);
+	const bool stackless = w->stackless;
+
 	settle_count(w);
-	if (!spoilt)
-		return;
-	/* A gap needs a timed walk, which counts again. So first walk once more
-	 * to subtract what this walk counted. */
+	c->period.fresh &= !psb;
 	begin(w);
+	if (psb)
+		ptk_walk_start_after(w, psb);
 	w->weight = UINT64_MAX;
+	w->stackless = stackless;
 	ptk_walk_fast(w);
 	settle_count(w);
-	decode_timed(w->engine, w->stream, w->period, flow);
+	if (psb)
+		ptk_period_skip(w->setup, &c->period, psb->end);
+}
+
+static void finish_count(struct ptk_counter *c, struct ptk_flow *flow)
+{
+	struct ptk_walk *w = &c->walk;
+
+	do {
+		if (w->state == PTK_WALK_GOING)
+			ptk_walk_fast(w);
+		if (!w->flow->gaps.count) {
+			hand_over(w);
+			settle_count(w);
+			return;
+		}
+		/* The gap needs a timed walk, which counts again. */
+		undo_count(c);
+		decode_first(c, flow);
+	} while (begin_count(c, true, flow));
 }
 
 /* Whether these periods share one graph, and it is large enough that walking
@@ -237,19 +304,21 @@ static bool goes_interleaved(struct ptk_engine *e,
 			     const struct ptk_stamp *stream,
 			     const struct ptk_period *periods, size_t count)
 {
-	const struct ptk_machine *m = e->opt.machine;
-	uint64_t first = ptk_setup_time(e->opt.setup, periods->psb.tsc);
-	uint64_t version = ptk_machine_revision(m, stream->pid, first).version;
+	uint64_t version = version_at(e, stream->pid, periods->psb.tsc);
+	const struct ptk_path_cache *cache;
 
-	for (size_t i = 1; i < count; i++)
-		if (ptk_machine_revision(
-			    m, stream->pid,
-			    ptk_setup_time(e->opt.setup, periods[i].psb.tsc))
-			    .version != version)
+	/* What is counted of a joined period may start at any PSB inside it. */
+	for (size_t i = 0; i < count; i++)
+		if (version_at(e, stream->pid, periods[i].psb.tsc) != version ||
+		    (periods[i].joined &&
+		     version_at(e, stream->pid, periods[i].next.tsc) !=
+			     version))
 			return false;
-	return e->opt.counts && count > 1 && e->graphs.count &&
-	       e->graphs.at[e->graphs.count - 1]->cache.blocks.count >
-		       INTERLEAVED_STATES;
+	cache = e->graphs.count ? &e->graphs.at[e->graphs.count - 1]->cache :
+				  NULL;
+	return e->opt.counts && count > 1 && !ptk_stream_follows_cpu(stream) &&
+	       cache && cache->compresses &&
+	       cache->blocks.count > INTERLEAVED_STATES;
 }
 
 /* Runs the walks until one is done, and moves that one to the end of the array.
@@ -260,7 +329,7 @@ static void finish_one(struct ptk_walk **walks, size_t count,
 	size_t done = count > 1 ? ptk_walk_interleaved(walks, count) : 0;
 	struct ptk_walk *w = walks[done];
 
-	finish_count(w, flow);
+	finish_count((struct ptk_counter *)w, flow);
 	walks[done] = walks[count - 1];
 	walks[count - 1] = w;
 }
@@ -279,15 +348,17 @@ void ptk_engine_decode(struct ptk_engine *e, const struct ptk_stamp *stream,
 		struct ptk_counter *c = &e->counters[i];
 
 		c->walk.engine = e;
+		c->walk.period = &c->period;
 		c->walk.queue = &c->queue;
 		c->walk.flow = &c->flow;
 		c->walk.stream = stream;
 		walks[i] = &c->walk;
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (!begin_count(walks[begun], &periods[i]))
-			decode_timed(e, stream, &periods[i], flow);
-		else if (++begun == most)
+		struct ptk_counter *c = (struct ptk_counter *)walks[begun];
+
+		c->period = periods[i];
+		if (begin_count(c, most == 1, flow) && ++begun == most)
 			finish_one(walks, begun--, flow);
 	}
 	while (begun)

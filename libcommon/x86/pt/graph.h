@@ -80,6 +80,14 @@ static inline struct ptk_step *ptk_graph_edge(struct ptk_graph *g,
 	return ptk_graph_step(g, ptk_step_through(b, next));
 }
 
+/* The step with which tracing begins at a block. */
+static inline struct ptk_step *ptk_graph_enter(struct ptk_graph *g,
+					       struct ptk_block *b)
+{
+	return ptk_graph_step(
+		g, (struct ptk_step){ .next = b, .kind = PTK_BRANCH_ENTER });
+}
+
 /* A call to the next instruction only reads the ip, and is not remembered. */
 static inline bool ptk_block_only_reads_ip(const struct ptk_block *b)
 {

@@ -8,6 +8,7 @@
 #ifndef PTK_X86_PT_PACKET_QUEUE_H
 #define PTK_X86_PT_PACKET_QUEUE_H
 
+#include "x86/pt/byte-scan.h"
 #include "x86/pt/period.h"
 
 /* Compiles a function twice, for the loader to pick the one with BMI2, whose
@@ -28,6 +29,8 @@ enum ptk_item_type {
 	PTK_ITEM_AT, /* execution reached ip */
 	PTK_ITEM_PTWRITE, /* it passed a PTWRITE: the one at ip, or the next */
 	PTK_ITEM_OVERFLOW,
+	/* A joined period starts; if has_ip, tracing is on there. */
+	PTK_ITEM_PSB,
 	/* The last item is one of these. */
 	PTK_ITEM_END,
 	PTK_ITEM_INVALID, /* a packet that is unknown or out of place */
@@ -36,21 +39,22 @@ enum ptk_item_type {
 struct ptk_queued_packet {
 	uint64_t target;
 	uint32_t bit; /* how many TNT bits came before it */
+	uint32_t
+		end; /* the offset after its last packet; of a PSB, before it */
 	uint8_t type;
 	uint8_t mode; /* at the target */
 	bool has_target;
-	uint8_t slack; /* how many of those bits may be later than a TIP */
-	uint64_t tsc;
-	uint32_t end; /* the offset after its last packet */
+	bool off; /* tracing stops */
 	bool has_ip;
-	bool off, abort; /* of an ASYNC */
+	bool abort; /* of an ASYNC */
 	uint64_t ip;
+	uint64_t tsc;
 };
 
-/* The type and the mode, to be compared at once. */
-static inline uint16_t ptk_item_kind(const struct ptk_queued_packet *item)
+/* The type, mode and has_target, to be compared at once. */
+static inline uint32_t ptk_item_kind(const struct ptk_queued_packet *item)
 {
-	return (uint16_t)(item->type | item->mode << 8);
+	return (uint32_t)ptk_le(&item->type, 4) & 0xffffff;
 }
 
 /* The bits from this one on came at this time. */
@@ -70,20 +74,31 @@ struct ptk_pebs_item {
 
 /* All zero is empty. Its buffers serve one period after another. */
 struct ptk_packet_queue {
-	PTK_VEC(uint8_t) bits; /* the oldest in bit 7; padded by 8 bytes */
+	struct ptk_tnt_bits tnt;
 	PTK_VEC(struct ptk_queued_packet) items;
 	PTK_VEC(struct ptk_mark)
 	marks; /* ends with one that is never reached */
 	PTK_VEC(struct ptk_pebs_item) pebs;
 	bool foreign; /* it has packets that libipt does not know */
 	bool peculiar; /* it has a sequence that is left to libipt */
+
+	/* A copy of the period, with each long TNT rewritten as short ones. */
+	uint8_t *bytes;
+	struct ptk_window *windows;
+	size_t window_room; /* of these two and of tnt */
 };
 
-/* Unless timed, everything gets the time of the PSB. */
+/* Unless timed, everything gets the time of the PSB, and the queue ends as
+ * INVALID where it turns peculiar. */
 void ptk_packet_queue_scan(struct ptk_packet_queue *queue,
 			   const struct ptk_setup *setup,
 			   const struct ptk_period *period, bool timed);
 void ptk_packet_queue_clear(struct ptk_packet_queue *queue);
+
+/* A TIP may be deferred past the bits of one TNT packet. Returns whether those
+ * from number bit up to the item are in one; there must be some. */
+bool ptk_packet_queue_defers(const struct ptk_packet_queue *queue,
+			     const struct ptk_queued_packet *item, size_t bit);
 
 /* At least 56 bits, from this one on, with the oldest at the top. */
 static inline uint64_t ptk_packet_queue_peek(const uint8_t *bits, size_t bit)

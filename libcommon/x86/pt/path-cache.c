@@ -7,6 +7,8 @@
 
 #define FEWEST_SLOT_BYTES ((size_t)64 << 10)
 #define FEWEST_PAIRS 64
+#define FEWEST_ENDINGS 64
+#define SPARSE_ENDINGS 65535
 #define FEWEST_ENTRIES 64
 #define FEWEST_TARGETS 16
 #define MOST_TARGETS 65536
@@ -23,6 +25,7 @@ static uint32_t add_state(struct ptk_path_cache *m, struct ptk_block *b)
 		m->slot_bytes = bytes;
 	}
 	*PTK_PUSH(m->blocks) = b;
+	*PTK_PUSH(m->addresses) = b ? (uint32_t)b->ip : 0;
 	return (uint32_t)m->blocks.count - 1;
 }
 
@@ -31,27 +34,32 @@ static void resize_targets(struct ptk_path_cache *m, size_t count)
 	free(m->targets);
 	m->targets = ptk_alloc_table(count, sizeof(*m->targets));
 	for (size_t i = 0; i < count; i++)
-		m->targets[i].kind = UINT16_MAX;
+		m->targets[i].kind = UINT32_MAX;
 	m->target_mask = count - 1;
 	m->target_misses = 0;
 }
 
 void ptk_path_cache_init(struct ptk_path_cache *m)
 {
-	add_state(m, NULL);
+	while (m->blocks.count <= PTK_STATE_OFF)
+		add_state(m, NULL);
 	ptk_path_cache_number(m, NULL, (struct ptk_cached_path){ 0 });
 	resize_targets(m, FEWEST_TARGETS);
 	m->pairs = ptk_alloc_table(FEWEST_PAIRS, sizeof(*m->pairs));
 	m->pair_mask = FEWEST_PAIRS - 1;
+	m->endings = ptk_alloc_table(FEWEST_ENDINGS, sizeof(*m->endings));
+	m->ending_mask = FEWEST_ENDINGS - 1;
 }
 
 void ptk_path_cache_release(struct ptk_path_cache *m)
 {
 	ptk_pages_free(m->slots, m->slot_bytes);
 	free(m->blocks.at);
+	free(m->addresses.at);
 	free(m->paths.at);
 	free(m->entries.at);
 	free(m->pairs);
+	free(m->endings);
 	free(m->targets);
 }
 
@@ -60,11 +68,14 @@ size_t ptk_path_cache_size(const struct ptk_path_cache *m)
 	return m->blocks.count * (PTK_STATE_STRIDE + 1) * sizeof(uint64_t) +
 	       m->entries.count *
 		       (sizeof(struct ptk_cached_path) + sizeof(void *)) +
-	       m->pair_mask * sizeof(*m->pairs);
+	       m->pair_mask * sizeof(*m->pairs) +
+	       m->ending_mask * sizeof(*m->endings);
 }
 
 uint32_t ptk_path_cache_state(struct ptk_path_cache *m, struct ptk_block *b)
 {
+	if (!b)
+		return PTK_STATE_OFF;
 	if (!b->cache_state)
 		b->cache_state = add_state(m, b);
 	return b->cache_state;
@@ -130,7 +141,7 @@ struct ptk_pair *ptk_path_cache_find_pair(struct ptk_path_cache *m,
 }
 
 void ptk_path_cache_add_target(struct ptk_path_cache *m, struct ptk_block *b,
-			       uint16_t kind)
+			       uint32_t kind)
 {
 	if (++m->target_misses > m->target_mask &&
 	    m->target_mask + 1 < MOST_TARGETS)
@@ -138,4 +149,36 @@ void ptk_path_cache_add_target(struct ptk_path_cache *m, struct ptk_block *b,
 	*ptk_path_cache_target(m, b->ip) = (struct ptk_path_cache_target){
 		b->ip, ptk_path_cache_state(m, b), kind
 	};
+}
+
+static struct ptk_ending *place_of(struct ptk_path_cache *m,
+				   const struct ptk_ending *e)
+{
+	uint64_t state = e->key / PTK_PATH_CACHE_MAX % PTK_PATH_CACHE_MAX;
+
+	return ptk_path_cache_ending(m, e->key, m->addresses.at[state],
+				     e->key ^ ptk_ending_key(state, 0),
+				     e->target);
+}
+
+void ptk_path_cache_add_ending(struct ptk_path_cache *m, struct ptk_ending e)
+{
+	/* Another interleaved walk may have added it, and counted in it. */
+	if (place_of(m, &e)->key)
+		return;
+	/* Each collision is a mispredicted branch, so a small table is sparse.
+	 */
+	if (++m->ending_count >
+	    m->ending_mask / (m->ending_mask < SPARSE_ENDINGS ? 16 : 4)) {
+		struct ptk_ending *old = m->endings;
+		size_t room = m->ending_mask + 1;
+
+		m->endings = ptk_alloc_table(2 * room, sizeof(*old));
+		m->ending_mask = 2 * room - 1;
+		for (size_t i = 0; i < room; i++)
+			if (old[i].key)
+				*place_of(m, &old[i]) = old[i];
+		free(old);
+	}
+	*place_of(m, &e) = e;
 }

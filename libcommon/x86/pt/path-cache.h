@@ -5,6 +5,11 @@
  * path costs one dependent load. The oldest bit is the top one of the pattern:
  * the slots that a state really uses then share a cache line or two.
  *
+ * A slot's path goes on after its last bit, so it cannot serve just before an
+ * item that may come anywhere, as when tracing stops. Nor can it hold a return
+ * that has a TIP in place of its bit. There the walk looks for an ending: a
+ * path that is cached by its state, all the bits up to the item, and the item.
+ *
  * Nothing here is for the thread that reads a flow, since the tables move.
  */
 #ifndef PTK_X86_PT_PATH_CACHE_H
@@ -14,6 +19,7 @@
 
 #define PTK_PATH_BITS 5
 #define PTK_PATH_SLOTS (1U << PTK_PATH_BITS)
+#define PTK_ENDING_BITS 15
 #define PTK_PATH_STEPS 24
 /* The most calls that a path leaves open. */
 #define PTK_PATH_CALLS 2
@@ -24,9 +30,13 @@ enum ptk_slot_effect {
 	PTK_SLOT_POP = -1, /* a compressed return; its bit is counted */
 	PTK_SLOT_CALLS = 3, /* the mask for the open calls, if a TIP follows */
 	PTK_SLOT_TIP_JUMP = 1 << 2,
-	PTK_SLOT_TIP_RETURN = 2 << 2,
-	PTK_SLOT_TIP_CALL = 4 << 2,
+	PTK_SLOT_TIP_CALL = 2 << 2,
+	/* An ending that takes its item has this, plus the change in depth. */
+	PTK_SLOT_ITEM = 8 << 2,
 };
+
+/* The state of a walk while tracing is off. */
+#define PTK_STATE_OFF 1
 
 /* All zero for a path that is not cached yet. The hot loop gets at each field
  * in one or two instructions. */
@@ -59,6 +69,15 @@ struct ptk_cached_path {
 	uint64_t hits;
 };
 
+/* If it takes its item, the step that does so is kept after the last of its
+ * path. If the number of its slot is 0, it has to be walked block by block. */
+struct ptk_ending {
+	uint64_t key; /* 0 if the entry is free */
+	uint64_t target; /* the item's */
+	struct ptk_slot slot;
+	uint64_t hits; /* if it takes its item */
+};
+
 /* The step of a return or an indirect branch, by the PAIR event for it. */
 struct ptk_pair {
 	uint64_t event;
@@ -72,7 +91,7 @@ struct ptk_pair {
 struct ptk_path_cache_target {
 	uint64_t ip;
 	uint32_t state;
-	uint16_t kind; /* of the item; see ptk_item_kind() */
+	uint32_t kind; /* of the item; see ptk_item_kind() */
 };
 
 struct ptk_path_cache {
@@ -80,14 +99,18 @@ struct ptk_path_cache {
 	struct ptk_slot *slots;
 	size_t slot_bytes;
 	PTK_VEC(struct ptk_block *) blocks;
+	PTK_VEC(uint32_t) addresses; /* the low half of the block's, or 0 */
 	/* By number; 0 is none. */
 	PTK_VEC(struct ptk_path *) paths;
 	PTK_VEC(struct ptk_cached_path) entries;
 
 	struct ptk_pair *pairs; /* a hash table, at most a quarter full */
 	size_t pair_mask, pair_count;
+	struct ptk_ending *endings; /* the same */
+	size_t ending_mask, ending_count;
 	struct ptk_path_cache_target *targets;
 	size_t target_mask, target_misses;
+	bool compresses; /* a compressed return has been followed */
 };
 
 struct ptk_path;
@@ -97,7 +120,7 @@ void ptk_path_cache_init(struct ptk_path_cache *m);
 void ptk_path_cache_release(struct ptk_path_cache *m);
 size_t ptk_path_cache_size(const struct ptk_path_cache *m);
 
-/* The block's state, made if need be. */
+/* The block's state, made if need be; PTK_STATE_OFF for NULL. */
 uint32_t ptk_path_cache_state(struct ptk_path_cache *m, struct ptk_block *b);
 /* A number for a path. */
 uint32_t ptk_path_cache_number(struct ptk_path_cache *m, struct ptk_path *path,
@@ -128,6 +151,43 @@ static inline struct ptk_path_cache_target *ptk_path_cache_target(
 }
 
 void ptk_path_cache_add_target(struct ptk_path_cache *m, struct ptk_block *b,
-			       uint16_t kind);
+			       uint32_t kind);
+
+/* All but the state and the target of an ending: the first count bits of the
+ * pattern, closed by a set bit, and the item's kind. */
+static inline uint64_t ptk_ending_rest(uint64_t pattern, size_t count,
+				       uint32_t kind)
+{
+	uint64_t stop = (uint64_t)1 << (63 - count);
+
+	return ((pattern | stop) & -stop) | kind;
+}
+
+static inline uint64_t ptk_ending_key(uint64_t state, uint64_t rest)
+{
+	return state * PTK_PATH_CACHE_MAX | rest;
+}
+
+/* Returns the ending, or the free entry for it. It is found by its state's
+ * address, which after an item is known without waiting for the last lookup. */
+static inline struct ptk_ending *ptk_path_cache_ending(
+	const struct ptk_path_cache *m, uint64_t key, uint32_t address,
+	uint64_t rest, uint64_t target)
+{
+	size_t i = ((uint64_t)address << 20 ^ target ^ rest >> 8 ^ rest << 28) *
+			   0x9e3779b97f4a7c15ULL >>
+		   40;
+
+	for (;; i++) {
+		struct ptk_ending *e = &m->endings[i & m->ending_mask];
+
+		if (__builtin_expect(e->key == key && e->target == target, 1) ||
+		    !e->key)
+			return e;
+	}
+}
+
+/* Adding one moves the others. */
+void ptk_path_cache_add_ending(struct ptk_path_cache *m, struct ptk_ending e);
 
 #endif

@@ -92,6 +92,17 @@ void ptk_period_spread(struct ptk_graph *g)
 {
 	const struct ptk_path_cache *m = &g->cache;
 
+	for (size_t i = 0; i <= m->ending_mask; i++) {
+		const struct ptk_ending *e = &m->endings[i];
+
+		if (e->hits) {
+			const struct ptk_path *path =
+				m->paths.at[e->slot.number];
+
+			m->entries.at[e->slot.number].hits += e->hits;
+			path->steps[path->step_count]->hits += e->hits;
+		}
+	}
 	for (size_t i = 1; i < m->paths.count; i++)
 		for (unsigned j = 0; j < m->paths.at[i]->step_count; j++)
 			m->paths.at[i]->steps[j]->hits += m->entries.at[i].hits;

@@ -1,6 +1,13 @@
 /* period.c - read the two ends of a PSB period. */
 #include "x86/pt/period.h"
 
+static enum ptk_packet_result next_unpadded(struct ptk_packets *p,
+					    struct ptk_packet *packet)
+{
+	ptk_packets_skip_pads(p);
+	return ptk_packets_next(p, packet);
+}
+
 /* BDM70: just before tracing starts, a PSB may carry a FUP although tracing
  * is still off. The TIP.PGE that follows gives it away. */
 static bool check_bdm70(struct ptk_packets p, struct ptk_psb *psb)
@@ -8,7 +15,7 @@ static bool check_bdm70(struct ptk_packets p, struct ptk_psb *psb)
 	enum ptk_packet_result result;
 	struct ptk_packet packet;
 
-	while ((result = ptk_packets_next(&p, &packet)) == PTK_PACKET_READ) {
+	while ((result = next_unpadded(&p, &packet)) == PTK_PACKET_READ) {
 		if (packet.type == PTK_PACKET_PGE)
 			psb->on = false;
 		if (!ptk_packet_is_timing(packet.type) &&
@@ -51,9 +58,11 @@ bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 	struct ptk_packet packet;
 
 	*psb = (struct ptk_psb){ .mode = PTK_MODE_64 };
-	ptk_packets_next(p, &packet);
-	while ((result = ptk_packets_next(p, &packet)) == PTK_PACKET_READ) {
-		ptk_clock_take(clock, &packet);
+	p->at += PTK_PSB_SIZE;
+	p->last_ip = p->item_size = 0;
+	while ((result = next_unpadded(p, &packet)) == PTK_PACKET_READ) {
+		if (ptk_packet_is_timing(packet.type))
+			ptk_clock_take(clock, &packet);
 		if (!psb->tsc)
 			psb->tsc = clock->tsc;
 		psb->peculiar |= packet.reserved;
@@ -71,6 +80,40 @@ bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 			return true;
 	}
 	return result == PTK_PACKET_INVALID;
+}
+
+void ptk_period_skip(const struct ptk_setup *setup, struct ptk_period *p,
+		     size_t offset)
+{
+	struct ptk_clock clock = { .setup = setup };
+	struct ptk_packets packets;
+
+	p->data += offset;
+	p->size -= offset;
+	p->position += offset;
+	p->fresh = false;
+	packets = ptk_packets_of(setup, p->data, p->size + PTK_PSB_SIZE);
+	ptk_psb_read(&packets, &clock, &p->psb);
+}
+
+struct ptk_period ptk_period_take(const struct ptk_setup *setup,
+				  struct ptk_period *rest)
+{
+	struct ptk_period first = *rest;
+
+	first.joined = false;
+	if (rest->joined)
+		first.size = ptk_packet_find_psb(rest->data,
+						 rest->size + PTK_PSB_SIZE,
+						 PTK_PSB_SIZE, true);
+	if (first.size < rest->size) {
+		ptk_period_skip(setup, rest, first.size);
+		first.next = rest->psb;
+	} else {
+		first.size = rest->size;
+		rest->size = 0;
+	}
+	return first;
 }
 
 struct ptk_tail ptk_tail_read(const struct ptk_setup *setup,

@@ -29,16 +29,27 @@ struct ptk_period {
 	bool continued; /* the trace goes on, with next */
 	struct ptk_psb next; /* else all zero */
 	bool fresh; /* no period leads into this one */
+	/* It may be several short periods, which are quicker to count as one.
+	 * Such a period is continued, and the next PSB follows in data. */
+	bool joined;
 	/* The flow up to the TIP.PGD that ends at this offset in data was
 	 * decoded before, when no more had arrived. */
 	size_t resume;
 };
 
-/* Reads the sequence that starts at p->at, and passes its packets to the clock.
- * Returns false if more bytes could change the answer; psb then holds the
- * answer without them. */
+/* Reads the sequence whose PSB is at p->at, and passes its packets to the
+ * clock. Returns false if more bytes could change the answer; psb then holds
+ * the answer without them. */
 bool ptk_psb_read(struct ptk_packets *p, struct ptk_clock *clock,
 		  struct ptk_psb *psb);
+
+/* Drops the bytes of a joined period up to the PSB at that offset. */
+void ptk_period_skip(const struct ptk_setup *setup, struct ptk_period *p,
+		     size_t offset);
+/* Takes the first of the periods that are joined in rest, or else all of it.
+ * The size of rest is 0 after the last. */
+struct ptk_period ptk_period_take(const struct ptk_setup *setup,
+				  struct ptk_period *rest);
 
 /* The end of a stream's bytes so far, from their last PSB. */
 struct ptk_tail {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 /* Bits of the intel_pt event's attr.config, which are IA32_RTIT_CTL's. */
-#define CONFIG_NORETCOMP 11
 #define CONFIG_MTC_PERIOD 14
 
 /* Field number index of a value such as "6/85/7"; 0 if there is none. */
@@ -71,7 +70,6 @@ void ptk_setup_read(struct ptk_setup *setup, const struct ptk_info *info)
 
 	ptk_setup_clear(setup);
 	read_cpu(setup, info);
-	setup->no_ret_compression = config >> CONFIG_NORETCOMP & 1;
 	setup->mtc_period = config >> CONFIG_MTC_PERIOD & 15;
 	setup->ctc_numerator = (uint32_t)part(info, "pt-ctc-ratio", ':', 0);
 	setup->ctc_denominator = (uint32_t)part(info, "pt-ctc-ratio", ':', 1);

@@ -16,7 +16,6 @@ struct ptk_filter {
 struct ptk_setup {
 	struct pt_cpu cpu;
 	struct pt_errata errata;
-	bool no_ret_compression;
 	unsigned mtc_period;
 	uint32_t ctc_numerator, ctc_denominator; /* TSC ticks a crystal tick */
 	unsigned nominal_ratio;

@@ -55,10 +55,7 @@ void ptk_walk_enter(struct ptk_walk *w, enum ptk_mode mode, uint64_t ip)
 {
 	ptk_walk_locate(w, ip, PTK_BY_ENTER);
 	w->block = ptk_graph_block(w->graph, mode, ip);
-	ptk_walk_emit(w, ptk_graph_step(w->graph,
-					(struct ptk_step){
-						.next = w->block,
-						.kind = PTK_BRANCH_ENTER }));
+	ptk_walk_emit(w, ptk_graph_enter(w->graph, w->block));
 }
 
 void ptk_walk_retarget(struct ptk_walk *w, struct ptk_block *next)
@@ -96,6 +93,9 @@ void ptk_walk_gap(struct ptk_walk *w, const char *what, const char *detail)
 	*PTK_PUSH(w->flow->gaps) = gap;
 	w->block = NULL;
 	w->depth = 0;
+	/* A gap needs a time, which a walk that counts does not have. */
+	if (w->weight)
+		w->state = PTK_WALK_FAILED;
 }
 
 void ptk_walk_fail(struct ptk_walk *w, const char *what, const char *detail)

@@ -22,11 +22,6 @@ static uint64_t period_end(const struct ptk_walk *w)
 	return time == PTK_NO_TIME ? PTK_END_OF_TIME : time;
 }
 
-static bool follows_cpu(const struct ptk_walk *w)
-{
-	return w->stream->tid < 0 && w->stream->cpu >= 0;
-}
-
 static struct ptk_switch next_switch(const struct ptk_walk *w)
 {
 	return ptk_machine_switch(w->engine->opt.machine, w->stream->cpu,
@@ -58,7 +53,7 @@ static int32_t find_thread(struct ptk_walk *w, uint64_t ip,
 {
 	struct ptk_switch s;
 
-	if (!follows_cpu(w))
+	if (!ptk_stream_follows_cpu(w->stream))
 		return w->stream->tid;
 	if (how == PTK_BY_FAR_BRANCH && is_kernel(ip) && w->setup->switch_ip)
 		return w->stamp.tid;

@@ -10,7 +10,7 @@ static bool take_bit(struct ptk_walk *w)
 {
 	for (; w->mark->bit <= w->bit; w->mark++)
 		ptk_walk_stamp(w, w->mark->tsc);
-	return ptk_packet_queue_peek(w->queue->bits.at, w->bit++) >> 63;
+	return ptk_packet_queue_peek(w->queue->tnt.bits, w->bit++) >> 63;
 }
 
 static const struct ptk_queued_packet *take_item(struct ptk_walk *w)
@@ -78,31 +78,40 @@ static bool filtered_out(const struct ptk_setup *setup,
 	return limited && !inside;
 }
 
-/* Whether a TIP.PGD that comes next belongs to this block's exit. Without an
- * IP (SKL014), only the filter can tell that of a direct branch. */
-static bool stops_here(struct ptk_walk *w, struct ptk_block *b)
+struct ptk_step *ptk_walk_stop_step(struct ptk_walk *w, struct ptk_block *b)
 {
 	const struct ptk_queued_packet *item = w->item;
+	struct ptk_step step;
 
-	if (item->type != PTK_ITEM_OFF || bits_left(w) ||
-	    b->exit == PTK_EXIT_FALL)
-		return false;
-	if (b->exit != PTK_EXIT_JUMP && b->exit != PTK_EXIT_CALL)
-		return true;
-	return item->has_target ?
-		       item->target == b->target :
-		       filtered_out(w->setup,
-				    ptk_graph_direct(w->graph, b, true)->next);
-}
-
-static void stop(struct ptk_walk *w, struct ptk_block *b)
-{
-	struct ptk_step step = ptk_step_through(b, target_of(w, take_item(w)));
-
+	if (b->exit == PTK_EXIT_FALL)
+		return NULL;
+	/* Without an IP (SKL014), only the filter tells if it is a direct
+	 * branch's. */
+	if ((b->exit == PTK_EXIT_JUMP || b->exit == PTK_EXIT_CALL) &&
+	    !(item->has_target ?
+		      item->target == b->target :
+		      filtered_out(w->setup,
+				   ptk_graph_direct(w->graph, b, true)->next)))
+		return NULL;
+	step = ptk_step_through(b, target_of(w, item));
 	step.off = true;
 	if (!step.next && b->exit <= PTK_EXIT_CONDITIONAL)
 		step.next = ptk_graph_direct(w->graph, b, true)->next;
-	go(w, ptk_graph_step(w->graph, step));
+	return ptk_graph_step(w->graph, step);
+}
+
+/* Takes a TIP.PGD that belongs to this block's exit. */
+static bool take_stop(struct ptk_walk *w, struct ptk_block *b)
+{
+	struct ptk_step *step = w->item->type == PTK_ITEM_OFF && !bits_left(w) ?
+					ptk_walk_stop_step(w, b) :
+					NULL;
+
+	if (step) {
+		take_item(w);
+		go(w, step);
+	}
+	return step;
 }
 
 static bool in_endless_loop(struct ptk_walk *w)
@@ -163,9 +172,11 @@ static struct ptk_block *cross(struct ptk_walk *w, struct ptk_block *b,
 static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 {
 	const struct ptk_queued_packet *item = w->item;
-	size_t early = item->type == PTK_ITEM_TIP ? item->slack : 0;
 
-	if (item->type > PTK_ITEM_TIP_MODE || item->bit - w->bit > early) {
+	if (item->type > PTK_ITEM_TIP_MODE ||
+	    (bits_left(w) &&
+	     (item->type != PTK_ITEM_TIP ||
+	      !ptk_packet_queue_defers(w->queue, item, w->bit)))) {
 		run_dry(w, "the trace has no target for an indirect branch");
 		return;
 	}
@@ -180,6 +191,15 @@ static void follow_indirect(struct ptk_walk *w, struct ptk_block *b)
 	go(w, ptk_graph_edge(w->graph, b, target_of(w, item)));
 }
 
+static void return_to_caller(struct ptk_walk *w, struct ptk_block *b)
+{
+	struct ptk_path_cache *m = &w->graph->cache;
+
+	m->compresses = true;
+	go(w,
+	   ptk_graph_edge(w->graph, b, m->blocks.at[w->returns[w->depth--]]));
+}
+
 static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 {
 	if (!take_bit(w))
@@ -188,13 +208,10 @@ static void follow_compressed_return(struct ptk_walk *w, struct ptk_block *b)
 	else if (!w->depth && w->resumed)
 		ptk_walk_lose_sight(w, "this return's call was before or in "
 				       "code that is not available");
-	else if (!w->depth)
+	else if (!w->depth || w->stackless)
 		ptk_walk_fail(w, "desync", "a compressed return has no call");
 	else
-		go(w,
-		   ptk_graph_edge(
-			   w->graph, b,
-			   w->graph->cache.blocks.at[w->returns[w->depth--]]));
+		return_to_caller(w, b);
 }
 
 /* SKD022: a VM entry that stops tracing may send a FUP of its own first. */
@@ -218,8 +235,8 @@ void ptk_walk_branch(struct ptk_walk *w)
 	if (w->flow->events.count > PTK_EVENTS_MAX)
 		ptk_walk_fail(w, "desync",
 			      "this stretch expands past the decoder's limit");
-	else if (stops_here(w, b))
-		stop(w, b);
+	else if (take_stop(w, b))
+		return;
 	else if (b->exit < PTK_EXIT_CONDITIONAL)
 		follow_direct(w, b);
 	else if (b->exit == PTK_EXIT_CONDITIONAL && bits_left(w))
@@ -299,6 +316,12 @@ static bool reach_ptwrite(struct ptk_walk *w,
 	return false;
 }
 
+static void lose_end(struct ptk_walk *w)
+{
+	ptk_walk_gap(w, "lost",
+		     "tracing stopped without a packet that says where");
+}
+
 /* Takes the end of the period, if the walk has come to the next PSB's IP.
  * Without one, nothing proves that the program went any further. */
 static bool take_end(struct ptk_walk *w)
@@ -308,12 +331,37 @@ static bool take_end(struct ptk_walk *w)
 	if (next->valid && next->on && !reach(w, next->ip))
 		return false;
 	if (next->valid && !next->on && !next->overflow)
-		ptk_walk_gap(
-			w, "lost",
-			"tracing stopped without a packet that says where");
+		lose_end(w);
 	ptk_walk_settle(w);
 	w->state = PTK_WALK_DONE;
 	return true;
+}
+
+/* The same for the end of a period that is joined to the next. */
+static bool take_psb(struct ptk_walk *w)
+{
+	const struct ptk_queued_packet *item = w->item;
+
+	if (w->block && !item->has_ip) {
+		lose_end(w);
+		return true;
+	}
+	if (w->block && !reach(w, item->ip))
+		return false;
+	ptk_walk_settle(w);
+	if (!w->block && item->has_ip)
+		ptk_walk_enter(w, item->mode, item->ip);
+	ptk_walk_start_after(w, w->item);
+	return true;
+}
+
+void ptk_walk_start_after(struct ptk_walk *w, struct ptk_queued_packet *psb)
+{
+	w->item = psb + 1;
+	w->bit = psb->bit;
+	w->depth = 0;
+	w->block = psb->has_ip ? ptk_graph_block(w->graph, psb->mode, psb->ip) :
+				 NULL;
 }
 
 /* Takes an item that comes before the block's exit. */
@@ -354,6 +402,8 @@ static bool take_event(struct ptk_walk *w)
 	case PTK_ITEM_OVERFLOW:
 		ptk_walk_overflow(w);
 		return true;
+	case PTK_ITEM_PSB:
+		return take_psb(w);
 	case PTK_ITEM_END:
 		return take_end(w);
 	default:
@@ -371,6 +421,8 @@ static void step_while_off(struct ptk_walk *w)
 		ptk_walk_overflow(w);
 	else if (type == PTK_ITEM_AT || type == PTK_ITEM_PTWRITE)
 		w->item++;
+	else if (type == PTK_ITEM_PSB)
+		take_psb(w);
 	else if (type == PTK_ITEM_END)
 		w->state = PTK_WALK_DONE;
 	else

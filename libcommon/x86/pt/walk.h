@@ -53,6 +53,9 @@ struct ptk_walk {
 	uint32_t returns[PTK_RETURNS_ROOM + PTK_PATH_CALLS + 2];
 	/* Unless 0, paths add this to their hits and are not written. */
 	uint64_t weight;
+	/* It counts, and expects no compressed return; it fails at one. So it
+	 * keeps no stack, and goes from item to item by endings. */
+	bool stackless;
 	/* Unless NULL, a system call was made from it and has not come back. */
 	const struct ptk_graph *in_syscall;
 	bool resumed; /* it has been BLIND, and missed calls */
@@ -74,7 +77,8 @@ struct ptk_walk {
 
 /* A walk that only counts, with buffers of its own. */
 struct ptk_counter {
-	struct ptk_walk walk;
+	struct ptk_walk walk; /* first */
+	struct ptk_period period;
 	struct ptk_packet_queue queue;
 	struct ptk_flow flow;
 };
@@ -86,6 +90,11 @@ struct ptk_engine {
 	struct ptk_counter counters[PTK_INTERLEAVED];
 	PTK_VEC(struct ptk_graph *) graphs; /* the most recently used last */
 };
+
+static inline bool ptk_stream_follows_cpu(const struct ptk_stamp *stream)
+{
+	return stream->tid < 0 && stream->cpu >= 0;
+}
 
 /* The graph for a process at a time. The engine holds the reference. */
 struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
@@ -99,10 +108,16 @@ void ptk_walk_reference(struct ptk_walk *w);
  * Returns the index of one that is no longer GOING. */
 size_t ptk_walk_interleaved(struct ptk_walk *const *walks, size_t count);
 
-/* Caches the path that the walk is about to take. Only bits from before the
- * next item are sure to belong to it, so no path leads into code that never
- * ran. Returns false if there is none to be had. */
-bool ptk_walk_cache_path(struct ptk_walk *w);
+/* Caches the path that the walk is about to take, in a slot or as an ending.
+ * Only bits from before the next item are sure to belong to it, so no path
+ * leads into code that never ran. Returns false if there is none to be had. */
+bool ptk_walk_cache_path(struct ptk_walk *w, bool slot_is_free);
+
+/* The step of a READY block's branch, if the TIP.PGD that is the next item
+ * would belong to it; else NULL. */
+struct ptk_step *ptk_walk_stop_step(struct ptk_walk *w, struct ptk_block *b);
+/* Puts the walk at the start of the period that a PSB item begins. */
+void ptk_walk_start_after(struct ptk_walk *w, struct ptk_queued_packet *psb);
 
 /* Takes one block or one item. */
 void ptk_walk_step(struct ptk_walk *w);
