@@ -4,7 +4,7 @@
 
 load common
 
-# generate SEED [FLIPS]
+# generate SEED [FLIPS [STEPS]]
 generate() {
 	local flags
 	read -ra flags <<<"$("$BUILD/tests/unit/flow-generate" "$@")"
@@ -36,14 +36,41 @@ both() {
 	done
 }
 
+edges_are_branches() {
+	ptk-decode t.ptk >lines 2>/dev/null
+	ptk-decode --edges t.ptk >edges 2>/dev/null
+	records branch 6- <lines | sort | uniq -c |
+		sed -E 's/^ *([0-9]+) (.*)/\2\tcount=\1/' | sort >counted
+	records branch 6- <edges | sort | cmp - counted &&
+		cmp <(records gap <lines | sort) <(records gap <edges | sort)
+}
+
 @test "the edges are the branches, counted, also where the trace is spoilt" {
 	for seed in {201..240}; do
 		generate "$seed" $((seed % 2 * 3))
-		ptk-decode t.ptk 2>/dev/null | records branch 6- | sort | uniq -c |
-			sed -E 's/^ *([0-9]+) (.*)/\2\tcount=\1/' | sort >counted
-		ptk-decode --edges t.ptk 2>/dev/null | records branch 6- | sort |
-			cmp - counted || fail "seed $seed"
+		edges_are_branches || fail "seed $seed"
 	done
+}
+
+@test "so they are in long traces, whose short periods are counted as one" {
+	for seed in {251..270}; do
+		generate "$seed" $((seed % 2 * 8)) 100000
+		edges_are_branches || fail "seed $seed"
+	done
+}
+
+@test "filtered code gives the same edges with and without return compression" {
+	local filter=$BUILD/tests/bench/flow-filter returns
+	ptk-capture --backend software -o whole.ptk -- gawk 'BEGIN { for (; i < 2000; i++) n[i % 99] += length(i) }'
+	for returns in compressed plain; do
+		"$filter" whole.ptk gawk 160 $returns >t.ptk
+		both --edges
+		cmp fast reference
+		records branch 6- <fast | grep -v '^int\|^enter' >$returns
+	done
+	cmp compressed plain
+	ptk-decode --edges whole.ptk | records branch 6- | grep -P '^(?!int).*\tgawk\+.*\tgawk\+' |
+		cmp - <(grep -P '\tgawk\+.*\tgawk\+' plain)
 }
 
 @test "on spoilt streams the engines agree wherever libipt knows the packets" {
