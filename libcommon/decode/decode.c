@@ -164,6 +164,16 @@ static bool worth_loading(const struct decoder *d,
 	}
 }
 
+static bool needs_round_by_size(const struct decoder *d)
+{
+	bool lone = d->s.counting && d->s.opt->jobs <= 1;
+
+	if (d->watermark == PTK_END_OF_TIME)
+		return d->fresh_bytes > (lone ? LONE_ROUND_BYTES : ROUND_BYTES);
+	return d->fresh_bytes > ROUND_BYTES &&
+	       ptk_record_queue_has_timeless(d->s.queue);
+}
+
 static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 {
 	switch (chunk->type) {
@@ -196,12 +206,7 @@ static void take_loaded(struct decoder *d, const struct ptk_chunk *chunk)
 		break;
 	}
 	d->fresh_bytes += chunk->size;
-	if (d->fresh_bytes > ROUND_BYTES &&
-	    (d->watermark == PTK_END_OF_TIME ||
-	     ptk_record_queue_has_timeless(d->s.queue)))
-		begin_round(d);
-	else if (d->fresh_bytes > LONE_ROUND_BYTES && d->s.counting &&
-		 d->s.opt->jobs <= 1 && d->watermark == PTK_END_OF_TIME)
+	if (needs_round_by_size(d))
 		begin_round(d);
 }
 

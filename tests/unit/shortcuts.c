@@ -215,7 +215,7 @@ static size_t check_insn_cache(void)
 /* Whether the scan has taken a byte as the packet reader does, if a packet
  * started there. *bit counts the TNT bits so far. */
 static bool scan_agrees(const uint8_t *bytes, size_t at,
-			const struct ptk_window *w,
+			const struct ptk_byte_window *w,
 			const struct ptk_tnt_bits *tnt, size_t *bit)
 {
 	struct ptk_packets p = { .at = bytes + at,
@@ -249,7 +249,7 @@ static size_t check_byte_scan(void)
 	};
 	static uint8_t bytes[SIZE + PTK_WINDOW_SLACK], bits[SIZE], within[SIZE];
 	static uint32_t before[SIZE / 8];
-	static struct ptk_window windows[WINDOWS];
+	static struct ptk_byte_window windows[WINDOWS];
 	const struct ptk_tnt_bits tnt = { bits, before, within };
 	const struct ptk_byte_scanner *scanner;
 	size_t bit = 0;

@@ -40,11 +40,11 @@ PTK_INLINE uint64_t bytes_equal(uint64_t word, uint8_t mask, uint8_t value)
 }
 
 static void classify_portable(const uint8_t *bytes, size_t count,
-			      struct ptk_window *windows)
+			      struct ptk_byte_window *windows)
 {
 	memset(windows, 0, count * sizeof(*windows));
 	for (size_t i = 0; i < count * PTK_WINDOW; i += 8) {
-		struct ptk_window *w = &windows[i / PTK_WINDOW];
+		struct ptk_byte_window *w = &windows[i / PTK_WINDOW];
 		uint64_t word = ptk_le(bytes + i, 8), shift = i % PTK_WINDOW;
 		uint64_t pairs =
 			bytes_equal(word, 0xff, MTC) |
@@ -62,7 +62,7 @@ static void classify_portable(const uint8_t *bytes, size_t count,
 }
 
 static void join_portable(const uint8_t *bytes, size_t count,
-			  const struct ptk_window *windows,
+			  const struct ptk_byte_window *windows,
 			  struct ptk_tnt_bits to)
 {
 	struct bit_writer writer = { .bits = to.bits };
@@ -105,7 +105,7 @@ PTK_INLINE AVX2 uint64_t top_bits(__m256i bytes)
 	return (uint32_t)_mm256_movemask_epi8(bytes);
 }
 
-PTK_INLINE AVX2 struct ptk_window classify_half(const uint8_t *at)
+PTK_INLINE AVX2 struct ptk_byte_window classify_half(const uint8_t *at)
 {
 	const __m256i bytes = load(at), low = bytes & _mm256_set1_epi8(7);
 	const __m256i pairs =
@@ -113,7 +113,7 @@ PTK_INLINE AVX2 struct ptk_window classify_half(const uint8_t *at)
 		(equal(low, 7) & ~(_mm256_slli_epi16(load(at + 1), 7) |
 				   equal(load(at + 2), OVF)));
 
-	return (struct ptk_window){
+	return (struct ptk_byte_window){
 		.others = top_bits(_mm256_slli_epi16(bytes, 7) |
 				   equal(bytes, EXTENDED)),
 		.timing = top_bits(pairs | equal(low, 3)),
@@ -122,13 +122,14 @@ PTK_INLINE AVX2 struct ptk_window classify_half(const uint8_t *at)
 }
 
 static AVX2 void classify_avx2(const uint8_t *bytes, size_t count,
-			       struct ptk_window *windows)
+			       struct ptk_byte_window *windows)
 {
 	for (size_t i = 0; i < count; i++, bytes += PTK_WINDOW) {
-		struct ptk_window a = classify_half(bytes);
-		struct ptk_window b = classify_half(bytes + 32);
+		struct ptk_byte_window a = classify_half(bytes);
+		struct ptk_byte_window b = classify_half(bytes + 32);
 
-		windows[i] = (struct ptk_window){ a.others | b.others << 32,
+		windows[i] =
+			(struct ptk_byte_window){ a.others | b.others << 32,
 						  a.timing | b.timing << 32,
 						  a.pairs | b.pairs << 32, 0 };
 	}
@@ -190,7 +191,7 @@ PTK_INLINE AVX2 void join_half(const uint8_t *at, uint32_t tnt, uint64_t *bits,
 }
 
 static AVX2 void join_avx2(const uint8_t *bytes, size_t count,
-			   const struct ptk_window *windows,
+			   const struct ptk_byte_window *windows,
 			   struct ptk_tnt_bits to)
 {
 	struct bit_writer writer = { .bits = to.bits };

@@ -2,7 +2,7 @@
  *
  * Most packets are one or two bytes long, and come in no order that a branch
  * predictor could learn. So the first pass marks what each byte would be if a
- * packet started there. The packet queue then visits only the longer packets,
+ * packet started there. packet-scan.c then visits only the longer packets,
  * and marks the TNT packets between them. The second pass joins their bits.
  */
 #ifndef PTK_X86_PT_BYTE_SCAN_H
@@ -16,7 +16,7 @@
 #define PTK_WINDOW_SLACK 16
 
 /* 64 bytes of trace. Bit n is about byte n. */
-struct ptk_window {
+struct ptk_byte_window {
 	uint64_t others; /* it starts neither a PAD nor a short TNT */
 	uint64_t timing; /* it starts an MTC, or a CYC of one or two bytes */
 	uint64_t pairs; /* those of them that have two bytes */
@@ -40,11 +40,12 @@ struct ptk_byte_scanner {
 	const char *name;
 	/* Fills count windows, and clears their tnt. */
 	void (*classify)(const uint8_t *bytes, size_t count,
-			 struct ptk_window *windows);
+			 struct ptk_byte_window *windows);
 	/* Takes the bytes that the windows mark as tnt. Bit 0 of each is
 	 * ignored. */
 	void (*join)(const uint8_t *bytes, size_t count,
-		     const struct ptk_window *windows, struct ptk_tnt_bits to);
+		     const struct ptk_byte_window *windows,
+		     struct ptk_tnt_bits to);
 };
 
 /* The scanners that this CPU can run, fastest first, and then NULL. The last

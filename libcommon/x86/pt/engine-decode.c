@@ -1,6 +1,7 @@
 /* engine-decode.c - run an engine over periods. */
 #include "x86/pt/engine.h"
 
+#include "x86/pt/packet-scan.h"
 #include "x86/pt/period-result.h"
 #include "x86/pt/walk.h"
 
@@ -176,7 +177,7 @@ static void keep_pebs(const struct ptk_packet_queue *queue, size_t resume,
 
 static void walk_timed(struct ptk_walk *w, struct extent start)
 {
-	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, w->period, true);
+	ptk_packet_scan_period(w->queue, w->engine->opt.setup, w->period, true);
 	if (!w->engine->opt.reference &&
 	    (!w->queue->peculiar || w->queue->foreign)) {
 		begin(w);
@@ -235,8 +236,8 @@ static bool begin_count(struct ptk_counter *c, bool alone,
 		decode_first(c, flow);
 	if (!c->period.size)
 		return false;
-	ptk_packet_queue_scan(w->queue, w->engine->opt.setup, &c->period,
-			      false);
+	ptk_packet_scan_period(w->queue, w->engine->opt.setup, &c->period,
+			       false);
 	begin(w);
 	w->weight = 1;
 	w->stackless = alone && !w->graph->cache.compresses;

@@ -84,15 +84,12 @@ struct ptk_packet_queue {
 
 	/* A copy of the period, with each long TNT rewritten as short ones. */
 	uint8_t *bytes;
-	struct ptk_window *windows;
+	struct ptk_byte_window *windows;
 	size_t window_room; /* of these two and of tnt */
 };
 
-/* Unless timed, everything gets the time of the PSB, and the queue ends as
- * INVALID where it turns peculiar. */
-void ptk_packet_queue_scan(struct ptk_packet_queue *queue,
-			   const struct ptk_setup *setup,
-			   const struct ptk_period *period, bool timed);
+/* Makes room for that many windows of bytes; what they held is lost. */
+void ptk_packet_queue_reserve(struct ptk_packet_queue *queue, size_t windows);
 void ptk_packet_queue_clear(struct ptk_packet_queue *queue);
 
 /* A TIP may be deferred past the bits of one TNT packet. Returns whether those

@@ -1,5 +1,5 @@
 /* packet-rules.c - what each packet means, after those that came before it. */
-#include "x86/pt/packet-scan.h"
+#include "x86/pt/packet-rules.h"
 
 #define SHORT_TNT_BITS 6U
 
