@@ -41,7 +41,7 @@ repetitive() {
 }
 
 @test "the samples in a writer's own form are copied unchanged" {
-	for name in plain every-kind odd-names future; do
+	for name in plain every-kind calls odd-names future; do
 		driver copy <"$SAMPLES/valid/$name.txt" | cmp - "$SAMPLES/valid/$name.txt"
 	done
 }
