@@ -73,7 +73,7 @@ struct ptk_walk {
 
 /* In a large program a walk mostly waits for cache misses on its next path.
  * This many walks are interleaved, so that their misses overlap. */
-#define PTK_INTERLEAVED 8
+#define PTK_INTERLEAVED 16
 
 /* A walk that only counts, with buffers of its own. */
 struct ptk_counter {
