@@ -3,6 +3,7 @@
 #include "tracer.h"
 
 #include "pub_tool_machine.h"
+#include "pub_tool_threadstate.h"
 
 /* VgSrc_FatalSig, which the installed headers do not declare. */
 #define REASON_FATAL_SIGNAL 3
