@@ -103,7 +103,7 @@ static struct moves *moves_of_step(const struct batch *b, struct ptk_step *step)
 	if (t)
 		moves->at[moves->count++] =
 			(struct move){ t, t->to.ip, step->count,
-				       ptk_shortcut_for(t) };
+				       (uint8_t)ptk_shortcut_for(t) };
 	else
 		moves->rest = step->count;
 	return step->user = moves;

@@ -149,7 +149,8 @@ int ptk_print(struct ptk_source *src, struct ptk_modules *mods,
 	      const struct ptk_decode_options *opt, struct ptk_out *out,
 	      struct ptk_error *err)
 {
-	struct printer p = { .consumer = { put_record, put_steps },
+	struct printer p = { .consumer = { .record = put_record,
+					   .steps = put_steps },
 			     .out = out,
 			     .flow = ptk_flow_printer_new(opt->mode, out),
 			     .holding = opt->mode == PTK_DECODE_EDGES ||

@@ -243,7 +243,8 @@ int main(int argc, char **argv)
 {
 	static const struct ptk_search search = { .warn = ptk_cli_warn };
 	static const struct ptk_decode_options opt = { .warn = ptk_cli_warn };
-	static struct filter f = { .consumer = { ignore_record, take_steps },
+	static struct filter f = { .consumer = { .record = ignore_record,
+						 .steps = take_steps },
 				   .bits = 1 };
 	struct ptk_modules *mods = ptk_modules_new(&search);
 	struct ptk_source *src, *again = NULL;

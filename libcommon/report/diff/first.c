@@ -58,7 +58,7 @@ static void compare_thread(struct first *f,
 
 static void compare_threads(struct first *f)
 {
-	for (size_t run = 0; run < PTK_RUNS; run++) {
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++) {
 		const struct ptk_table *threads = &f->histories.threads[run];
 
 		for (size_t i = 0; i < threads->values.count; i++) {
@@ -182,7 +182,7 @@ static void print_parting(struct first *f, const struct ptk_parting *p)
 	if (p->more_calls)
 		ptk_page_remark(f->page, "and %s outer calls",
 				ptk_figure_count(p->more_calls).text);
-	for (size_t run = 0; run < PTK_RUNS; run++) {
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++) {
 		ptk_buf_printf(&f->text, "%s (tid %d) ", f->inputs[run].name,
 			       p->threads[run]->tid);
 		put_deed(&f->text, p, run);
@@ -210,7 +210,7 @@ static void print_row(struct first *f, const struct ptk_parting *p)
 	ptk_buf_text(&f->text, ptk_row_key(p->threads[PTK_RUN_OLD]).at);
 	put_cell(f, place_of(at));
 	put_cell(f, line_of(at));
-	for (size_t run = 0; run < PTK_RUNS; run++) {
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++) {
 		ptk_buf_printf(&f->text, "\t%d\t%" PRIu64 "\t",
 			       p->threads[run]->tid, p->sides[run].position);
 		put_deed(&f->text, p, run);
@@ -257,7 +257,7 @@ static void print(struct first *f)
 static int run(struct first *f, const struct ptk_diff_options *options,
 	       struct ptk_error *err)
 {
-	for (size_t i = 0; i < PTK_RUNS; i++)
+	for (enum ptk_diff_run i = 0; i < PTK_RUNS; i++)
 		if (ptk_diff_input_open(&f->inputs[i], options, i, f->page->out,
 					err) < 0)
 			return -1;

@@ -154,7 +154,7 @@ static int pair_as_told(struct ptk_pairing *p,
 	struct module *m[PTK_RUNS];
 
 	ptk_parse_field(&names[PTK_RUN_NEW], '=', &names[PTK_RUN_OLD]);
-	for (size_t run = 0; run < PTK_RUNS; run++)
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++)
 		if (!(m[run] = module_named(p, run, names[run])))
 			return ptk_error_set(
 				err,
@@ -282,7 +282,7 @@ int ptk_pairing_make(struct ptk_pairing *p, const struct ptk_summed_run *runs,
 {
 	const struct ptk_table *files = &p->files[PTK_RUN_OLD];
 
-	for (size_t run = 0; run < PTK_RUNS; run++) {
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++) {
 		list_modules(&p->modules[run], sums[run]);
 		list_files(&p->files[run], &runs[run].keys, sums[run]);
 	}
@@ -294,7 +294,7 @@ int ptk_pairing_make(struct ptk_pairing *p, const struct ptk_summed_run *runs,
 
 void ptk_pairing_clear(struct ptk_pairing *p)
 {
-	for (size_t run = 0; run < PTK_RUNS; run++) {
+	for (enum ptk_diff_run run = 0; run < PTK_RUNS; run++) {
 		struct ptk_table *modules = &p->modules[run];
 
 		for (size_t i = 0; i < modules->values.count; i++)

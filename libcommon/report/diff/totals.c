@@ -329,7 +329,7 @@ static int run(struct totals *t)
 {
 	struct ptk_sums *sums[PTK_RUNS];
 
-	for (size_t i = 0; i < PTK_RUNS; i++)
+	for (enum ptk_diff_run i = 0; i < PTK_RUNS; i++)
 		if (ptk_diff_input_open(&t->runs[i].input, t->opt, i,
 					t->page->out, t->err) < 0)
 			return -1;
@@ -337,7 +337,7 @@ static int run(struct totals *t)
 	    ptk_summed_run_read(&t->runs[PTK_RUN_NEW]) < 0 ||
 	    choose_series(t) < 0)
 		return -1;
-	for (size_t i = 0; i < PTK_RUNS; i++) {
+	for (enum ptk_diff_run i = 0; i < PTK_RUNS; i++) {
 		sums[i] = t->series[i]->state;
 		if (!sums[i]->total.weight)
 			return ptk_error_set(t->err, "%s: its %s add up to 0",

@@ -142,7 +142,8 @@ void ptk_call_list_add(struct ptk_call_list *list, struct ptk_listed line,
 		list->lines.count = first;
 	line.count = 1;
 	line.size = (uint32_t)(list->lines.count - first + 1);
-	line.hash = mix((uint64_t)line.unseen << 16 | line.kind << 8 | line.how,
+	line.hash = mix((uint64_t)line.unseen << 16 | (uint64_t)line.kind << 8 |
+				line.how,
 			(uintptr_t)line.text, (uintptr_t)line.source_line);
 	for (size_t i = list->lines.count; i > first;
 	     i -= list->lines.at[i - 1].size)

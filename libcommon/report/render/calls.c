@@ -77,7 +77,7 @@ static int parse_branch(struct ptk_calls *c, struct ptk_scan *scan,
 			  !ptk_str_equal(from.place.module, to.place.module) &&
 			  !ptk_str_starts(to.place.module, "[jit]");
 	b->stays_in_call = ptk_transfer_stays_in_call(t);
-	b->shortcut = ptk_shortcut_for(t);
+	b->shortcut = (uint8_t)ptk_shortcut_for(t);
 	b->ready = t->watched = true;
 	return 0;
 }

@@ -184,7 +184,7 @@ int ptk_call_costs_add(struct ptk_call_costs *c, struct ptk_scan *scan,
 	f->calls += count;
 	c->open += call.open ? count : 0;
 	sum_callees(f, &call);
-	for (size_t k = 0; k < PTK_COSTS; k++) {
+	for (enum ptk_cost_kind k = 0; k < PTK_COSTS; k++) {
 		if (call.costs[k] == PTK_COST_UNKNOWN)
 			continue;
 		c->known[k] += count;
