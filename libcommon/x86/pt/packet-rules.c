@@ -181,28 +181,43 @@ static void drop_open_pebs_record(struct ptk_packet_queue *queue)
 		queue->pebs.count--;
 }
 
+/* Reads the sequence of the PSB that was just passed into s->psb. Where tracing
+ * is off and has no TSC, one such sequence mostly has the bytes of the last. */
+static void read_psb(struct ptk_packet_scan *s)
+{
+	const uint8_t *start = s->packets.at - PTK_PSB_SIZE;
+	struct ptk_clock clock = { .setup = s->clock.setup };
+
+	if (s->psb.valid && !s->psb.on && !s->psb.ip &&
+	    s->psb_size <= (size_t)(s->packets.end - start) &&
+	    memcmp(start, s->psb_bytes, s->psb_size) == 0) {
+		s->packets.at = start + s->psb_size;
+		return;
+	}
+	s->packets.at = s->psb_bytes = start;
+	ptk_psb_read(&s->packets, &clock, &s->psb);
+	s->psb_size = (size_t)(s->packets.at - start);
+}
+
 /* Periods are joined on the strength of the times at their two ends, so a PSB
  * between them must have a time between those. */
 static bool take_psb(struct ptk_packet_scan *s)
 {
 	const uint64_t first = s->period->psb.tsc, last = s->period->next.tsc;
-	struct ptk_clock clock = { .setup = s->clock.setup };
+	const size_t start = ptk_packet_scan_offset(s) - PTK_PSB_SIZE;
+	const struct ptk_psb *psb = &s->psb;
 	struct ptk_queued_packet *item;
-	struct ptk_psb psb;
-	size_t start;
 
-	s->packets.at -= PTK_PSB_SIZE;
-	start = ptk_packet_scan_offset(s);
-	ptk_psb_read(&s->packets, &clock, &psb);
-	if (!psb.valid || psb.peculiar || psb.overflow || !psb.tsc != !first ||
-	    psb.tsc < first || psb.tsc > last)
+	read_psb(s);
+	if (!psb->valid || psb->peculiar || psb->overflow ||
+	    !psb->tsc != !first || psb->tsc < first || psb->tsc > last)
 		return false;
 	close_all(s);
-	s->mode = (uint8_t)psb.mode;
+	s->mode = (uint8_t)psb->mode;
 	item = add_item(s, PTK_ITEM_PSB);
 	item->end = (uint32_t)start;
-	item->has_ip = psb.on;
-	item->ip = psb.ip;
+	item->has_ip = psb->on;
+	item->ip = psb->ip;
 	return true;
 }
 

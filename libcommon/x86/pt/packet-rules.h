@@ -15,6 +15,10 @@ struct ptk_packet_scan {
 	bool has_timing; /* an untimed scan has met an MTC or a CYC */
 	uint64_t tsc;
 	uint8_t mode, pebs_block;
+	/* The last PSB sequence inside a joined period. */
+	struct ptk_psb psb;
+	const uint8_t *psb_bytes;
+	size_t psb_size;
 
 	/* What earlier packets have left open. */
 	bool new_mode; /* for the next target */
