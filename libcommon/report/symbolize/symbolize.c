@@ -306,7 +306,7 @@ static PTK_VECTORISED void put_run(struct ptk_buf *buf,
 			buf->len = (size_t)(at - buf->data);
 			at = ptk_buf_reserve(buf, len + (count - i) * usual);
 			to = (void *)at;
-			for (size_t k = 4; k * sizeof(*to) < len; k += 2) {
+			for (size_t k = 0; k * sizeof(*to) < len; k += 2) {
 				to[k] = from[k];
 				to[k + 1] = from[k + 1];
 			}
