@@ -34,6 +34,27 @@ MARKUP='a<b>&amp</title><script>"x"]]>\\N\x3b\x1b'
 		"$(text 'app!main 3' 'app!main;app!first 8' 'app!main;app!second 2')"
 }
 
+@test "lines that repeat fold as those that do not" {
+	{
+		branch enter - app!main+0x0
+		branch call app!main+0x8 app!work+0x0
+		for caller in 1 2 3; do
+			branch call app!work+0x10 "app!caller$caller+0x0"
+			for _ in 1 2 3; do
+				branch call "app!caller$caller+0x10" app!puts@plt+0x0
+				branch jmp app!puts@plt+0x0 app!puts+0x0
+				repeat 2 branch jcc app!puts+0x8 app!puts+0x2
+				branch jmp app!puts+0x10 app!write+0x0
+				branch ret app!write+0x4 "app!caller$caller+0x15"
+			done
+			branch ret "app!caller$caller+0x20" app!work+0x15
+		done
+	} >in
+	ptk-render --to folded in >out
+	grep -x 'app!main;app!work;app!caller3;app!puts 9' out
+	awk '{ print $0 "\tnumber=" NR }' in | ptk-render --to folded | cmp - out
+}
+
 @test "a deep recursion folds to a bounded depth, and says so" {
 	repeat 3000 branch call app!f+0x4 app!f+0x0 >lines
 	run -0 --separate-stderr ptk-render --to folded lines

@@ -169,3 +169,17 @@ access() {
 	equal "$(ptk-decode "$file" | ptk-stat --mem --tsv | table mem 11 | sort -n | tail -n 1)" \
 		"$(perf script -f -i "$file" -F weight | awk '$1 > most { most = $1 } END { print most }')"
 }
+
+@test "--mem --top gives the first rows of the whole tables, ties included" {
+	for i in {1..60}; do
+		for TID in 7 8; do
+			access loads f "$(printf 0x%x $((i * i * 64)))" "lat=$((i % 4 * 10))"
+		done
+	done >in
+	ptk-stat --mem --tsv in >all
+	ptk-stat --mem --tsv --top 3 in >top
+	for table in mem-lines shared; do
+		equal "$(grep -c "^$table" all)" 60
+		equal "$(grep "^$table" top)" "$(grep -m 3 "^$table" all)"
+	done
+}

@@ -254,3 +254,18 @@ trace_and_remove() {
 		}'
 	} | ptk-symbolize 2>/dev/null | cut -f8 | uniq -c | grep -x ' *300000 m!spin+0x0'
 }
+
+@test "repeated lines with long names come whole out of a pipe" {
+	name=f$(printf %03000d 0)
+	gcc -x c -o long - <<<"void $name(void) {} int main(void) {}"
+	{
+		module_line long
+		awk -v at="m+0x$(offset_of long "$name")" 'BEGIN {
+			for (i = 0; i < 10000; i++)
+				printf "branch\t-\t-\t1\t1\tjmp\t0x401000\t%s\t0x401000\tm+0x0\n", at
+		}'
+	} >in
+	ptk-symbolize in >out
+	equal "$(grep -c 'm!f0000' out)" 10000
+	ptk-symbolize <in | cmp - out
+}
