@@ -277,7 +277,8 @@ void ptk_stream_settle(struct ptk_stream *st, uint64_t watermark)
 	struct ptk_job *job = NULL;
 	struct ptk_tail tail;
 
-	if (!st->grown)
+	/* Counts are written at the end, and no other stream waits for them. */
+	if (!st->grown || (st->s->counting && watermark == PTK_END_OF_TIME))
 		return;
 	tail = ptk_tail_read(&st->s->setup, bytes_of(st), st->bytes.len);
 	if (tail.idle && (!tail.tsc || time_of(st, tail.tsc) >= watermark))

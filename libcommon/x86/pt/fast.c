@@ -271,6 +271,19 @@ PTK_INLINE bool near_item(const struct runner *r)
 	return r->item->bit - r->bit <= PTK_ENDING_BITS;
 }
 
+/* Where tracing is off before and at a PSB, that only empties the stack.
+ * Returns stop for any other item. */
+PTK_INLINE enum stop take_idle_psb(struct runner *r, const struct tables *t,
+				   enum style style, enum stop stop)
+{
+	if (r->item->type != PTK_ITEM_PSB || r->item->has_ip ||
+	    r->state != PTK_STATE_OFF || r->item->bit != r->bit)
+		return stop;
+	r->depth = 0;
+	pass_item(r, t, style);
+	return GOING;
+}
+
 /* Takes the ending for the bits up to the item, or returns stop if there is
  * none. */
 PTK_INLINE enum stop take_ending(struct runner *r, const struct tables *t,
@@ -279,27 +292,18 @@ PTK_INLINE enum stop take_ending(struct runner *r, const struct tables *t,
 	const struct ptk_queued_packet *item = r->item;
 	const uint64_t rest = ptk_ending_rest(r->pattern, item->bit - r->bit,
 					      ptk_item_kind(item));
-	struct ptk_ending *e;
+	struct ptk_ending *e = ptk_path_cache_ending(
+		t->m, ptk_ending_key(r->state, rest),
+		style == STACKLESS ? r->address : t->addresses[r->state], rest,
+		item->target);
 
-	/* Where tracing is off before and at a PSB, it only empties the stack.
-	 */
-	if (RARE(item->type == PTK_ITEM_PSB) && r->state == PTK_STATE_OFF &&
-	    item->bit == r->bit && !item->has_ip) {
-		r->depth = 0;
-		pass_item(r, t, style);
-		return GOING;
-	}
-	e = ptk_path_cache_ending(t->m, ptk_ending_key(r->state, rest),
-				  style == STACKLESS ? r->address :
-						       t->addresses[r->state],
-				  rest, item->target);
-	if (RARE(!e->key))
-		return stop;
-	if (RARE(!e->slot.number ||
-		 (style == WRITING && r->bit + e->slot.bits > r->w->mark->bit)))
+	if (RARE(!e))
+		return take_idle_psb(r, t, style, stop);
+	if (RARE(style == WRITING && r->bit + e->slot.bits > r->w->mark->bit))
 		return SLOW_STEP;
 	if (RARE(e->slot.effect < PTK_SLOT_ITEM - 1))
-		return take_slot(r, t, &e->slot, style);
+		return e->slot.number ? take_slot(r, t, &e->slot, style) :
+					SLOW_STEP;
 	return take_item(r, t, e, style);
 }
 

@@ -8,7 +8,7 @@
 #define FEWEST_SLOT_BYTES ((size_t)64 << 10)
 #define FEWEST_PAIRS 64
 #define FEWEST_ENDINGS 64
-#define SPARSE_ENDINGS 65535
+#define SPARSE_ENDINGS 65536
 #define FEWEST_ENTRIES 64
 #define FEWEST_TARGETS 16
 #define MOST_TARGETS 65536
@@ -39,6 +39,13 @@ static void resize_targets(struct ptk_path_cache *m, size_t count)
 	m->target_misses = 0;
 }
 
+static void make_endings(struct ptk_path_cache *m, size_t room)
+{
+	m->endings = ptk_alloc_table(room, sizeof(*m->endings));
+	m->ending_mask = room - 1;
+	m->ending_shift = (size_t)__builtin_clzll(m->ending_mask);
+}
+
 void ptk_path_cache_init(struct ptk_path_cache *m)
 {
 	while (m->blocks.count <= PTK_STATE_OFF)
@@ -47,8 +54,7 @@ void ptk_path_cache_init(struct ptk_path_cache *m)
 	resize_targets(m, FEWEST_TARGETS);
 	m->pairs = ptk_alloc_table(FEWEST_PAIRS, sizeof(*m->pairs));
 	m->pair_mask = FEWEST_PAIRS - 1;
-	m->endings = ptk_alloc_table(FEWEST_ENDINGS, sizeof(*m->endings));
-	m->ending_mask = FEWEST_ENDINGS - 1;
+	make_endings(m, FEWEST_ENDINGS);
 }
 
 void ptk_path_cache_release(struct ptk_path_cache *m)
@@ -151,30 +157,32 @@ void ptk_path_cache_add_target(struct ptk_path_cache *m, struct ptk_block *b,
 	};
 }
 
+/* The entry of an ending, or the free one for it. */
 static struct ptk_ending *place_of(struct ptk_path_cache *m,
 				   const struct ptk_ending *e)
 {
 	uint64_t state = e->key / PTK_PATH_CACHE_MAX % PTK_PATH_CACHE_MAX;
+	struct ptk_ending *at = ptk_path_cache_ending_home(
+		m, m->addresses.at[state], e->key ^ ptk_ending_key(state, 0),
+		e->target);
 
-	return ptk_path_cache_ending(m, e->key, m->addresses.at[state],
-				     e->key ^ ptk_ending_key(state, 0),
-				     e->target);
+	while (at->key && (at->key != e->key || at->target != e->target))
+		at = ptk_path_cache_next_ending(m, at);
+	return at;
 }
 
 void ptk_path_cache_add_ending(struct ptk_path_cache *m, struct ptk_ending e)
 {
+	struct ptk_ending *old = m->endings;
+	size_t room = m->ending_mask + 1;
+
 	/* Another interleaved walk may have added it, and counted in it. */
 	if (place_of(m, &e)->key)
 		return;
 	/* Each collision is a mispredicted branch, so a small table is sparse.
 	 */
-	if (++m->ending_count >
-	    m->ending_mask / (m->ending_mask < SPARSE_ENDINGS ? 16 : 4)) {
-		struct ptk_ending *old = m->endings;
-		size_t room = m->ending_mask + 1;
-
-		m->endings = ptk_alloc_table(2 * room, sizeof(*old));
-		m->ending_mask = 2 * room - 1;
+	if (++m->ending_count > room / (room < SPARSE_ENDINGS ? 16 : 4)) {
+		make_endings(m, 2 * room);
 		for (size_t i = 0; i < room; i++)
 			if (old[i].key)
 				*place_of(m, &old[i]) = old[i];

@@ -107,7 +107,7 @@ struct ptk_path_cache {
 	struct ptk_pair *pairs; /* a hash table, at most a quarter full */
 	size_t pair_mask, pair_count;
 	struct ptk_ending *endings; /* the same */
-	size_t ending_mask, ending_count;
+	size_t ending_mask, ending_shift, ending_count;
 	struct ptk_path_cache_target *targets;
 	size_t target_mask, target_misses;
 	bool compresses; /* a compressed return has been followed */
@@ -168,23 +168,36 @@ static inline uint64_t ptk_ending_key(uint64_t state, uint64_t rest)
 	return state * PTK_PATH_CACHE_MAX | rest;
 }
 
-/* Returns the ending, or the free entry for it. It is found by its state's
- * address, which after an item is known without waiting for the last lookup. */
+static inline struct ptk_ending *ptk_path_cache_ending_home(
+	const struct ptk_path_cache *m, uint32_t address, uint64_t rest,
+	uint64_t target)
+{
+	uint64_t mixed = ((uint64_t)address << 22) + target + rest;
+
+	return &m->endings[mixed * 0x9e3779b97f4a7c15ULL >> m->ending_shift];
+}
+
+static inline struct ptk_ending *ptk_path_cache_next_ending(
+	const struct ptk_path_cache *m, struct ptk_ending *e)
+{
+	return e == m->endings + m->ending_mask ? m->endings : e + 1;
+}
+
+/* Returns the ending, or NULL. It is found by its state's address, which after
+ * an item is known without waiting for the last lookup. */
 static inline struct ptk_ending *ptk_path_cache_ending(
 	const struct ptk_path_cache *m, uint64_t key, uint32_t address,
 	uint64_t rest, uint64_t target)
 {
-	size_t i = ((uint64_t)address << 20 ^ target ^ rest >> 8 ^ rest << 28) *
-			   0x9e3779b97f4a7c15ULL >>
-		   40;
+	struct ptk_ending *e =
+		ptk_path_cache_ending_home(m, address, rest, target);
 
-	for (;; i++) {
-		struct ptk_ending *e = &m->endings[i & m->ending_mask];
-
-		if (__builtin_expect(e->key == key && e->target == target, 1) ||
-		    !e->key)
-			return e;
+	while (__builtin_expect(e->key != key || e->target != target, 0)) {
+		if (!e->key)
+			return NULL;
+		e = ptk_path_cache_next_ending(m, e);
 	}
+	return e;
 }
 
 /* Adding one moves the others. */
