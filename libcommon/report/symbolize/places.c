@@ -8,15 +8,14 @@
 #include <stdlib.h>
 
 /* Chains go through the same few thousand frames again and again. Each answer
- * has one slot that it can be in, and replaces whatever was there. */
-#define ANSWERS                                                                \
-	(((size_t)1 << 14) - 1) /* one more is room to read past them          \
-				 */
+ * has one slot that it can be in, and replaces whatever was there. One more
+ * slot is room to read past them. */
+#define ANSWERS (((size_t)1 << 14) - 1)
 #define NO_SLOT ANSWERS
 #define LONG_ANSWERS_LIMIT ((size_t)16 << 20)
 
 struct answer {
-	const char *text; /* the place, then what it becomes; NULL if unused */
+	const char *text; /* the place, then what it becomes */
 	uint32_t place_len, len;
 	uint16_t role, inlined;
 	char room[108]; /* for a text that fits */
@@ -27,6 +26,9 @@ struct ptk_places {
 	const struct ptk_symbolize_options *opt;
 	struct answer *answers;
 	struct ptk_arena long_answers;
+	/* Some bits of each answer's hash, or 0 if its slot is free. They stay
+	 * in the CPU's cache, so a new place does not wait for its slot. */
+	uint8_t checks[ANSWERS];
 };
 
 struct ptk_places *ptk_places_new(struct ptk_symbol_cache *modules,
@@ -37,14 +39,12 @@ struct ptk_places *ptk_places_new(struct ptk_symbol_cache *modules,
 	p->modules = modules;
 	p->opt = opt;
 	p->answers = ptk_alloc_dense((ANSWERS + 1) * sizeof(*p->answers));
-	ptk_places_forget(p);
 	return p;
 }
 
 void ptk_places_forget(struct ptk_places *p)
 {
-	for (size_t i = 0; i < ANSWERS; i++)
-		p->answers[i].text = NULL;
+	memset(p->checks, 0, sizeof(p->checks));
 	ptk_arena_clear(&p->long_answers);
 }
 
@@ -176,7 +176,7 @@ static bool is_nowhere(struct ptk_str place)
 }
 
 /* Places differ in their ends: the module's first letters, and the offset. */
-static size_t slot_of(struct ptk_str place, enum ptk_role role)
+static uint64_t hash_of(struct ptk_str place, enum ptk_role role)
 {
 	uint64_t key = place.len < 8 ?
 			       ptk_hash(place.at, place.len) :
@@ -184,12 +184,13 @@ static size_t slot_of(struct ptk_str place, enum ptk_role role)
 				       ptk_le(place.at + place.len - 8, 8);
 
 	key = (key ^ key >> 32) + place.len + ((uint64_t)role << 8);
-	return (size_t)((key * 0x9e3779b97f4a7c15ULL >> 32) * ANSWERS >> 32);
+	return key * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
 void ptk_places_ask(struct ptk_places *p, struct ptk_str place,
 		    enum ptk_role role, struct ptk_question *q)
 {
+	uint64_t hash;
 	size_t slot;
 
 	if (role == PTK_ROLE_FRAME && !p->opt->lines)
@@ -197,7 +198,12 @@ void ptk_places_ask(struct ptk_places *p, struct ptk_str place,
 	q->place.at = place.at;
 	q->place.len = place.len;
 	q->role = role;
-	q->slot = slot = is_nowhere(place) ? NO_SLOT : slot_of(place, role);
+	q->slot = NO_SLOT;
+	if (is_nowhere(place))
+		return;
+	hash = hash_of(place, role);
+	q->check = (uint8_t)hash | 1;
+	q->slot = slot = hash * ANSWERS >> 32;
 	__builtin_prefetch(&p->answers[slot]);
 	__builtin_prefetch(p->answers[slot].room + sizeof(p->answers->room) -
 			   1);
@@ -234,6 +240,7 @@ static __attribute__((noinline)) size_t put_new(struct ptk_places *p,
 		remember(p, answer, place,
 			 (struct ptk_str){ out->data + before,
 					   out->len - before });
+		p->checks[q.slot] = q.check;
 		answer->role = (uint16_t)q.role;
 		answer->inlined = (uint16_t)inlined;
 	}
@@ -251,7 +258,7 @@ size_t ptk_places_put(struct ptk_places *p, const struct ptk_question *q,
 			ptk_scan_copy(out, q->place);
 		return 0;
 	}
-	if (!answer->text || answer->role != q->role ||
+	if (p->checks[q->slot] != q->check || answer->role != q->role ||
 	    answer->place_len != len ||
 	    !ptk_scan_equal(q->place.at, answer->text, len))
 		return put_new(p, *q, moment, out);

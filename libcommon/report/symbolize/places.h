@@ -25,6 +25,7 @@ struct ptk_question {
 	struct ptk_str place;
 	enum ptk_role role;
 	size_t slot;
+	uint8_t check;
 };
 
 /* Starts to fetch an answer into the CPU's cache. Asking several questions
