@@ -207,6 +207,8 @@ static void ignore_record(struct ptk_consumer *c,
 static int put_trace(struct ptk_writer *w, struct ptk_chunk chunk,
 		     const struct ptk_buf *trace, struct ptk_error *err)
 {
+	if (ptk_writer_watermark(w, PTK_END_OF_TIME, err) < 0)
+		return -1;
 	chunk.time_first = chunk.time_last = PTK_NO_TIME;
 	for (size_t at = 0, end; at < trace->len; at = end) {
 		end = ptk_packet_find_psb(trace->data, trace->len,
@@ -222,7 +224,8 @@ static int put_trace(struct ptk_writer *w, struct ptk_chunk chunk,
 	return ptk_writer_finish(w, err);
 }
 
-/* The new trace has no times, so it goes after all the rest. */
+/* The new trace has no times, so it goes after all the rest, as in an
+ * import. */
 static int copy(struct ptk_source *src, struct ptk_writer *w,
 		const struct ptk_buf *trace, struct ptk_error *err)
 {

@@ -181,7 +181,7 @@ void ptk_path_cache_add_ending(struct ptk_path_cache *m, struct ptk_ending e)
 		return;
 	/* Each collision is a mispredicted branch, so a small table is sparse.
 	 */
-	if (++m->ending_count > room / (room < SPARSE_ENDINGS ? 16 : 4)) {
+	if (++m->ending_count > room / (room < SPARSE_ENDINGS ? 16 : 2)) {
 		make_endings(m, 2 * room);
 		for (size_t i = 0; i < room; i++)
 			if (old[i].key)

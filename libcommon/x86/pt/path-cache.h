@@ -106,7 +106,7 @@ struct ptk_path_cache {
 
 	struct ptk_pair *pairs; /* a hash table, at most a quarter full */
 	size_t pair_mask, pair_count;
-	struct ptk_ending *endings; /* the same */
+	struct ptk_ending *endings; /* a hash table, at most half full */
 	size_t ending_mask, ending_shift, ending_count;
 	struct ptk_path_cache_target *targets;
 	size_t target_mask, target_misses;
