@@ -134,6 +134,8 @@ calls_in_their_thread() {
 
 @test "edges that are counted without the clock are those of the reference engine" {
 	for file in "$RESULTS"/*.ptk; do
+		# The reference engine takes half a minute over these.
+		case ${file##*/} in whole-cpus.ptk | kernel.ptk) continue ;; esac
 		cmp <(ptk-decode --edges "$file" 2>&1) <(ptk-decode --reference --edges "$file" 2>&1) ||
 			fail "$file"
 	done
