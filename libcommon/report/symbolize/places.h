@@ -23,8 +23,8 @@ void ptk_places_forget(struct ptk_places *p);
 
 struct ptk_question {
 	struct ptk_str place;
-	enum ptk_role role;
 	size_t slot;
+	enum ptk_role role;
 	uint8_t check;
 };
 
