@@ -77,7 +77,9 @@ void fuzz_import(struct ptk_import *imp,
 	struct ptk_source *src = NULL;
 	struct ptk_error err;
 
-	imp->output = "imported";
+	/* An empty file is written directly. A draft would need handlers for
+	 * signals, and take SIGALRM from libFuzzer. */
+	imp->output = fuzz_file("imported", "", 0);
 	imp->force = imp->embed = true;
 	imp->search = fuzz_search;
 	imp->progress = ptk_cli_progress;
@@ -86,7 +88,6 @@ void fuzz_import(struct ptk_import *imp,
 	if (src)
 		fuzz_decode(src, mode);
 	ptk_source_close(src);
-	unlink(imp->output);
 	ptk_import_clear(imp);
 }
 
