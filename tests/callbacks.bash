@@ -8,13 +8,17 @@ start() {
 	started+=($!)
 }
 
-# Ends what start() began and is still running.
+# Ends what start() began and is still running. Only a stopped process gets
+# SIGCONT: LeakSanitizer stops a process that exits, and waits for ever if a
+# SIGCONT cancels that stop.
 stop_started() {
 	local pid
 	for pid in $(jobs -p); do
 		[[ " ${started[*]} " == *" $pid "* ]] || continue
+		if grep -qs '^State:.T' "/proc/$pid/status"; then
+			kill -CONT "$pid"
+		fi
 		kill "$pid" 2>/dev/null || true
-		kill -CONT "$pid" 2>/dev/null || true
 		wait "$pid" 2>/dev/null || true
 	done
 }
