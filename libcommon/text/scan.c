@@ -5,11 +5,7 @@
  */
 #include "text/scan.h"
 
-#include "base/digits.h"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "base/bytes.h"
 
 #define BLOCK 64
 /* Bit n is set if byte n is c; or is neither TAB nor printable ASCII. */
@@ -75,11 +71,9 @@ PTK_INLINE uint64_t equal_portable(const char *block, char c)
 	uint64_t mask = 0;
 
 	for (size_t i = 0; i < BLOCK; i += 8) {
-		uint64_t word = ptk_le(block + i, 8) ^ PTK_EACH_BYTE(c);
-		uint64_t low =
-			(word & PTK_EACH_BYTE(0x7f)) + PTK_EACH_BYTE(0x7f);
+		uint64_t word = ptk_le(block + i, 8);
 
-		mask |= ptk_top_bits(~(low | word)) << i;
+		mask |= ptk_top_bits(ptk_bytes_equal(word, (uint8_t)c)) << i;
 	}
 	return mask;
 }
@@ -113,46 +107,36 @@ static size_t tabs_portable(struct ptk_str line, uint32_t *found, size_t most,
 }
 
 #ifdef __x86_64__
-#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
-
-PTK_INLINE AVX2 uint64_t join_avx2(__m256i low, __m256i high)
+PTK_INLINE PTK_AVX2 uint64_t join_avx2(__m256i low, __m256i high)
 {
-	return (uint32_t)_mm256_movemask_epi8(low) |
-	       (uint64_t)(uint32_t)_mm256_movemask_epi8(high) << 32;
+	return ptk_avx2_top_bits(low) | ptk_avx2_top_bits(high) << 32;
 }
 
-PTK_INLINE AVX2 __m256i load_avx2(const char *at)
+PTK_INLINE PTK_AVX2 uint64_t equal_avx2(const char *block, char c)
 {
-	return _mm256_loadu_si256((const void *)at);
+	return join_avx2(ptk_avx2_equal(ptk_avx2_load(block), (uint8_t)c),
+			 ptk_avx2_equal(ptk_avx2_load(block + 32), (uint8_t)c));
 }
 
-PTK_INLINE AVX2 uint64_t equal_avx2(const char *block, char c)
-{
-	__m256i all = _mm256_set1_epi8(c);
-
-	return join_avx2(_mm256_cmpeq_epi8(load_avx2(block), all),
-			 _mm256_cmpeq_epi8(load_avx2(block + 32), all));
-}
-
-PTK_INLINE AVX2 uint64_t unusual_avx2(const char *block)
+PTK_INLINE PTK_AVX2 uint64_t unusual_avx2(const char *block)
 {
 	/* The comparison is signed, so bytes from 0x80 up are below too. */
 	__m256i space = _mm256_set1_epi8(' ');
 	uint64_t below =
-		join_avx2(_mm256_cmpgt_epi8(space, load_avx2(block)),
-			  _mm256_cmpgt_epi8(space, load_avx2(block + 32)));
+		join_avx2(_mm256_cmpgt_epi8(space, ptk_avx2_load(block)),
+			  _mm256_cmpgt_epi8(space, ptk_avx2_load(block + 32)));
 
 	return (below & ~equal_avx2(block, '\t')) | equal_avx2(block, 0x7f);
 }
 
-static AVX2 size_t newlines_avx2(const char *data, size_t from, size_t to,
-				 uint32_t *found)
+static PTK_AVX2 size_t newlines_avx2(const char *data, size_t from, size_t to,
+				     uint32_t *found)
 {
 	return find_newlines(data, from, to, found, equal_avx2);
 }
 
-static AVX2 size_t tabs_avx2(struct ptk_str line, uint32_t *found, size_t most,
-			     bool *plain)
+static PTK_AVX2 size_t tabs_avx2(struct ptk_str line, uint32_t *found,
+				 size_t most, bool *plain)
 {
 	return find_tabs(line, found, most, plain, equal_avx2, unusual_avx2);
 }
@@ -197,14 +181,12 @@ const struct ptk_scanner *ptk_scanner_get(unsigned rank)
 						 tabs_avx2 };
 	static const struct ptk_scanner avx512 = { "avx512", newlines_avx512,
 						   tabs_avx512 };
-	bool bmi =
-		__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 
 	/* CPUs from before VBMI2 lower their clock rate for AVX-512. */
-	if (bmi && __builtin_cpu_supports("avx512bw") &&
+	if (ptk_cpu_has_avx2() && __builtin_cpu_supports("avx512bw") &&
 	    __builtin_cpu_supports("avx512vbmi2") && rank-- == 0)
 		return &avx512;
-	if (bmi && __builtin_cpu_supports("avx2") && rank-- == 0)
+	if (ptk_cpu_has_avx2() && rank-- == 0)
 		return &avx2;
 #endif
 	return rank == 0 ? &portable : NULL;

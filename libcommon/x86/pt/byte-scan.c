@@ -1,11 +1,7 @@
 /* byte-scan.c - the two passes over a period's bytes that take 64 at a time. */
 #include "x86/pt/byte-scan.h"
 
-#include "base/digits.h"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "base/bytes.h"
 
 #define WORDS (PTK_WINDOW / 8)
 #define EXTENDED 0x02
@@ -32,13 +28,6 @@ PTK_INLINE void add_bits(struct bit_writer *w, uint64_t bits, size_t count)
 	memcpy(w->bits + byte, &word, sizeof(word));
 }
 
-/* 0x80 in each byte that, under the mask, equals value. */
-PTK_INLINE uint64_t bytes_equal(uint64_t word, uint8_t mask, uint8_t value)
-{
-	word = (word & PTK_EACH_BYTE(mask)) ^ PTK_EACH_BYTE(value);
-	return ~(((word & PTK_EACH_BYTE(0x7f)) + PTK_EACH_BYTE(0x7f)) | word);
-}
-
 static void classify_portable(const uint8_t *bytes, size_t count,
 			      struct ptk_byte_window *windows)
 {
@@ -46,16 +35,17 @@ static void classify_portable(const uint8_t *bytes, size_t count,
 	for (size_t i = 0; i < count * PTK_WINDOW; i += 8) {
 		struct ptk_byte_window *w = &windows[i / PTK_WINDOW];
 		uint64_t word = ptk_le(bytes + i, 8), shift = i % PTK_WINDOW;
+		uint64_t low = word & PTK_EACH_BYTE(7);
 		uint64_t pairs =
-			bytes_equal(word, 0xff, MTC) |
-			(bytes_equal(word, 7, 7) &
-			 bytes_equal(ptk_le(bytes + i + 1, 8), 1, 0) &
-			 ~bytes_equal(ptk_le(bytes + i + 2, 8), 0xff, OVF));
+			ptk_bytes_equal(word, MTC) |
+			(ptk_bytes_equal(low, 7) &
+			 ~(ptk_le(bytes + i + 1, 8) << 7) &
+			 ~ptk_bytes_equal(ptk_le(bytes + i + 2, 8), OVF));
 
 		w->others |= ptk_top_bits(word << 7 |
-					  bytes_equal(word, 0xff, EXTENDED))
+					  ptk_bytes_equal(word, EXTENDED))
 			     << shift;
-		w->timing |= ptk_top_bits(pairs | bytes_equal(word, 7, 3))
+		w->timing |= ptk_top_bits(pairs | ptk_bytes_equal(low, 3))
 			     << shift;
 		w->pairs |= ptk_top_bits(pairs) << shift;
 	}
@@ -87,42 +77,25 @@ static void join_portable(const uint8_t *bytes, size_t count,
 }
 
 #ifdef __x86_64__
-/* PEXT would be shorter, but takes hundreds of cycles on AMD before Zen 3. */
-#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
-
-PTK_INLINE AVX2 __m256i load(const uint8_t *at)
+PTK_INLINE PTK_AVX2 struct ptk_byte_window classify_half(const uint8_t *at)
 {
-	return _mm256_loadu_si256((const void *)at);
-}
-
-PTK_INLINE AVX2 __m256i equal(__m256i bytes, uint8_t value)
-{
-	return _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8((char)value));
-}
-
-PTK_INLINE AVX2 uint64_t top_bits(__m256i bytes)
-{
-	return (uint32_t)_mm256_movemask_epi8(bytes);
-}
-
-PTK_INLINE AVX2 struct ptk_byte_window classify_half(const uint8_t *at)
-{
-	const __m256i bytes = load(at), low = bytes & _mm256_set1_epi8(7);
-	const __m256i pairs =
-		equal(bytes, MTC) |
-		(equal(low, 7) & ~(_mm256_slli_epi16(load(at + 1), 7) |
-				   equal(load(at + 2), OVF)));
+	const __m256i bytes = ptk_avx2_load(at),
+		      low = bytes & _mm256_set1_epi8(7);
+	const __m256i pairs = ptk_avx2_equal(bytes, MTC) |
+			      (ptk_avx2_equal(low, 7) &
+			       ~(_mm256_slli_epi16(ptk_avx2_load(at + 1), 7) |
+				 ptk_avx2_equal(ptk_avx2_load(at + 2), OVF)));
 
 	return (struct ptk_byte_window){
-		.others = top_bits(_mm256_slli_epi16(bytes, 7) |
-				   equal(bytes, EXTENDED)),
-		.timing = top_bits(pairs | equal(low, 3)),
-		.pairs = top_bits(pairs),
+		.others = ptk_avx2_top_bits(_mm256_slli_epi16(bytes, 7) |
+					    ptk_avx2_equal(bytes, EXTENDED)),
+		.timing = ptk_avx2_top_bits(pairs | ptk_avx2_equal(low, 3)),
+		.pairs = ptk_avx2_top_bits(pairs),
 	};
 }
 
-static AVX2 void classify_avx2(const uint8_t *bytes, size_t count,
-			       struct ptk_byte_window *windows)
+static PTK_AVX2 void classify_avx2(const uint8_t *bytes, size_t count,
+				   struct ptk_byte_window *windows)
 {
 	for (size_t i = 0; i < count; i++, bytes += PTK_WINDOW) {
 		struct ptk_byte_window a = classify_half(bytes);
@@ -136,7 +109,7 @@ static AVX2 void classify_avx2(const uint8_t *bytes, size_t count,
 }
 
 /* 0xff in each byte whose bit is set. */
-PTK_INLINE AVX2 __m256i byte_mask(uint32_t mask)
+PTK_INLINE PTK_AVX2 __m256i byte_mask(uint32_t mask)
 {
 	const __m256i bit = _mm256_set1_epi64x((long long)0x8040201008040201);
 	const __m256i spread = _mm256_shuffle_epi8(
@@ -151,12 +124,14 @@ PTK_INLINE AVX2 __m256i byte_mask(uint32_t mask)
 #define TABLE(...) _mm256_broadcastsi128_si256(_mm_setr_epi8(__VA_ARGS__))
 
 /* Joins the bits of each 8 among 32 bytes, by doubling the size of the groups.
- * Stores those bits, how many they are, and how many come before each byte. */
-PTK_INLINE AVX2 void join_half(const uint8_t *at, uint32_t tnt, uint64_t *bits,
-			       uint64_t *widths, uint8_t *within_word)
+ * Stores those bits, how many they are, and how many come before each byte.
+ * PEXT would be shorter, but takes hundreds of cycles on AMD before Zen 3. */
+PTK_INLINE PTK_AVX2 void join_half(const uint8_t *at, uint32_t tnt,
+				   uint64_t *bits, uint64_t *widths,
+				   uint8_t *within_word)
 {
 	const __m256i zero = _mm256_setzero_si256();
-	const __m256i body = _mm256_srli_epi16(load(at), 1) &
+	const __m256i body = _mm256_srli_epi16(ptk_avx2_load(at), 1) &
 			     _mm256_set1_epi8(0x7f) & byte_mask(tnt);
 	const __m256i width = _mm256_max_epu8(
 		_mm256_shuffle_epi8(
@@ -190,9 +165,9 @@ PTK_INLINE AVX2 void join_half(const uint8_t *at, uint32_t tnt, uint64_t *bits,
 	_mm256_storeu_si256((void *)widths, _mm256_sad_epu8(width, zero));
 }
 
-static AVX2 void join_avx2(const uint8_t *bytes, size_t count,
-			   const struct ptk_byte_window *windows,
-			   struct ptk_tnt_bits to)
+static PTK_AVX2 void join_avx2(const uint8_t *bytes, size_t count,
+			       const struct ptk_byte_window *windows,
+			       struct ptk_tnt_bits to)
 {
 	struct bit_writer writer = { .bits = to.bits };
 
@@ -224,8 +199,7 @@ const struct ptk_byte_scanner *ptk_byte_scanner_get(unsigned rank)
 	static const struct ptk_byte_scanner avx2 = { "avx2", classify_avx2,
 						      join_avx2 };
 
-	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-	    __builtin_cpu_supports("bmi2") && rank-- == 0)
+	if (ptk_cpu_has_avx2() && rank-- == 0)
 		return &avx2;
 #endif
 	return rank == 0 ? &portable : NULL;
