@@ -1,124 +1,14 @@
-/* engine-decode.c - run an engine over periods. */
+/* engine-decode.c - run an engine over periods. Those whose times do not matter
+ * are only counted, several at once; the others go to period-decode.c. */
 #include "x86/pt/engine.h"
 
 #include "x86/pt/packet-scan.h"
+#include "x86/pt/period-decode.h"
 #include "x86/pt/period-result.h"
-#include "x86/pt/walk.h"
-
-#include <stdlib.h>
 
 /* With fewer states than this, the path cache fits the CPU's cache, and
  * interleaving gains nothing. */
 #define INTERLEAVED_STATES 12000
-
-struct extent {
-	size_t events, threads, gaps;
-};
-
-static void truncate_flow(struct ptk_flow *flow, struct extent to)
-{
-	flow->events.count = to.events;
-	while (flow->threads.count > to.threads)
-		ptk_graph_release(
-			flow->threads.at[--flow->threads.count].graph);
-	while (flow->gaps.count > to.gaps)
-		free(flow->gaps.at[--flow->gaps.count].detail);
-}
-
-void ptk_flow_clear(struct ptk_flow *flow)
-{
-	truncate_flow(flow, (struct extent){ 0 });
-	free(flow->events.at);
-	free(flow->threads.at);
-	free(flow->gaps.at);
-	free(flow->pebs.at);
-	*flow = (struct ptk_flow){ 0 };
-}
-
-/* Starts a walk over the packet queue as it has been scanned. */
-static void begin(struct ptk_walk *w)
-{
-	const struct ptk_psb *psb = &w->period->psb;
-
-	*w = (struct ptk_walk){
-		.engine = w->engine,
-		.queue = w->queue,
-		.setup = w->engine->opt.setup,
-		.period = w->period,
-		.stream = w->stream,
-		.flow = w->flow,
-		.item = w->queue->items.at,
-		.mark = w->queue->marks.at,
-		.stamp = { .cpu = w->stream->cpu },
-	};
-	ptk_walk_stamp(w, psb->tsc);
-	ptk_walk_locate(w, psb->valid && psb->on ? psb->ip : 0, PTK_BY_PSB);
-	if (!psb->valid || !psb->on)
-		return;
-	if (w->period->fresh)
-		ptk_walk_enter(w, psb->mode, psb->ip);
-	else
-		w->block = ptk_graph_block(w->graph, psb->mode, psb->ip);
-}
-
-/* Generated code is announced between the branch to it and its first
- * instruction, at a PSB. So the target's place is the one after that PSB. */
-static void place_last_target(struct ptk_walk *w)
-{
-	const struct ptk_machine *machine = w->engine->opt.machine;
-	uint64_t time = ptk_setup_time(w->setup, w->period->next.tsc);
-	struct ptk_block *target;
-	struct ptk_mapping map;
-
-	if (w->block->ip != w->period->next.ip ||
-	    !ptk_machine_locate(machine, w->stamp.pid, time, w->block->ip,
-				&map) ||
-	    map.module == w->block->module)
-		return;
-	target = ptk_arena_dup(&w->graph->arena, w->block, sizeof(*target));
-	target->module = map.module;
-	target->offset = target->ip - map.start + map.offset;
-	ptk_walk_retarget(w, target);
-}
-
-/* A period cannot know whether tracing was on just before its PSB. So when
- * tracing is off at a period's end and on at the next PSB, the earlier period
- * writes the "enter". */
-static void hand_over(struct ptk_walk *w)
-{
-	const struct ptk_psb *next = &w->period->next;
-
-	if (!w->period->continued || !next->valid || !next->on)
-		return;
-	if (w->block) {
-		place_last_target(w);
-	} else {
-		ptk_walk_stamp(w, next->tsc);
-		ptk_walk_enter(w, next->mode, next->ip);
-	}
-}
-
-/* Removes the steps and gaps among the events from first up to end. */
-static void drop_repeats(struct ptk_flow *flow, size_t first, size_t end)
-{
-	uint64_t *events = flow->events.at, time = 0, thread = 0;
-	size_t kept = first;
-
-	for (size_t i = first; i < end; i++) {
-		if (ptk_flow_type(events[i]) == PTK_FLOW_TIME)
-			time = events[++i];
-		else if (ptk_flow_type(events[i]) == PTK_FLOW_THREAD)
-			thread = events[i];
-	}
-	if (time) {
-		events[kept++] = PTK_FLOW_TIME;
-		events[kept++] = time;
-	}
-	events[kept++] = thread;
-	memmove(events + kept, events + end,
-		(flow->events.count - end) * sizeof(*events));
-	flow->events.count -= end - kept;
-}
 
 static uint64_t version_at(const struct ptk_engine *e, int32_t pid,
 			   uint64_t tsc)
@@ -166,61 +56,12 @@ static bool needs_clock(const struct ptk_engine *e, struct ptk_stamp thread,
 		       version_at(e, thread.pid, period->next.tsc);
 }
 
-static void keep_pebs(const struct ptk_packet_queue *queue, size_t resume,
-		      struct ptk_flow *flow)
-{
-	for (size_t i = 0, first = 0; i < queue->pebs.count; i++)
-		for (; queue->pebs.at[i].last && first <= i; first++)
-			if (queue->pebs.at[i].end > resume)
-				*PTK_PUSH(flow->pebs) = queue->pebs.at[first];
-}
-
-static void walk_timed(struct ptk_walk *w, struct extent start)
-{
-	ptk_packet_scan_period(w->queue, w->engine->opt.setup, w->period, true);
-	if (!w->engine->opt.reference &&
-	    (!w->queue->peculiar || w->queue->foreign)) {
-		begin(w);
-		do
-			ptk_walk_fast(w);
-		while (ptk_walk_resume(w));
-		if (w->state == PTK_WALK_DONE || w->queue->foreign)
-			return;
-		truncate_flow(w->flow, start);
-	}
-	begin(w);
-	ptk_walk_reference(w);
-}
-
-static void decode_timed(struct ptk_engine *e, const struct ptk_stamp *stream,
-			 const struct ptk_period *period, struct ptk_flow *flow)
-{
-	const struct extent start = { flow->events.count, flow->threads.count,
-				      flow->gaps.count };
-	struct ptk_walk w = { .engine = e,
-			      .queue = &e->queue,
-			      .period = period,
-			      .stream = stream,
-			      .flow = flow };
-
-	walk_timed(&w, start);
-	hand_over(&w);
-	if (w.repeated)
-		drop_repeats(flow, start.events, w.repeated);
-	if (e->opt.counts) {
-		ptk_period_count(&e->opt, flow, start.events, 1);
-	} else {
-		ptk_period_publish(flow, start.events);
-		keep_pebs(&e->queue, period->resume, flow);
-	}
-}
-
 static void decode_first(struct ptk_counter *c, struct ptk_flow *flow)
 {
 	struct ptk_engine *e = c->walk.engine;
 	struct ptk_period first = ptk_period_take(e->opt.setup, &c->period);
 
-	decode_timed(e, c->walk.stream, &first, flow);
+	ptk_period_decode(e, c->walk.stream, &first, flow);
 }
 
 /* Starts a walk that counts the steps of its period and writes none. That is
@@ -238,7 +79,7 @@ static bool begin_count(struct ptk_counter *c, bool alone,
 		return false;
 	ptk_packet_scan_period(w->queue, w->engine->opt.setup, &c->period,
 			       false);
-	begin(w);
+	ptk_walk_begin(w);
 	w->weight = 1;
 	w->stackless = alone && !w->graph->cache.compresses;
 	return true;
@@ -247,7 +88,7 @@ static bool begin_count(struct ptk_counter *c, bool alone,
 static void settle_count(struct ptk_walk *w)
 {
 	ptk_period_count(&w->engine->opt, w->flow, 0, w->weight);
-	truncate_flow(w->flow, (struct extent){ 0 });
+	ptk_flow_empty(w->flow);
 }
 
 /* The last PSB item that a walk has passed, or NULL. */
@@ -270,7 +111,7 @@ static void undo_count(struct ptk_counter *c)
 
 	settle_count(w);
 	c->period.fresh &= !psb;
-	begin(w);
+	ptk_walk_begin(w);
 	if (psb)
 		ptk_walk_start_after(w, psb);
 	w->weight = UINT64_MAX;
@@ -289,7 +130,7 @@ static void finish_count(struct ptk_counter *c, struct ptk_flow *flow)
 		if (w->state == PTK_WALK_GOING)
 			ptk_walk_fast(w);
 		if (!w->flow->gaps.count) {
-			hand_over(w);
+			ptk_walk_hand_over(w);
 			settle_count(w);
 			return;
 		}
