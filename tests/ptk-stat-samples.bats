@@ -144,7 +144,8 @@ access() {
 
 @test "--callchain agrees with perf report on a recording" {
 	need_perf_record
-	compile chains spin.c -O0
+	# Without a PLT, whose stubs perf 6.1 takes for a part of _init.
+	compile chains spin.c -O0 -fno-plt
 	perf record -q -N -e cpu-clock:u -g --user-callchains -o perf.data ./chains 400
 	ptk-decode perf.data | ptk-symbolize >lines
 	ours() { ptk-stat --callchain --tsv lines | table "$1" 3,6 | sed -n 's/ chains!/ /p' | sort; }
