@@ -21,6 +21,16 @@ ranked() {
 	awk -F'\t' -v mark="$1" '$1 == mark { sub(/^[^!]*!/, "", $3); print $3 }' table
 }
 
+trace_app() {
+	ptk-capture --backend software --only app --force -o t.ptk -- ./app >/dev/null 2>&1
+}
+
+# dispatched [OPTION...]: the callbacks that a dispatcher reached, in order.
+dispatched() {
+	ptk-decode t.ptk | ptk-callback-map "$@" | entries |
+		awk '$5 == "dispatch" { sub(/[(].*/, "", $2); print $2 }' | xargs
+}
+
 @test "each click in a Qt program gets its slot: by name, a member and a lambda" {
 	local flags qt=$TESTS/programs/qt click
 	need_way software
@@ -66,14 +76,41 @@ ranked() {
 	pkg-config --exists libuv-static || need libuv1-dev
 	for level in 0 2; do
 		compile app dispatchers.cc -O$level -luv_a
-		ptk-capture --backend software --only app --force -o t.ptk -- ./app >/dev/null 2>&1
-		dispatched() {
-			ptk-decode t.ptk | ptk-callback-map "$@" | entries |
-				awk '$5 == "dispatch" { sub(/[(].*/, "", $2); print $2 }' | xargs
-		}
+		trace_app
 		equal "$(dispatched)" 'in_thread on_timer'
 		equal "$(dispatched --dispatcher '!route[(]')" 'in_thread on_timer on_key'
 		lacks "$(ptk-decode t.ptk | ptk-callback-map --tsv)" _M_run
+	done
+}
+
+@test "the slots of sigc++ and of Boost" {
+	local flags level
+	need_way software
+	need g++ pkg-config
+	pkg-config --exists sigc++-3.0 || need libsigc++-3.0-dev
+	read -ra flags <<<"$(pkg-config --cflags --libs sigc++-3.0)"
+	for level in 0 2; do
+		compile app signals/slots.cc -O$level "${flags[@]}"
+		trace_app
+		equal "$(dispatched)" 'by_sigc Window::by_sigc_member by_boost_function by_boost_signal'
+	done
+}
+
+@test "the handlers behind a GLib marshaller, and behind a GLib that is linked in" {
+	local flags level
+	need_way software
+	need glib-genmarshal pkg-config
+	read -ra flags <<<"$(pkg-config --cflags gobject-2.0)"
+	echo VOID:INT,INT >signatures
+	glib-genmarshal --quiet --body --prefix app_marshal signatures >marshal.c
+	for level in 0 2; do
+		compile app signals/handlers.c marshal.c -O$level "${flags[@]}" -lgobject-2.0 -lglib-2.0
+		trace_app
+		equal "$(dispatched)" on_moved
+		compile app signals/handlers.c marshal.c -O$level "${flags[@]}" \
+			-l:libgobject-2.0.a -l:libglib-2.0.a -lm -lpcre2-8 -lffi
+		trace_app
+		equal "$(dispatched | xargs -n 1 | grep -E '^(on_|g_|helper)' | xargs)" 'on_idle on_moved on_timeout'
 	done
 }
 

@@ -16,8 +16,9 @@ enum rule {
 static const char *const patterns[RULE_NONE] = {
 	[RULE_LOOP] = "!(uv_run|g_main_loop_run|g_main_context_(iteration|"
 		      "dispatch)|g_signal_emit[a-z_]*)$",
-	[RULE_LOOP_LIBRARY] = "!(uv_|_?g_(main|source|idle|timeout|closure|"
-			      "signal|c?closure_marshal)_)",
+	[RULE_LOOP_LIBRARY] = "!(uv_|g_poll$|_?g_(main|source|idle|timeout|"
+			      "closure|signal|c?closure_marshal|value|object|"
+			      "type|direct|str)_)",
 	[RULE_ADAPTER] =
 		"qt_(static_)?metacall|_marshal_[A-Z0-9]+__[A-Z]|"
 		"!([a-z]+ )?(QtPrivate|std|__gnu_cxx|sigc|boost)::|"
