@@ -466,6 +466,7 @@ int main(int argc, char **argv)
 		status = fail(&cap, &err);
 	} else {
 		status = cap.exit_status;
+		cap.losses += ptk_writer_warn_of_loss(cap.writer, ptk_cli_warn);
 		if (isatty(STDERR_FILENO))
 			print_closing_line(&opt, &cap);
 		ptk_launch_end_overdue(cap.launch);

@@ -67,6 +67,8 @@ static int cut_to(struct ptk_source *src, const struct ptk_cut_options *opt,
 	status = w ? ptk_cut(src, opt, w, err) : -1;
 	if (status >= 0 && ptk_writer_finish(w, err) < 0)
 		status = -1;
+	if (status >= 0)
+		ptk_writer_warn_of_loss(w, ptk_cli_warn);
 	ptk_writer_close(w);
 	return status;
 }

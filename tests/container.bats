@@ -128,7 +128,8 @@ SAMPLES=$SOURCE/formats/container
 		seq -f 'type=6 stream=%.0f' 0 200004
 		printf '%s\n' 'type=7 stream=200004 : x' 'type=13 first=5 : mark\x00later\x00' type=3
 	} | chunks forge >many.ptk
-	ptk-cut -o t.ptk many.ptk
+	run -0 ptk-cut -o t.ptk many.ptk
+	contains "$output" 't.ptk: the file has as many modules as it can hold'
 	run -3 ptk-info --tsv t.ptk
 	contains "$output" 'the file has as many modules as it can hold'
 	contains "$output" later

@@ -256,6 +256,10 @@ static void define(struct ptk_writer *w, struct packer *p)
 		w->modules = chunk->stream + 1;
 }
 
+#define NO_MORE_MODULES                                                        \
+	"the file has as many modules as it can hold, so the code and names "  \
+	"of later ones are missing"
+
 /* Whether the chunk is of a module past the most that readers take. At the
  * first such module, writes a LOSS chunk. */
 static bool leaves_out(struct ptk_writer *w, const struct ptk_chunk *chunk)
@@ -274,12 +278,8 @@ static bool leaves_out(struct ptk_writer *w, const struct ptk_chunk *chunk)
 	w->first_left_out = chunk->stream;
 	if (w->modules_written > PTK_MODULES_MAX)
 		return true;
-	ptk_notice_put(
-		&payload,
-		&(struct ptk_notice){
-			"lost",
-			"the file has as many modules as it can hold, so the "
-			"code and names of later ones are missing" });
+	ptk_notice_put(&payload,
+		       &(struct ptk_notice){ "lost", NO_MORE_MODULES });
 	loss = ptk_chunk_of(PTK_CHUNK_LOSS, payload.data, payload.len);
 	loss.time_first = loss.time_last = w->latest;
 	pack_and_emit(w, &loss);
@@ -458,6 +458,14 @@ int ptk_writer_finish(struct ptk_writer *w, struct ptk_error *err)
 	}
 	w->fd = -1;
 	return unlock(w, err);
+}
+
+bool ptk_writer_warn_of_loss(const struct ptk_writer *w, ptk_warn_fn *warn)
+{
+	if (w->first_left_out == UINT32_MAX)
+		return false;
+	warn("%s: " NO_MORE_MODULES, w->name);
+	return true;
 }
 
 void ptk_writer_close(struct ptk_writer *w)

@@ -40,6 +40,8 @@ uint64_t ptk_writer_size(struct ptk_writer *w);
 
 /* Writes what is pending, the index and the end marker. */
 int ptk_writer_finish(struct ptk_writer *w, struct ptk_error *err);
+/* After that: warns if modules were left out, and returns whether any were. */
+bool ptk_writer_warn_of_loss(const struct ptk_writer *w, ptk_warn_fn *warn);
 /* Without ptk_writer_finish, the file reads as cut short. */
 void ptk_writer_close(struct ptk_writer *w);
 
