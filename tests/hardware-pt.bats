@@ -139,14 +139,22 @@ snapshots() {
 }
 
 @test "lost sideband is told, and the mappings are read again" {
-	DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_STALL=60 DOUBLE_WAKE=62 DOUBLE_STORM=9000 \
-		DOUBLE_STEP=100000000 capture
-	equal "$(audited lost-sideband)" 1
-	run -0 --separate-stderr ptk-decode t.ptk
-	contains "$output" 'records of mappings and threads found the ring full'
-	# How far back the doubt reaches depends on how fast modules were embedded.
-	IN_ORDER=1 flow <<<"$output" | sed 's/.*?.*/gap/' | stretches alone | xargs >skipped
-	[[ $(cat skipped) =~ \ 0$ ]] || fail "$(cat skipped)"
+	local stall flags
+	# The thread changes its CPU at every third step, so each loss ends elsewhere.
+	for stall in 57 58 59 60; do
+		DOUBLE_PLAY=$KNOWN/alone.ptk DOUBLE_STALL=$stall DOUBLE_WAKE=$((stall + 3)) \
+			DOUBLE_STORM=9000 DOUBLE_STEP=100000000 capture
+		equal "$(audited lost-sideband)" 1
+		ptk-decode -j 1 t.ptk >lines
+		grep -q 'records of mappings and threads found the ring full' lines
+		# How far back the doubt reaches depends on how fast modules were embedded.
+		IN_ORDER=1 flow <lines | sed 's/.*?.*/gap/' | stretches alone | xargs >skipped ||
+			fail "$(cat skipped)"
+		[[ $(cat skipped) =~ \ 0$ ]] || fail "$(cat skipped)"
+		for flags in -j2 -j3 --reference; do
+			ptk-decode "$flags" t.ptk | cmp - lines
+		done
+	done
 }
 
 @test "flow, samples and counters share a file" {

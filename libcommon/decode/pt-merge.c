@@ -133,6 +133,19 @@ static void remove_first(struct ptk_streams *all)
 	heap[i] = lane;
 }
 
+/* The last time for which all records have arrived. */
+static uint64_t known_until(const struct ptk_streams *all)
+{
+	return all->watermark - (all->watermark != PTK_END_OF_TIME);
+}
+
+static void release_job(struct ptk_streams *all, struct ptk_job *job)
+{
+	for (size_t i = 0; i < job->periods.count; i++)
+		job->periods.at[i].known_until = known_until(all);
+	ptk_pool_add(all->pool, job);
+}
+
 static void release_jobs(struct ptk_streams *all, struct lane *lane)
 {
 	struct ptk_job *job = lane->stream.first;
@@ -141,7 +154,7 @@ static void release_jobs(struct ptk_streams *all, struct lane *lane)
 		       all->watermark == PTK_END_OF_TIME);
 	     job = job->next)
 		if (!job->released)
-			ptk_pool_add(all->pool, job);
+			release_job(all, job);
 	lane->was_idle = !job && lane->stream.idle;
 	lane->hold = job ? job->span.begin : lane->stream.time;
 }
@@ -273,8 +286,7 @@ static void play(struct ptk_streams *all, struct lane *lane, uint64_t until)
 static bool write_first(struct ptk_streams *all)
 {
 	struct lane *lane = all->heap.count ? all->heap.at[0] : NULL;
-	uint64_t until = all->watermark - (all->watermark != PTK_END_OF_TIME),
-		 due;
+	uint64_t until = known_until(all), due;
 
 	if (ptk_record_queue_peek(all->s->queue, &due)) {
 		if (!lane || due <= lane->time) {

@@ -188,7 +188,8 @@ void ptk_record_queue_release(struct ptk_record_queue *a, uint64_t watermark)
 {
 	sort_new_entries(a);
 	if (a->lost) {
-		ptk_machine_distrust(a->session->machine, a->lost_at);
+		ptk_machine_distrust(a->session->machine, a->lost_at,
+				     watermark);
 		a->first_trusted = a->serial;
 	}
 	for (; a->due < a->entries.count; a->due++) {

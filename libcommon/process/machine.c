@@ -33,6 +33,7 @@ struct ptk_machine {
 	struct ptk_map processes, threads, cpus;
 	struct ptk_table comms; /* to the index plus 1 */
 	uint64_t serial;
+	struct ptk_history losing; /* 1 while sideband may have been lost */
 };
 
 static void *find(const struct ptk_map *map, int32_t id)
@@ -97,6 +98,7 @@ void ptk_machine_free(struct ptk_machine *m)
 	ptk_map_clear(&m->threads, free_thread);
 	ptk_map_clear(&m->cpus, free_cpu);
 	ptk_table_clear(&m->comms);
+	free(m->losing.changes.at);
 	free(m);
 }
 
@@ -253,7 +255,7 @@ void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec)
 	}
 }
 
-void ptk_machine_distrust(struct ptk_machine *m, uint64_t time)
+void ptk_machine_distrust(struct ptk_machine *m, uint64_t time, uint64_t until)
 {
 	for (size_t i = 0; i < m->processes.room; i++) {
 		struct process *p = m->processes.slots[i].value;
@@ -276,6 +278,18 @@ void ptk_machine_distrust(struct ptk_machine *m, uint64_t time)
 		ptk_history_set(&c->present, time, 0);
 	}
 	ptk_space_reset(&m->kernel, NULL, time, ++m->serial);
+	ptk_history_set(&m->losing, time, 1);
+	ptk_history_set(&m->losing, until, 0);
+}
+
+bool ptk_machine_has_lost(const struct ptk_machine *m)
+{
+	return m->losing.changes.count;
+}
+
+bool ptk_machine_is_losing(const struct ptk_machine *m, uint64_t time)
+{
+	return ptk_history_get(&m->losing, time);
 }
 
 static void forget_threads(struct ptk_machine *m, uint64_t time)

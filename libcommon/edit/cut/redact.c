@@ -160,7 +160,8 @@ static void replay_changes(struct ptk_redactor *r)
 		struct ptk_cursor c = { change->raw, change->size, false };
 
 		if (!change->raw)
-			ptk_machine_distrust(r->machine, change->time);
+			ptk_machine_distrust(r->machine, change->time,
+					     change->time);
 		else if (ptk_record_next(r->events, &c, &rec, &ignored) > 0)
 			ptk_machine_apply(r->machine, &rec);
 	}

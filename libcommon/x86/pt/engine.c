@@ -58,23 +58,52 @@ void ptk_engine_trim(struct ptk_engine *e)
 	drop_oldest(e, old);
 }
 
-struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
-				   uint64_t time)
+/* Whether a graph answers as a new one would. Code runs only once it is mapped,
+ * so mappings from a later version do no harm, unless records were lost. */
+static bool fits(const struct ptk_graph *g, struct ptk_revision wanted)
 {
-	struct ptk_revision now =
-		ptk_machine_revision(e->opt.machine, pid, time);
+	if (g->revision.epoch != wanted.epoch)
+		return false;
+	if (g->revision.version == wanted.version)
+		return true;
+	return !g->provisional && (g->revision.version < wanted.version ||
+				   !ptk_machine_has_lost(g->machine));
+}
+
+static struct ptk_graph *use_graph(struct ptk_engine *e, int32_t pid,
+				   struct ptk_revision wanted)
+{
 	struct ptk_graph *g;
 
 	for (size_t i = e->graphs.count; i--;) {
 		g = e->graphs.at[i];
-		if (g->pid != pid || g->revision.epoch != now.epoch ||
-		    (g->provisional && g->revision.version != now.version))
+		if (g->pid != pid || !fits(g, wanted))
 			continue;
 		memmove(e->graphs.at + i, e->graphs.at + i + 1,
 			(e->graphs.count - i - 1) * sizeof(struct ptk_graph *));
-		g->revision = now;
+		g->revision.version =
+			PTK_MAX(g->revision.version, wanted.version);
 		return e->graphs.at[e->graphs.count - 1] = g;
 	}
-	g = ptk_graph_new(e->opt.machine, e->insn_cache, pid, now);
+	g = ptk_graph_new(e->opt.machine, e->insn_cache, pid, wanted);
 	return *PTK_PUSH(e->graphs) = g;
+}
+
+struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
+				   uint64_t time, uint64_t until)
+{
+	const struct ptk_machine *m = e->opt.machine;
+	uint64_t later_time =
+		PTK_MIN(until, ptk_machine_epoch_end(m, pid, time) - 1);
+	struct ptk_revision now = ptk_machine_revision(m, pid, time);
+	struct ptk_revision later = ptk_machine_revision(m, pid, later_time);
+	/* Looking ahead is safe only if no mapping is replaced meanwhile, as a
+	 * lost record may have done. */
+	bool ahead = later.epoch == now.epoch && later.version > now.version &&
+		     !ptk_machine_is_losing(m, time);
+	struct ptk_graph *g = use_graph(e, pid, ahead ? later : now);
+
+	g->time = time;
+	g->later_time = ahead ? later_time : time;
+	return g;
 }

@@ -50,12 +50,9 @@ static bool locate(struct ptk_graph *g, uint64_t ip, struct ptk_mapping *map)
 	if (found && map->executable)
 		return true;
 	/* The code may be found at the later time, because the clock lags or
-	 * another thread mapped it while this one ran. That is safe to assume
-	 * only if no mapping was replaced. */
+	 * another thread mapped it while this one ran. */
 	g->provisional = true;
-	if (ptk_machine_revision(g->machine, g->pid, g->later_time).epoch ==
-		    g->revision.epoch &&
-	    ptk_machine_locate(g->machine, g->pid, g->later_time, ip, &later)) {
+	if (ptk_machine_locate(g->machine, g->pid, g->later_time, ip, &later)) {
 		*map = later;
 		return true;
 	}

@@ -35,6 +35,10 @@ struct ptk_period {
 	/* The flow up to the TIP.PGD that ends at this offset in data was
 	 * decoded before, when no more had arrived. */
 	size_t resume;
+	/* Unless 0, the time up to which the sideband had been read when the
+	 * period was queued. It stands for the end if no PSB gives that, so
+	 * that the result does not depend on when the period's turn comes. */
+	uint64_t known_until;
 };
 
 /* Reads the sequence whose PSB is at p->at, and passes its packets to the

@@ -11,8 +11,18 @@ static bool has_code(struct ptk_walk *w, const struct ptk_queued_packet *item)
 		w->graph, ptk_graph_block(w->graph, item->mode, item->target));
 }
 
+/* When a thread next arrives on the walk's CPU. */
+static uint64_t next_arrival(const struct ptk_walk *w)
+{
+	return ptk_stream_follows_cpu(w->stream) ?
+		       ptk_machine_switch(w->engine->opt.machine,
+					  w->stream->cpu, w->stamp.time)
+			       .arrived :
+		       PTK_END_OF_TIME;
+}
+
 /* Takes the next item. Returns whether the walk has gone to its target. */
-static bool resume_at_item(struct ptk_walk *w, int32_t tid)
+static bool resume_at_item(struct ptk_walk *w, int32_t tid, uint64_t arrival)
 {
 	const struct ptk_queued_packet *item = w->item;
 
@@ -30,8 +40,11 @@ static bool resume_at_item(struct ptk_walk *w, int32_t tid)
 	ptk_walk_locate(w, item->target,
 			item->type == PTK_ITEM_ON ? PTK_BY_ENTER :
 						    PTK_BY_SKIPPING);
-	/* Another thread needs a gap of its own. */
-	if (w->stamp.tid == tid && !has_code(w, item))
+	/* Another thread needs a gap of its own, and so does one that may have
+	 * run on another CPU since the last. */
+	if (w->stamp.tid == tid &&
+	    (item->type != PTK_ITEM_ON || w->stamp.time < arrival) &&
+	    !has_code(w, item))
 		return false;
 	ptk_walk_enter(w, item->mode, item->target);
 	return true;
@@ -40,12 +53,14 @@ static bool resume_at_item(struct ptk_walk *w, int32_t tid)
 bool ptk_walk_resume(struct ptk_walk *w)
 {
 	int32_t tid = w->stamp.tid;
+	uint64_t arrival;
 
 	if (w->state != PTK_WALK_BLIND)
 		return false;
 	w->resumed = true;
+	arrival = next_arrival(w);
 	while (w->item->type < PTK_ITEM_END) {
-		if (resume_at_item(w, tid)) {
+		if (resume_at_item(w, tid, arrival)) {
 			w->state = PTK_WALK_GOING;
 			return true;
 		}

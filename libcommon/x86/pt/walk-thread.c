@@ -19,7 +19,14 @@ static uint64_t period_end(const struct ptk_walk *w)
 {
 	uint64_t time = ptk_setup_time(w->setup, w->period->next.tsc);
 
-	return time == PTK_NO_TIME ? PTK_END_OF_TIME : time;
+	if (time != PTK_NO_TIME)
+		return time;
+	return w->period->known_until ?: PTK_END_OF_TIME;
+}
+
+static struct ptk_graph *graph_now(const struct ptk_walk *w, int32_t pid)
+{
+	return ptk_engine_graph(w->engine, pid, w->stamp.time, period_end(w));
 }
 
 static struct ptk_switch next_switch(const struct ptk_walk *w)
@@ -103,8 +110,7 @@ static void pass_exec(struct ptk_walk *w, int32_t pid, uint64_t ip)
 	if (exec >= period_end(w) || !code_in_epoch(m, pid, exec, ip, &new))
 		return;
 	if (!code_in_epoch(m, pid, w->stamp.time, ip, &old) ||
-	    (w->in_syscall &&
-	     w->in_syscall == ptk_engine_graph(w->engine, pid, w->stamp.time) &&
+	    (w->in_syscall && w->in_syscall == graph_now(w, pid) &&
 	     is_entry_point(&new, ip)))
 		ptk_walk_advance(w, exec);
 }
@@ -132,10 +138,7 @@ void ptk_walk_locate(struct ptk_walk *w, uint64_t ip, enum ptk_arrival how)
 		w->in_syscall = NULL;
 	}
 	now.time = w->stamp.time;
-	graph = ptk_engine_graph(w->engine, now.pid, now.time);
-	graph->time = now.time;
-	graph->later_time = PTK_MIN(
-		period_end(w), ptk_machine_epoch_end(m, now.pid, now.time) - 1);
+	graph = graph_now(w, now.pid);
 	if (graph == w->graph && now.tid == w->stamp.tid)
 		return;
 	/* The hardware's stack for return compression holds addresses and

@@ -96,9 +96,10 @@ static inline bool ptk_stream_follows_cpu(const struct ptk_stamp *stream)
 	return stream->tid < 0 && stream->cpu >= 0;
 }
 
-/* The graph for a process at a time. The engine holds the reference. */
+/* The graph for a process at a time, with the code that it maps up to a later
+ * one. The engine holds the reference. */
 struct ptk_graph *ptk_engine_graph(struct ptk_engine *e, int32_t pid,
-				   uint64_t time);
+				   uint64_t time, uint64_t until);
 
 /* The engines. Each runs until the walk is no longer GOING. */
 void ptk_walk_fast(struct ptk_walk *w);
