@@ -287,6 +287,12 @@ static void examine_file(struct ptk_collector *c, int fd)
 	close(fd);
 }
 
+static void take_end(struct ptk_collector *c, struct ptk_traced_process *p)
+{
+	p->exiting = true;
+	embed_jit_names(c); /* while its own /tmp can be reached */
+}
+
 /* The first program's failure to start is told by its exit status. */
 static void take_failure(struct ptk_collector *c, struct ptk_traced_process *p)
 {
@@ -331,7 +337,7 @@ static void answer(struct ptk_collector *c, struct ptk_traced_process *p,
 	else if (type == PTK_REQUEST_EXAMINE)
 		examine_file(c, fd);
 	else if (type == PTK_REQUEST_END)
-		embed_jit_names(c); /* while its own /tmp can be reached */
+		take_end(c, p);
 	else if (type == PTK_REQUEST_FAILED)
 		take_failure(c, p);
 	else if (type == PTK_REQUEST_TRIGGER && c->ring)
@@ -363,13 +369,14 @@ void ptk_collector_serve(struct ptk_collector *c)
 		ptk_collector_flush(c);
 }
 
-/* Ends the processes whose socket has closed, and counts the others. */
+/* Ends the processes that are gone, and counts the others. A child that has not
+ * run yet still holds its parent's socket open. */
 static size_t count_survivors(struct ptk_collector *c)
 {
 	for (size_t i = c->processes.count; i-- > 0;) {
 		struct ptk_traced_process *p = c->processes.at[i];
 
-		if (!ptk_channel_has_closed(&p->channel))
+		if (!p->exiting && !ptk_channel_has_closed(&p->channel))
 			continue;
 		ptk_messages_drain(c, p);
 		end_process(c, p);

@@ -23,6 +23,7 @@ struct ptk_traced_process {
 	struct ptk_thread_ids ids;
 	struct ptk_map threads; /* by tid */
 	bool crashed;
+	bool exiting; /* it has said so, and will send no more */
 	int32_t parent_pid, parent_tid;
 	uint64_t fork_time; /* until the child has reported */
 };
