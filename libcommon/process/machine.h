@@ -22,8 +22,9 @@ void ptk_machine_apply(struct ptk_machine *m, const struct ptk_record *rec);
 /* Sideband was lost between the two times. From the first on, nothing is known
  * to be mapped. */
 void ptk_machine_distrust(struct ptk_machine *m, uint64_t time, uint64_t until);
-/* Whether that has ever happened, and whether a time is between two such. */
+/* Whether any sideband has been lost. */
 bool ptk_machine_has_lost(const struct ptk_machine *m);
+/* Whether sideband may have been lost at that time. */
 bool ptk_machine_is_losing(const struct ptk_machine *m, uint64_t time);
 /* No question will be about a time before this one. */
 void ptk_machine_forget(struct ptk_machine *m, uint64_t time);

@@ -81,8 +81,7 @@ static struct ptk_graph *use_graph(struct ptk_engine *e, int32_t pid,
 			continue;
 		memmove(e->graphs.at + i, e->graphs.at + i + 1,
 			(e->graphs.count - i - 1) * sizeof(struct ptk_graph *));
-		g->revision.version =
-			PTK_MAX(g->revision.version, wanted.version);
+		g->revision = wanted;
 		return e->graphs.at[e->graphs.count - 1] = g;
 	}
 	g = ptk_graph_new(e->opt.machine, e->insn_cache, pid, wanted);

@@ -19,7 +19,7 @@ struct ptk_graph {
 	const struct ptk_machine *machine;
 	struct ptk_insn_cache *insn_cache;
 	int32_t pid;
-	struct ptk_revision revision; /* the latest that it has looked at */
+	struct ptk_revision revision; /* at later_time */
 	/* It has seen an address without code, which a new mapping may fill. */
 	bool provisional;
 	/* Code is looked for at the first time, then at the second. */
